@@ -1,0 +1,109 @@
+// Reductions along any axes, and their gradients.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "axfold/context.h"
+#include "axfold/view.h"
+
+namespace axfold {
+
+enum class Reduction : uint8_t {
+  kSum,
+  kMean,
+  kProd,
+  kMin,
+  kMax,
+  kAbsMax,
+  kNormL1,
+  kNormL2,
+  kSumSquares,
+  kLogSumExp,
+  kVar,
+  kStd,
+  kArgMin,  // over several axes, the flat C-order index within them
+  kArgMax,
+  kNanSum,  // these eight skip NaN
+  kNanMean,
+  kNanVar,
+  kNanStd,
+  kNanMin,
+  kNanMax,
+  kNanArgMin,
+  kNanArgMax,
+};
+
+// The name of the Python function, such as "norm_l2".
+std::string_view name_of(Reduction reduction);
+
+struct ReduceOptions {
+  // Variances divide by the count less this.
+  double correction = 0;
+  // Sums, means and products: convert each element to this type, and give a result of this type.
+  std::optional<DType> dtype = {};
+};
+
+DType result_dtype(Reduction reduction, DType input, const ReduceOptions& options = {});
+Dims reduced_shape(const Dims& shape, const Axes& axes, bool keepdims = false);
+
+// `out` has result_dtype() and reduced_shape(), with or without keepdims. It may overlap `x`.
+void reduce(Reduction reduction, const ConstView& x, const Axes& axes, const View& out,
+            const ReduceOptions& options = {}, const Context& context = {});
+
+// Two results from one trip to memory. The outputs have equal strides and do not overlap each other.
+void minmax(const ConstView& x, const Axes& axes, const View& min, const View& max,
+            const Context& context = {});
+void moments(const ConstView& x, const Axes& axes, const View& mean, const View& variance,
+             const Context& context = {});
+
+// A reduction checked and planned once, for arrays laid out like `x` and `out`, whose data it does
+// not touch. Copies share the plan, and any number of threads may run it at once.
+class ReducePlan {
+ public:
+  ReducePlan(Reduction reduction, const ConstView& x, const Axes& axes, const View& out,
+             const ReduceOptions& options = {}, const Context& context = {});
+
+  // Given scratch_bytes() of scratch, this allocates nothing unless `out` overlaps `x`.
+  void run(const void* x, void* out, const Context& context = {}) const;
+
+  size_t scratch_bytes() const;
+  std::string describe() const;  // for people; the wording may change
+
+ private:
+  struct Impl;
+  std::shared_ptr<const Impl> impl_;
+};
+
+// When several elements equal a slice's min, max or abs_max.
+enum class Ties : uint8_t {
+  kShare,  // they divide the gradient evenly, as in PyTorch and JAX
+  kEach,   // each gets all of it, as in Caffe2
+};
+
+// What the elements of a slice get when its L2 norm is zero.
+enum class ZeroNorm : uint8_t {
+  kZero,
+  kPassThrough,  // the gradient of the norm itself, as in Caffe2
+};
+
+struct BackwardOptions {
+  double correction = 0;
+  Ties ties = Ties::kShare;
+  ZeroNorm zero_norm = ZeroNorm::kZero;
+  // An L2 norm below this counts as zero; so does, in an L1 norm, a magnitude up to this.
+  double zero_threshold = 0;
+};
+
+// Writes the gradient `dx` of `x`, given the result `y` of the reduction and its gradient `dy`.
+// All four have one float dtype; sums, and min and max with Ties::kEach, take integers too. Sum and
+// mean read neither `x` nor `y`. The arg-extremes and the forms that skip NaN have no gradient.
+void reduce_backward(Reduction reduction, const ConstView& x, const Axes& axes, const ConstView& y,
+                     const ConstView& dy, const View& dx, const BackwardOptions& options = {},
+                     const Context& context = {});
+
+}  // namespace axfold

@@ -1,0 +1,14 @@
+// The internal entry to the copy kernels, for code that must broadcast, pack or convert.
+#pragma once
+
+#include "axfold/context.h"
+#include "axfold/view.h"
+
+namespace axfold {
+
+// Copies between two views of one shape, which may overlap. Zero strides in `from` broadcast.
+// Between dtypes, floats round to nearest, integers wrap, a float is truncated to an int64 first
+// (saturating, and NaN to 0), and anything but zero is true.
+void copy(const ConstView& from, const View& to, const Context& context = {});
+
+}  // namespace axfold
