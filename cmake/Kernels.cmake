@@ -1,0 +1,37 @@
+# Compiles src/cpu/kernels once for each CPU target, and adds the objects to the library.
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(known_targets baseline avx2 avx512)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  set(known_targets neon)
+else()
+  message(FATAL_ERROR "axfold builds for x86-64 and 64-bit Arm, not ${CMAKE_SYSTEM_PROCESSOR}")
+endif()
+set(AXFOLD_CPU_TARGETS "${known_targets}" CACHE STRING "The CPU targets to compile kernels for")
+
+set(baseline_flags -march=x86-64-v2)
+set(avx2_flags -march=x86-64-v3 -mtune=skylake)
+set(avx512_flags -march=x86-64-v4 -mtune=skylake-avx512 -mprefer-vector-width=512)
+set(neon_flags "")
+set(baseline_bytes 16)
+set(avx2_bytes 32)
+set(avx512_bytes 64)
+set(neon_bytes 16)
+
+file(GLOB kernel_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/src/cpu/kernels/*.cc")
+foreach(target IN LISTS AXFOLD_CPU_TARGETS)
+  if(NOT target IN_LIST known_targets)
+    message(FATAL_ERROR "AXFOLD_CPU_TARGETS has '${target}'; expected some of: ${known_targets}")
+  endif()
+  set(objects axfold_kernels_${target})
+  add_library(${objects} OBJECT ${kernel_sources})
+  target_include_directories(${objects} PRIVATE include src)
+  target_include_directories(${objects} SYSTEM PRIVATE ${AXFOLD_HIGHWAY_INCLUDE_DIR})
+  target_compile_options(${objects} PRIVATE ${${target}_flags})
+  target_compile_definitions(${objects} PRIVATE
+    AXFOLD_TARGET=${target} AXFOLD_VECTOR_BYTES=${${target}_bytes}
+    HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES)
+  string(TOUPPER ${target} upper)
+  target_compile_definitions(axfold PRIVATE AXFOLD_HAS_${upper})
+  target_sources(axfold PRIVATE $<TARGET_OBJECTS:${objects}>)
+endforeach()

@@ -1,0 +1,110 @@
+// The kernels, as the drivers see them. cpu/kernels/ is compiled once for each target.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "axfold/dtype.h"
+#include "plan/axis.h"
+#include "reducers/derivatives.h"
+#include "reducers/formula.h"
+
+namespace axfold::cpu {
+
+inline constexpr int kMostStateFields = 6;
+inline constexpr int64_t kMostVectorCells = 64;
+
+// The states of a run of cells. Each field is an array of its own, `pitch` bytes after the last.
+struct States {
+  std::byte* data;
+  int64_t pitch;
+  int64_t cell;  // where the run starts
+};
+
+// lines x steps x width elements, of which the last axis is dense and at least a vector.
+struct Panel {
+  const std::byte* in;
+  Axis lines;  // to: cells
+  Axis steps;  // to: index, never negative
+  int64_t width;
+  int64_t first_index;
+  bool fresh;  // the states hold nothing yet
+};
+
+struct ReducerKernels {
+  void (*fold)(const Panel& panel, const States& states);
+  // Any number of cells; it may read, and write back unchanged, up to a vector beyond them.
+  void (*merge)(const States& into, const States& other, int64_t cells, int64_t index_shift);
+  // At least a vector of cells. Returns whether some result is doubtful (see Scaling) or void.
+  bool (*finish)(const States& states, int64_t cells, const reducers::Counts& counts,
+                 std::byte* const results[2]);
+
+  int64_t vector_cells;
+  int fields;
+  int64_t field_bytes[kMostStateFields];
+  int results;
+  DType result_dtype;
+  bool order_free;
+  bool indexed;
+  reducers::Scaling scaling[2];
+};
+
+// The rows of a matrix that lie wherever a table of byte offsets says.
+struct RowTable {
+  const int64_t* offsets;
+  int64_t count;
+};
+
+// For elements of one size. Of two axes, `along` is dense in the destination and `across` in the
+// source. A tile is 16 bytes on each side.
+struct MoveKernels {
+  // If `across` is shorter than a tile, it reads a tile's width all the same. If `along` is, it
+  // writes a tile's width, from the first row to the last.
+  void (*transpose)(const std::byte* from, std::byte* to, Axis along, Axis across);
+  void (*transpose_rows)(const std::byte* from, std::byte* to, RowTable from_rows, RowTable to_rows);
+  // 2 to 4 dense channels, in the source or in the destination; the other axis fills a vector.
+  void (*deinterleave)(const std::byte* from, std::byte* to, Axis along, Axis across);
+  void (*interleave)(const std::byte* from, std::byte* to, Axis along, Axis across);
+  void (*fill)(const std::byte* from, std::byte* to, Axis rows, int64_t width);
+  void (*swap_bytes)(std::byte* data, int64_t count);
+};
+
+// One input of a derivative, over lines of elements.
+struct Operand {
+  const std::byte* data;
+  int64_t line_stride;
+  bool varies;  // along a line: densely, or else not at all
+};
+
+inline constexpr int kOperands = 5;  // x, y, dy, first, second
+
+struct Sheet {
+  Operand operands[kOperands];
+  std::byte* out;
+  int64_t out_line_stride;
+  int64_t lines;
+  int64_t width;  // at least a vector
+  bool streams;
+};
+
+using DerivativeKernel = void (*)(const Sheet& sheet, const reducers::DerivativeOptions& options);
+using ConvertKernel = void (*)(const std::byte* from, std::byte* to, int64_t count);
+
+struct Kernels {
+  int64_t vector_bytes;
+
+  // These three return null for a dtype that must be converted first.
+  const ReducerKernels* (*reducer)(Formula formula, DType dtype);
+  DerivativeKernel (*derivative)(Derivative derivative, DType dtype);
+  ConvertKernel (*converter)(DType from, DType to);
+  void (*scale)(double* values, int64_t count, double factor);
+
+  const MoveKernels* (*moves)(int64_t element_bytes);  // null unless 1, 2, 4 or 8
+  void (*copy_elements)(const std::byte* from, std::byte* to, Axis outer, Axis inner, int64_t bytes);
+  // The same past the cache. flush_streams() publishes what this thread has streamed.
+  void (*stream_elements)(const std::byte* from, std::byte* to, Axis outer, Axis inner,
+                          int64_t bytes);
+  void (*flush_streams)();
+};
+
+}  // namespace axfold::cpu

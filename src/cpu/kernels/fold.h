@@ -1,0 +1,196 @@
+// The three kernels of a reducer. All are vertical: no lane ever meets another.
+#pragma once
+
+#include "cpu/kernels/conversions.h"
+#include "plan/order.h"
+
+namespace axfold::cpu::AXFOLD_TARGET {
+
+template <class V, int kSteps>
+struct Group {
+  static constexpr int kSize = kSteps;
+  const std::byte* first;
+  int64_t stride;
+  int64_t first_index;
+  int64_t index_stride;
+
+  AXFOLD_INLINE V operator[](int k) const { return V::load(first + k * stride); }
+};
+
+// Calls visit(lanes, their address) for each field of a state.
+AXFOLD_INLINE void for_each_field(auto& state, const States& states, int64_t cell, auto visit) {
+  std::byte* field = states.data;
+  state.visit([&]<class L>(L& lanes) AXFOLD_LAMBDA {
+    visit(lanes, field + (states.cell + cell) * int64_t{sizeof(typename L::Element)});
+    field += states.pitch;
+  });
+}
+
+template <class R>
+AXFOLD_INLINE typename R::State load_state(const States& states, int64_t cell) {
+  typename R::State state = R::start();
+  for_each_field(state, states, cell,
+                 []<class L>(L& lanes, std::byte* at) AXFOLD_LAMBDA { lanes = L::load(at); });
+  return state;
+}
+
+AXFOLD_INLINE void store_state(auto state, const States& states, int64_t cell) {
+  for_each_field(state, states, cell,
+                 [](auto& lanes, std::byte* at) AXFOLD_LAMBDA { lanes.store(at); });
+}
+
+// A ragged width ends with a vector that overlaps the one before. Each state is loaded before the
+// last is stored, so the shared cells are computed twice from the same start, and agree.
+template <class R, class V>
+void fold(const Panel& given, const States& given_states) {
+  constexpr int64_t kCells = V::kLanes;
+  constexpr int64_t kBytes = sizeof(typename V::Element);
+  const Panel panel = given;  // copies, which stores to the states cannot alias
+  States states = given_states;
+  const Axis steps = panel.steps;
+  const int64_t last_cell = panel.width - kCells;
+  // A single vector keeps its state in registers; a wider panel goes across a group at a time.
+  const int64_t pass = last_cell == 0 ? steps.extent : order::kGroup;
+
+  const std::byte* line = panel.in;
+  for (int64_t lines = panel.lines.extent; lines > 0; --lines) {
+    int64_t begin = 0;
+    do {
+      const int64_t end = begin + pass < steps.extent ? begin + pass : steps.extent;
+      const bool fresh = panel.fresh && begin == 0;
+      typename R::State state = fresh ? R::start() : load_state<R>(states, 0);
+      for (int64_t cell = 0;;) {
+        const std::byte* in = line + begin * steps.from + cell * kBytes;
+        int64_t step = begin;
+        for (; step + order::kGroup <= end; step += order::kGroup) {
+          const int64_t index = panel.first_index + step * steps.to;
+          R::fold(state, Group<V, order::kGroup>{in, steps.from, index, steps.to});
+          in += order::kGroup * steps.from;
+        }
+#pragma GCC unroll 1
+        for (; step < end; ++step, in += steps.from) {
+          R::fold(state, Group<V, 1>{in, 0, panel.first_index + step * steps.to, 0});
+        }
+        if (cell == last_cell) break;
+        const int64_t next = cell + kCells < last_cell ? cell + kCells : last_cell;
+        const typename R::State following = fresh ? R::start() : load_state<R>(states, next);
+        store_state(state, states, cell);
+        state = following;
+        cell = next;
+      }
+      store_state(state, states, last_cell);
+      begin = end;
+    } while (begin < steps.extent);
+    line += panel.lines.from;
+    states.cell += panel.lines.to;
+  }
+}
+
+template <class R, class V>
+void merge(const States& given_into, const States& given_other, int64_t cells, int64_t shift) {
+  const States into = given_into;
+  const States other = given_other;
+  const typename R::State beyond = load_state<R>(into, cells);
+  for (int64_t cell = 0; cell < cells; cell += V::kLanes) {
+    typename R::State state = load_state<R>(into, cell);
+    R::merge(state, load_state<R>(other, cell), shift);
+    store_state(state, into, cell);
+  }
+  store_state(beyond, into, cells);
+}
+
+template <class R, int kResult, class Result>
+AXFOLD_INLINE bool is_doubtful(const typename R::State& state, Result result) {
+  constexpr reducers::Scaling kScaling = R::kScaling[kResult];
+  if constexpr (requires { R::is_void(state); }) {
+    return any(R::is_void(state));
+  } else if constexpr (kScaling.power > 0 && std::is_same_v<typename Result::Element, double>) {
+    constexpr double kLeast = kScaling.least_trusted();
+    auto doubtful = ~is_finite(result);
+    if constexpr (kLeast > 0) doubtful = doubtful | (result < kLeast);
+    if constexpr (requires { state.count; }) doubtful = doubtful & (state.count > 0);
+    return any(doubtful);
+  } else {
+    return false;
+  }
+}
+
+template <class R, class V>
+bool finish(const States& given_states, int64_t cells, const reducers::Counts& given_counts,
+            std::byte* const results[2]) {
+  const States states = given_states;
+  const reducers::Counts counts = given_counts;
+  std::byte* const out[2] = {results[0], results[1]};
+  bool doubtful = false;
+  for (int64_t next = 0; next < cells; next += V::kLanes) {
+    const int64_t cell = next < cells - V::kLanes ? next : cells - V::kLanes;
+    const typename R::State state = load_state<R>(states, cell);
+    const auto put = [&]<int kResult, class L>(L lanes) AXFOLD_LAMBDA {
+      lanes.store(out[kResult] + cell * int64_t{sizeof(typename L::Element)});
+      doubtful |= is_doubtful<R, kResult>(state, lanes);
+    };
+    const auto result = R::finish(state, counts);
+    if constexpr (requires { result.second; }) {
+      put.template operator()<0>(result.first);
+      put.template operator()<1>(result.second);
+    } else {
+      put.template operator()<0>(result);
+    }
+  }
+  return doubtful;
+}
+
+template <class R, class V>
+ReducerKernels describe_kernels() {
+  using Accumulator = typename R::Accumulator;
+  using Result = decltype(R::finish(R::start(), {}));
+  ReducerKernels kernels{.fold = fold<Accumulator, V>,
+                         .merge = merge<Accumulator, V>,
+                         .finish = finish<R, V>,
+                         .vector_cells = V::kLanes,
+                         .fields = 0,
+                         .field_bytes = {},
+                         .results = 1,
+                         .result_dtype = {},
+                         .order_free = R::kOrderFree,
+                         .indexed = R::kIndexed,
+                         .scaling = {R::kScaling[0], R::kScaling[1]}};
+  R::start().visit([&]<class L>(L& /*lanes*/) {
+    kernels.field_bytes[kernels.fields++] = sizeof(typename L::Element);
+  });
+  if constexpr (requires(Result result) { result.second; }) {
+    constexpr DType kDType = dtype_of<typename decltype(Result::second)::Element>();
+    kernels.results = 2;
+    kernels.result_dtype = kDType;
+  } else {
+    constexpr DType kDType = dtype_of<typename Result::Element>();
+    kernels.result_dtype = kDType;
+  }
+  return kernels;
+}
+
+// The kernels of each formula and dtype.
+class Catalog {
+ public:
+  const ReducerKernels* find(Formula formula, DType dtype) const {
+    const ReducerKernels& entry = entries_[formula.number][static_cast<int>(dtype)];
+    return entry.fold != nullptr ? &entry : nullptr;
+  }
+
+  template <class R, class V>
+  void add(Formula formula) {
+    constexpr auto kDType = static_cast<int>(dtype_of<typename V::Element>());
+    entries_[formula.number][kDType] = describe_kernels<R, V>();
+  }
+
+ private:
+  ReducerKernels entries_[kFormulaCount][static_cast<int>(DType::kFloat64) + 1] = {};
+};
+
+// A register's worth of T, or, for a reducer that widens, of T once it is 32 bits.
+template <class T>
+using FullLanes = Lanes<T, kVectorBytes / sizeof(T)>;
+template <class T>
+using WideningLanes = Lanes<T, kVectorBytes / (sizeof(T) < 4 ? 4 : sizeof(T))>;
+
+}  // namespace axfold::cpu::AXFOLD_TARGET

@@ -1,0 +1,29 @@
+// What the files of one target share.
+//
+// The build compiles this folder once per target, with that target's instruction set enabled and
+// AXFOLD_TARGET naming its namespace. Nothing outside that namespace may be emitted from here: the
+// linker would be free to pick an AVX-512 copy of an inline function for all callers.
+#pragma once
+
+#include <hwy/highway.h>
+
+#include "cpu/kernels.h"
+
+namespace axfold::cpu::AXFOLD_TARGET {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+inline constexpr int kVectorBytes = HWY_MAX_BYTES < 64 ? HWY_MAX_BYTES : 64;
+static_assert(kVectorBytes == AXFOLD_VECTOR_BYTES && HWY_STATIC_TARGET != HWY_SCALAR,
+              "the compiler's flags do not give Highway the intended target");
+
+const ReducerKernels* find_arithmetic_reducer(Formula formula, DType dtype);
+const ReducerKernels* find_comparing_reducer(Formula formula, DType dtype);
+DerivativeKernel find_derivative(Derivative derivative, DType dtype);
+ConvertKernel find_converter(DType from, DType to);
+void scale(double* values, int64_t count, double factor);
+const MoveKernels* find_moves(int64_t element_bytes);
+void copy_elements(const std::byte* from, std::byte* to, Axis outer, Axis inner, int64_t bytes);
+void stream_elements(const std::byte* from, std::byte* to, Axis outer, Axis inner, int64_t bytes);
+
+}  // namespace axfold::cpu::AXFOLD_TARGET

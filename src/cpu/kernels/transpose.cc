@@ -1,0 +1,213 @@
+// Kernels that reorder elements of 1, 2, 4 or 8 bytes.
+//
+// A register transposes a 16-byte square in each of its 16-byte blocks at once. The blocks are
+// filled straight from memory, from rows a square apart, so no shuffle ever crosses a block and
+// each store is a whole register of one output row.
+#include <cstring>
+
+#include "cpu/kernels/lanes.h"
+
+namespace axfold::cpu::AXFOLD_TARGET {
+namespace {
+
+template <class T>
+inline constexpr int kSide = 16 / sizeof(T);
+
+template <class T, int kBlocks>
+using Strip = hn::FixedTag<T, kBlocks * kSide<T>>;
+
+struct StridedRows {
+  int64_t stride;
+  int64_t count;
+  AXFOLD_INLINE int64_t operator()(int64_t row) const { return row * stride; }
+};
+
+struct ListedRows {
+  const int64_t* offsets;
+  int64_t count;
+  AXFOLD_INLINE int64_t operator()(int64_t row) const { return offsets[row]; }
+};
+
+// Fewer rows than a square has: the last stands in for those that are missing.
+struct FewRows {
+  int64_t stride;
+  int64_t count;
+  AXFOLD_INLINE int64_t operator()(int64_t row) const {
+    return (row < count ? row : count - 1) * stride;
+  }
+};
+
+template <class T, int kBlocks>
+AXFOLD_INLINE auto load_blocks(const std::byte* from, const auto& rows, int64_t row) {
+  const Strip<T, kBlocks> tag;
+  if constexpr (kBlocks == 1) {
+    return hn::LoadU(tag, reinterpret_cast<const T*>(from + rows(row)));
+  } else {
+    constexpr int kHalf = kBlocks / 2;
+    return hn::Combine(tag, load_blocks<T, kHalf>(from, rows, row + kHalf * kSide<T>),
+                       load_blocks<T, kHalf>(from, rows, row));
+  }
+}
+
+// Each round of perfect shuffles moves one bit of the row index into the column index.
+template <class T, int kBlocks>
+AXFOLD_INLINE void shuffle(hn::Vec<Strip<T, kBlocks>> (&rows)[kSide<T>]) {
+  const Strip<T, kBlocks> tag;
+#pragma GCC unroll 4
+  for (int round = 1; round < kSide<T>; round *= 2) {
+    hn::Vec<Strip<T, kBlocks>> next[kSide<T>];
+#pragma GCC unroll 8
+    for (int k = 0; k < kSide<T> / 2; ++k) {
+      next[2 * k] = hn::InterleaveLower(tag, rows[k], rows[k + kSide<T> / 2]);
+      next[2 * k + 1] = hn::InterleaveUpper(tag, rows[k], rows[k + kSide<T> / 2]);
+    }
+#pragma GCC unroll 16
+    for (int k = 0; k < kSide<T>; ++k) rows[k] = next[k];
+  }
+}
+
+// The start of a piece of `size` at or before `wanted`, which keeps it inside `extent` if it can.
+AXFOLD_INLINE int64_t clamped(int64_t wanted, int64_t size, int64_t extent) {
+  if (wanted + size <= extent) return wanted;
+  return extent > size ? extent - size : 0;
+}
+
+// Ragged edges are covered by tiles that overlap their neighbours.
+template <class T, int kBlocks, class From, class To>
+void transpose_tiles(const std::byte* from, std::byte* to, From from_rows, To to_rows) {
+  constexpr int kHeight = kBlocks * kSide<T>;
+  if constexpr (kBlocks > 1) {
+    if (from_rows.count < kHeight) {
+      return transpose_tiles<T, kBlocks / 2>(from, to, from_rows, to_rows);
+    }
+  }
+  const Strip<T, kBlocks> tag;
+  for (int64_t next_row = 0; next_row < from_rows.count; next_row += kHeight) {
+    const int64_t row = clamped(next_row, kHeight, from_rows.count);
+    for (int64_t next_column = 0; next_column < to_rows.count; next_column += kSide<T>) {
+      const int64_t column = clamped(next_column, kSide<T>, to_rows.count);
+      hn::Vec<Strip<T, kBlocks>> tile[kSide<T>];
+#pragma GCC unroll 16
+      for (int k = 0; k < kSide<T>; ++k) {
+        tile[k] = load_blocks<T, kBlocks>(from + column * int64_t{sizeof(T)}, from_rows, row + k);
+      }
+      shuffle<T, kBlocks>(tile);
+      std::byte* const corner = to + row * int64_t{sizeof(T)};
+#pragma GCC unroll 16
+      for (int k = 0; k < kSide<T>; ++k) {
+        if (k > 1 && k >= to_rows.count) break;
+        hn::StoreU(tile[k], tag, reinterpret_cast<T*>(corner + to_rows(column + k)));
+      }
+    }
+  }
+}
+
+template <class T>
+void transpose(const std::byte* from, std::byte* to, Axis along, Axis across) {
+  const StridedRows to_rows{across.to, across.extent};
+  if (along.extent < kSide<T>) {
+    return transpose_tiles<T, 1>(from, to, FewRows{along.from, along.extent}, to_rows);
+  }
+  transpose_tiles<T, kVectorBytes / 16>(from, to, StridedRows{along.from, along.extent}, to_rows);
+}
+
+template <class T>
+void transpose_rows(const std::byte* from, std::byte* to, RowTable from_rows, RowTable to_rows) {
+  transpose_tiles<T, kVectorBytes / 16>(from, to, ListedRows{from_rows.offsets, from_rows.count},
+                                        ListedRows{to_rows.offsets, to_rows.count});
+}
+
+template <class T>
+void deinterleave(const std::byte* from, std::byte* to, Axis along, Axis across) {
+  constexpr int kLanes = kVectorBytes / sizeof(T);
+  const hn::FixedTag<T, kLanes> tag;
+  const auto run = [&]<int kChannels>() AXFOLD_LAMBDA {
+    for (int64_t next = 0; next < along.extent; next += kLanes) {
+      const int64_t i = clamped(next, kLanes, along.extent);
+      const T* const source = reinterpret_cast<const T*>(from) + i * kChannels;
+      hn::Vec<decltype(tag)> v[4];
+      if constexpr (kChannels == 2) hn::LoadInterleaved2(tag, source, v[0], v[1]);
+      if constexpr (kChannels == 3) hn::LoadInterleaved3(tag, source, v[0], v[1], v[2]);
+      if constexpr (kChannels == 4) hn::LoadInterleaved4(tag, source, v[0], v[1], v[2], v[3]);
+#pragma GCC unroll 4
+      for (int k = 0; k < kChannels; ++k) {
+        hn::StoreU(v[k], tag, reinterpret_cast<T*>(to + k * across.to) + i);
+      }
+    }
+  };
+  if (across.extent == 2) return run.template operator()<2>();
+  if (across.extent == 3) return run.template operator()<3>();
+  run.template operator()<4>();
+}
+
+template <class T>
+void interleave(const std::byte* from, std::byte* to, Axis along, Axis across) {
+  constexpr int kLanes = kVectorBytes / sizeof(T);
+  const hn::FixedTag<T, kLanes> tag;
+  for (int64_t next = 0; next < across.extent; next += kLanes) {
+    const int64_t i = clamped(next, kLanes, across.extent);
+    T* const target = reinterpret_cast<T*>(to) + i * along.extent;
+    const auto v = [&](int k) AXFOLD_LAMBDA {
+      return hn::LoadU(tag, reinterpret_cast<const T*>(from + k * along.from) + i);
+    };
+    if (along.extent == 2) {
+      hn::StoreInterleaved2(v(0), v(1), tag, target);
+    } else if (along.extent == 3) {
+      hn::StoreInterleaved3(v(0), v(1), v(2), tag, target);
+    } else {
+      hn::StoreInterleaved4(v(0), v(1), v(2), v(3), tag, target);
+    }
+  }
+}
+
+// Repeats each source element across a row of at least 16 bytes.
+template <class T, int kBytes = kVectorBytes>
+void fill(const std::byte* from, std::byte* to, Axis rows, int64_t width) {
+  const int64_t last = width * int64_t{sizeof(T)} - kBytes;
+  if constexpr (kBytes > 16) {
+    if (last < 0) return fill<T, kBytes / 2>(from, to, rows, width);
+  }
+  for (int64_t row = 0; row < rows.extent; ++row) {
+    T value;
+    std::memcpy(&value, from + row * rows.from, sizeof value);
+    const Lanes<T, kBytes / sizeof(T)> lanes = value;
+    std::byte* const target = to + row * rows.to;
+    for (int64_t i = 0; i < last; i += kBytes) lanes.store(target + i);
+    lanes.store(target + last);
+  }
+}
+
+template <class T>
+void swap_bytes(std::byte* data, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) {
+    T value;
+    std::memcpy(&value, data + i * int64_t{sizeof value}, sizeof value);
+    if constexpr (sizeof value == 2) value = __builtin_bswap16(value);
+    if constexpr (sizeof value == 4) value = __builtin_bswap32(value);
+    if constexpr (sizeof value == 8) value = __builtin_bswap64(value);
+    std::memcpy(data + i * int64_t{sizeof value}, &value, sizeof value);
+  }
+}
+
+template <class T>
+constexpr MoveKernels kMoves = {transpose<T>,  transpose_rows<T>, deinterleave<T>,
+                                interleave<T>, fill<T>,           swap_bytes<T>};
+
+}  // namespace
+
+const MoveKernels* find_moves(int64_t element_bytes) {
+  switch (element_bytes) {
+    case 1:
+      return &kMoves<uint8_t>;
+    case 2:
+      return &kMoves<uint16_t>;
+    case 4:
+      return &kMoves<uint32_t>;
+    case 8:
+      return &kMoves<uint64_t>;
+    default:
+      return nullptr;
+  }
+}
+
+}  // namespace axfold::cpu::AXFOLD_TARGET

@@ -1,0 +1,223 @@
+#include "plan/fold_plan.h"
+
+#include <algorithm>
+#include <bit>
+#include <sstream>
+
+#include "plan/order.h"
+#include "plan/tuning.h"
+
+namespace axfold {
+namespace {
+
+// Whether neighbouring outputs read neighbouring elements.
+bool has_columns(const Slices& slices) {
+  if (slices.kept.empty()) return false;
+  return slices.reduced.empty() ||
+         depth_in_source(slices.kept.back()) < depth_in_source(slices.reduced.back());
+}
+
+// Sorts the reduced axes into lanes and steps.
+void deal_lanes(FoldPlan& plan, const FoldTraits& traits) {
+  const Slices& slices = plan.slices;
+  Part& body = plan.body;
+  body.origin = slices.reduced_origin;
+  body.steps = slices.reduced;
+
+  int64_t lanes = order::lanes(traits.element_bytes);
+  int64_t least_steps = order::kStepsForLanes;
+  if (traits.order_free) {
+    const int64_t run = has_columns(slices) ? slices.kept.back().extent : 1;
+    if (run * traits.element_bytes >= tuning::kWideRunBytes) return;
+    lanes = std::max(lanes, traits.vector_cells);
+    if (run == 1) least_steps = tuning::kFreeStepsForLanes;
+  }
+
+  int64_t remaining = slices.count;
+  while (!body.steps.empty() && body.lane_count < lanes) {
+    Axis& inner = body.steps.back();
+    const bool is_short = inner.extent <= order::kMostWholeLanes &&
+                          inner.extent * body.lane_count <= order::kMostWholeLanes;
+    if (is_short && inner.from <= order::kDenseStrideBytes * body.lane_count &&
+        remaining >= inner.extent * order::kGroup) {
+      remaining /= inner.extent;
+      body.lane_count *= inner.extent;
+      body.lanes.push_back(take_innermost(body.steps));
+      continue;
+    }
+    if (inner.extent < lanes || remaining < lanes * least_steps) return;
+
+    const int64_t steps = inner.extent / lanes;
+    if (const int64_t rest = inner.extent - steps * lanes; rest > 0) {
+      plan.has_tail = true;
+      plan.tail = body;
+      plan.tail.steps.back().extent = rest;
+      plan.tail.origin.from += steps * lanes * inner.from;
+      plan.tail.origin.to += steps * lanes * inner.to;
+    }
+    body.lanes.push_back({lanes, inner.from, inner.to});
+    body.lane_count *= lanes;
+    inner = {steps, inner.from * lanes, inner.to * lanes};
+  }
+}
+
+void cut_tiles(FoldPlan& plan, int64_t outputs, int64_t granule) {
+  plan.tiles = {};
+  for (const Axis& axis : plan.slices.kept) plan.tiles.add_axis(axis.extent);
+  plan.tiles.grow_outward(outputs, outputs >= granule ? granule : 1);
+}
+
+void cut_chunks(FoldPlan& plan, int64_t chunks) {
+  const AxisList& steps = plan.body.steps;
+  int64_t total = 1;
+  for (int i = 0; i < steps.size(); ++i) {
+    plan.chunks.add_axis(steps[i].extent, i == steps.size() - 1 ? order::kGroup : 1);
+    total *= steps[i].extent;
+  }
+  const int64_t each = chunks == 1 ? total : round_up(ceil_div(total, chunks), order::kGroup);
+  plan.chunks.grow_outward(each, order::kGroup);
+}
+
+// Tiles are as large as the states' cache allows. When that leaves too few for the workers, the
+// chunks become tasks; failing that, the tiles shrink.
+void cut_tasks(FoldPlan& plan, const FoldTraits& traits, int threads) {
+  const Slices& slices = plan.slices;
+  const int64_t lanes = plan.body.lane_count;
+  const bool columns = has_columns(slices);
+  const int64_t elements = slices.outputs * std::max<int64_t>(slices.count, 1);
+  plan.workers = tuning::workers_for(std::min(elements, int64_t{1} << 40) * traits.in_bytes, threads);
+
+  // Each lane of a column is a separate pass, so only one lane's states need to stay in L1.
+  const int64_t output_bytes = lanes * traits.state_bytes;
+  int64_t outputs = slices.outputs;
+  if (outputs > tuning::kStateBytes || outputs * output_bytes > tuning::kStateBytes) {
+    const int64_t wanted =
+        columns ? tuning::kStateBytes * lanes
+                : std::max(tuning::kStateBytes, traits.vector_cells * output_bytes);
+    outputs = std::max<int64_t>(std::min(wanted, tuning::kMostStateBytes) / output_bytes, 1);
+  }
+  cut_tiles(plan, outputs, traits.vector_cells);
+
+  const int64_t tiles = plan.tiles.count();
+  const int64_t wanted = plan.workers > 1 ? plan.workers * tuning::kTasksPerWorker : 1;
+  if (!traits.order_free) {
+    cut_chunks(plan, order::chunks(slices.count));
+  } else {
+    // Rows are better shared out whole, and a chunk must be worth its merge.
+    const bool enough_rows = !columns && slices.outputs >= wanted;
+    const int64_t most = std::max<int64_t>(slices.count / (lanes * 4 * order::kGroup), 1);
+    cut_chunks(plan, enough_rows ? 1 : std::min(ceil_div(wanted, tiles), most));
+  }
+  if (tiles >= wanted) return;
+
+  const int64_t chunks = plan.chunks.count();
+  plan.split = chunks > 1 && (columns || slices.outputs < wanted) &&
+               chunks * slices.outputs * traits.state_bytes <= tuning::kMostPartialBytes;
+  const int64_t tasks_per_tile = plan.split ? chunks : 1;
+  if (tiles * tasks_per_tile >= wanted) return;
+  // A narrower column tile has shorter runs, so those are cut only until the shares are even.
+  const int64_t tasks = columns ? round_up(tiles * tasks_per_tile, plan.workers) : wanted;
+  const int64_t share = ceil_div(slices.outputs, ceil_div(tasks, tasks_per_tile));
+  const int64_t granule = columns ? traits.vector_cells : 1;
+  cut_tiles(plan, std::min(outputs, round_up(share, granule)), granule);
+}
+
+// Lists a task's axes as they lie in the input.
+void interleave_axes(Part& part, const FoldPlan& plan, const Tiling* chunks) {
+  const auto add = [&](const AxisList& axes, Role role, const Tiling* pieces) {
+    for (int i = 0; i < axes.size(); ++i) {
+      const int64_t extent = pieces != nullptr ? (*pieces)[i].piece : axes[i].extent;
+      part.axes.push_back({{extent, axes[i].from, axes[i].to}, role, i, 1});
+    }
+  };
+  add(part.steps, Role::kStep, nullptr);
+  add(plan.slices.kept, Role::kKept, &plan.tiles);
+  add(part.lanes, Role::kLane, nullptr);
+  // Steps keep their order even where a stride overlaps the next, as in a sliding window.
+  uint64_t depth[kMaxRank];
+  for (int i = part.steps.size() - 1; i >= 0; --i) {
+    depth[i] = depth_in_source(part.steps[i]);
+    if (i < part.steps.size() - 1) depth[i] = std::max(depth[i], depth[i + 1]);
+    if (chunks != nullptr) part.axes[i].extent = (*chunks)[i].piece;
+  }
+  sort_descending(part.axes, [&](const FoldAxis& axis) {
+    return axis.role == Role::kStep ? depth[axis.index] : depth_in_source(axis);
+  });
+}
+
+// The kernel reads the input in place if its innermost cells fill a vector. If they are only a
+// little short, staging packs them; if they are scattered, it transposes the longest cell axis in.
+void choose_vector_axis(Part& part, const FoldTraits& traits) {
+  int64_t run = 1;
+  int longest = -1;
+  for (int i = part.axes.size() - 1; i >= 0; --i) {
+    const FoldAxis& axis = part.axes[i];
+    if (axis.role == Role::kStep) {
+      if (part.group_axis < 0) part.group_axis = i;
+      continue;
+    }
+    if (part.vector_axis < 0) part.vector_axis = i;
+    if (longest < 0 || axis.extent > part.axes[longest].extent) longest = i;
+    if (axis.from == run * traits.in_bytes) run *= axis.extent;
+  }
+  part.staged = traits.converts || run < traits.vector_cells;
+  const bool packs = run * traits.in_bytes >= 32 || run >= traits.vector_cells;
+  if (!packs && longest >= 0 && part.axes[part.vector_axis].extent < 4 * traits.vector_cells) {
+    part.vector_axis = longest;
+  }
+}
+
+// A block has at least a group of steps and a vector of cells, then grows as the input lies.
+int64_t cut_blocks(Part& part, const FoldTraits& traits) {
+  const auto granule = [&](int axis) -> int64_t {
+    if (axis == part.group_axis) return order::kGroup;
+    return axis == part.vector_axis ? traits.vector_cells : 1;
+  };
+  Tiling blocks;
+  for (int i = 0; i < part.axes.size(); ++i) blocks.add_axis(part.axes[i].extent, granule(i));
+  const int64_t bytes = part.staged ? tuning::kStagedBlockBytes : tuning::kDirectBlockBytes;
+  const int64_t budget = bytes >> std::countr_zero<uint64_t>(
+                                      std::max(traits.in_bytes, traits.element_bytes));
+  for (int i = part.axes.size() - 1; i >= 0 && blocks.grow(i, budget, granule(i));) --i;
+  for (int i = 0; i < part.axes.size(); ++i) part.axes[i].block = blocks[i].piece;
+  return blocks.volume();
+}
+
+void describe(std::ostream& text, const Part& part) {
+  text << (part.staged ? "staged" : "in place") << " [";
+  for (const FoldAxis& axis : part.axes) {
+    constexpr const char* kRoles[] = {"kept", "lanes", "steps"};
+    text << (&axis == part.axes.begin() ? "" : ", ") << axis.extent << ' '
+         << kRoles[static_cast<int>(axis.role)] << " @" << axis.from;
+    if (axis.block < axis.extent) text << " by " << axis.block;
+  }
+  text << ']';
+}
+
+}  // namespace
+
+FoldPlan plan_fold(const Slices& slices, const FoldTraits& traits, int threads) {
+  FoldPlan plan;
+  plan.slices = slices;
+  deal_lanes(plan, traits);
+  cut_tasks(plan, traits, threads);
+  const auto complete = [&](Part& part, const Tiling* chunks) {
+    interleave_axes(part, plan, chunks);
+    choose_vector_axis(part, traits);
+    plan.block_elements = std::max(plan.block_elements, cut_blocks(part, traits));
+  };
+  complete(plan.body, &plan.chunks);
+  if (plan.has_tail) complete(plan.tail, nullptr);
+  return plan;
+}
+
+std::string describe(const FoldPlan& plan) {
+  std::ostringstream text;
+  text << plan.tiles.count() << " tiles x " << plan.chunks.count()
+       << (plan.split ? " separate chunks on " : " chunks on ") << plan.workers << " workers, ";
+  describe(text, plan.body);
+  if (plan.has_tail) describe(text << ", tail ", plan.tail);
+  return text.str();
+}
+
+}  // namespace axfold

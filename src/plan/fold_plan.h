@@ -1,0 +1,64 @@
+// How a CPU folds a set of slices.
+//
+// There is one kernel, and it is vertical: it folds *steps* into a run of *cells*, each with a
+// state of its own. A kept axis is made of cells. So are the lanes of a slice (see order.h), which
+// turns a row of 4,096 into 256 steps of 16 cells, and a column 3 wide into steps of 48. Where the
+// cells do not lie side by side, as in short rows, a block is first *staged* so that they do.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "plan/slices.h"
+#include "plan/tiling.h"
+
+namespace axfold {
+
+// What the planner must know of a kernel and its input.
+struct FoldTraits {
+  int64_t in_bytes;       // of an element as it lies in the array
+  int64_t element_bytes;  // of an element as the kernel reads it
+  int64_t state_bytes;    // of a cell
+  int64_t vector_cells;
+  bool order_free;  // any order gives the same bits, so the plan may follow the machine
+  bool converts;    // the input must be staged, whatever its layout
+};
+
+enum class Role : uint8_t { kKept, kLane, kStep };
+
+struct FoldAxis : Axis {
+  Role role;
+  int index;      // among the plan's kept axes, or the part's lanes or steps
+  int64_t block;  // how much of it is folded at a time
+};
+
+// The slices' elements that fill whole steps, or the ragged rest.
+struct Part {
+  Offsets origin;
+  AxisList lanes;
+  AxisList steps;
+  int64_t lane_count = 1;
+  PerAxis<FoldAxis> axes;  // kept, lanes and steps together, as they lie in the input
+  int vector_axis = -1;    // the innermost axis of the states, if there are cells
+  int group_axis = -1;     // the innermost step axis
+  bool staged = false;
+};
+
+struct FoldPlan {
+  Slices slices;
+  Tiling tiles;   // of slices.kept: the outputs that one task holds states for
+  Tiling chunks;  // of body.steps
+  Part body;
+  Part tail;  // goes with the last chunk
+  bool has_tail = false;
+  bool split = false;  // each chunk is a task, and leaves a partial state for a second pass
+  int workers = 1;
+  int64_t block_elements = 0;  // the most in a block, should it be staged
+};
+
+// The slices must have at least one output.
+FoldPlan plan_fold(const Slices& slices, const FoldTraits& traits, int threads);
+
+std::string describe(const FoldPlan& plan);
+
+}  // namespace axfold

@@ -1,0 +1,33 @@
+// The constants that fix the order of floating-point arithmetic. Changing one changes users' bits.
+//
+// The elements of a slice are dealt to *lanes* in turn. A lane takes them a *group* at a time, as
+// a tree, into a wide total. Lanes merge by halving. A long slice is first cut into *chunks*,
+// which merge from left to right. All of it follows from the reduced axes alone, so neither the
+// registers' width, the threads, the address nor the other slices can change a result.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+
+namespace axfold::order {
+
+inline constexpr int kGroup = 8;
+
+// One cache line of the type in which groups are added.
+constexpr int64_t lanes(int64_t element_bytes) { return element_bytes == 8 ? 8 : 16; }
+
+// A shorter slice has one lane, and is vectorized across its neighbours instead.
+inline constexpr int64_t kStepsForLanes = 16;
+
+// Of several reduced axes, a short and dense inner one serves as the lanes just as it is.
+inline constexpr int64_t kMostWholeLanes = 512;
+inline constexpr int64_t kDenseStrideBytes = 64;
+
+// Enough to share a long slice among threads; few enough that merging them costs nothing.
+inline int64_t chunks(int64_t count) {
+  return std::clamp<int64_t>(static_cast<int64_t>(std::sqrt(static_cast<double>(count))) / 32, 1,
+                             256);
+}
+
+}  // namespace axfold::order

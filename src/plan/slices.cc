@@ -1,0 +1,43 @@
+#include "plan/slices.h"
+
+namespace axfold {
+namespace {
+
+void simplify(AxisList& axes, Offsets& origin) {
+  for (Axis& axis : axes) {
+    if (axis.from < 0) reverse(axis, origin);
+  }
+  sort_descending(axes, depth_in_source);
+  const AxisList sorted = axes;
+  axes.clear();
+  for (const Axis& axis : sorted) append_merged(axes, axis);
+}
+
+}  // namespace
+
+Slices find_slices(const Dims& shape, const Dims& in_strides, AxisSet reduced,
+                   const Dims& out_strides, bool indexed) {
+  Slices slices;
+  int kept = 0;
+  for (int i = 0; i < shape.size(); ++i) {
+    const int64_t extent = shape[i];
+    if (reduced[i]) {
+      for (Axis& outer : slices.reduced) outer.to *= extent;
+      if (extent != 1) slices.reduced.push_back({extent, in_strides[i], indexed ? 1 : 0});
+      slices.count *= extent;
+    } else {
+      if (extent != 1) slices.kept.push_back({extent, in_strides[i], out_strides[kept]});
+      slices.outputs *= extent;
+      ++kept;
+    }
+  }
+  if (slices.count == 0) {
+    slices.reduced.clear();
+    for (Axis& axis : slices.kept) axis.from = 0;
+  }
+  simplify(slices.kept, slices.kept_origin);
+  simplify(slices.reduced, slices.reduced_origin);
+  return slices;
+}
+
+}  // namespace axfold

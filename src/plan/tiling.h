@@ -1,0 +1,98 @@
+// Cuts a shape into boxes: tasks for threads, and blocks for caches.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+
+#include "plan/axis.h"
+
+namespace axfold {
+
+struct Span {
+  int64_t start;
+  int64_t extent;
+};
+using Box = PerAxis<Span>;
+
+// One axis, and the extent of a box along it. The last box may be shorter.
+struct Cut {
+  int64_t extent;
+  int64_t piece;
+};
+
+class Tiling {
+ public:
+  void add_axis(int64_t extent, int64_t piece = 1) {
+    cuts_.push_back({extent, std::min(piece, extent)});
+  }
+
+  int rank() const { return cuts_.size(); }
+  const Cut& operator[](int axis) const { return cuts_[axis]; }
+  bool is_whole(int axis) const { return cuts_[axis].piece == cuts_[axis].extent; }
+
+  int64_t volume() const {
+    int64_t volume = 1;
+    for (const Cut& cut : cuts_) volume *= cut.piece;
+    return volume;
+  }
+
+  int64_t count() const {
+    int64_t count = 1;
+    for (const Cut& cut : cuts_) count *= ceil_div(cut.extent, cut.piece);
+    return count;
+  }
+
+  // Lengthens the boxes along one axis until they hold about `budget` elements. Pieces come out
+  // as even as multiples of `granule` allow. Returns whether they now span the axis.
+  bool grow(int axis, int64_t budget, int64_t granule = 1) {
+    Cut& cut = cuts_[axis];
+    const int64_t least = std::exchange(cut.piece, 1);
+    const int64_t section = volume();
+    cut.piece = cut.extent;
+    if (section * cut.extent <= budget) return true;
+    const int64_t longest = std::max({budget / section / granule * granule, least, int64_t{1}});
+    const int64_t even = ceil_div(cut.extent, ceil_div(cut.extent, longest));
+    cut.piece = std::min({round_up(even, granule), longest, cut.extent});
+    return is_whole(axis);
+  }
+
+  // Grows from the innermost axis outward, so that a box is compact in memory.
+  void grow_outward(int64_t budget, int64_t granule = 1) {
+    for (int axis = rank() - 1; axis >= 0 && grow(axis, budget, granule); --axis) granule = 1;
+  }
+
+  // Boxes are numbered in C order.
+  Box box(int64_t index) const {
+    Box box;
+    for (const Cut& cut : cuts_) box.push_back({0, cut.piece});
+    for (int axis = rank() - 1; index > 0; --axis) {
+      if (is_whole(axis)) continue;
+      const auto [extent, piece] = cuts_[axis];
+      const int64_t pieces = ceil_div(extent, piece);
+      const int64_t start = index % pieces * piece;
+      box[axis] = {start, std::min(piece, extent - start)};
+      index /= pieces;
+    }
+    return box;
+  }
+
+  // Moves to the next box; false after the last.
+  bool advance(Box& box) const {
+    for (int axis = rank() - 1; axis >= 0; --axis) {
+      const auto [extent, piece] = cuts_[axis];
+      const int64_t start = box[axis].start + piece;
+      if (start < extent) {
+        box[axis] = {start, std::min(piece, extent - start)};
+        return true;
+      }
+      box[axis] = {0, piece};
+    }
+    return false;
+  }
+
+ private:
+  PerAxis<Cut> cuts_;
+};
+
+}  // namespace axfold

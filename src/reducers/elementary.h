@@ -1,0 +1,123 @@
+// Powers of two, exp and log on lanes. They are our own so that every target gives the same bits.
+#pragma once
+
+#include "reducers/reducer.h"
+
+namespace axfold::reducers {
+
+template <class T>
+struct Format;
+
+template <>
+struct Format<float> {
+  static constexpr int kFractionBits = 23;
+  static constexpr float kBias = 127;
+  static constexpr float kRounder = 0x1.8p23F;  // adding it leaves an integer in the low bits
+  static constexpr float kLn2High = 0x1.62e4p-1F;  // short, so that its multiples are exact
+  static constexpr float kLn2Low = 0x1.7f7d1cp-20F;
+  static constexpr float kExpFloor = -130;  // below this, no sum of exps is even subnormal
+  static constexpr int kExpDegree = 7;
+};
+
+template <>
+struct Format<double> {
+  static constexpr int kFractionBits = 52;
+  static constexpr double kBias = 1023;
+  static constexpr double kRounder = 0x1.8p52;
+  static constexpr double kLn2High = 0x1.62e42feep-1;
+  static constexpr double kLn2Low = 0x1.a39ef35793c76p-33;
+  static constexpr double kExpFloor = -752;
+  static constexpr int kExpDegree = 13;
+};
+
+// 2^k, from k + bias + rounder. k is an integer in the normal range.
+template <class V>
+AXFOLD_INLINE V power_from_biased(V biased) {
+  using T = ElementOf<V>;
+  return bits<T>(shift_left<Format<T>::kFractionBits>(bits<Signed<sizeof(T)>>(biased)));
+}
+
+template <class V>
+AXFOLD_INLINE V power_of_two(V k) {
+  using F = Format<ElementOf<V>>;
+  return power_from_biased(k + (F::kRounder + F::kBias));
+}
+
+// fraction * 2^exponent, with a range that products of float64s cannot leave.
+template <class D>
+struct Scaled {
+  D fraction;
+  D exponent;
+};
+
+// Brings a normal number's magnitude into [1, 2). Zero, infinity and NaN stay as they are.
+template <class D>
+AXFOLD_INLINE Scaled<D> split(D x) {
+  constexpr uint64_t kExponentField = uint64_t{0x7ff} << 52;
+  const auto raw = bits<uint64_t>(x);
+  const D fraction = bits<double>((raw & ~kExponentField) | bits<uint64_t>(D(1)));
+  const D biased = bits<double>(shift_right<52>(raw & kExponentField) | bits<uint64_t>(D(0x1p52)));
+  return {select(is_finite(x) & (abs(x) > 0), fraction, x), biased - (0x1p52 + 1023)};
+}
+
+// Terms of a sum of exps are this much too large, so that none is subnormal.
+inline constexpr int kExpLiftBits = 64;
+inline constexpr double kExpLift = 0x1p64;
+
+// exp(x) * kExpLift = power * (1 + excess)
+template <class V>
+struct Exponential {
+  V power;
+  V excess;
+};
+
+template <class T, int kTerm, class V>
+AXFOLD_INLINE V exp_series_from(V r) {
+  constexpr T kCoefficient = [] {
+    double factorial = 1;
+    for (int i = 2; i <= kTerm; ++i) factorial *= i;
+    return static_cast<T>(1 / factorial);
+  }();
+  if constexpr (kTerm == Format<T>::kExpDegree) {
+    return V(kCoefficient);
+  } else {
+    return mul_add(exp_series_from<T, kTerm + 1>(r), r, V(kCoefficient));
+  }
+}
+
+// exp(x - top) for top - x in [0, -kExpFloor], to an ulp: the subtraction's rounding is put back.
+template <class V>
+AXFOLD_INLINE Exponential<V> exp_of_difference(V x, V top) {
+  using T = ElementOf<V>;
+  using F = Format<T>;
+  constexpr T kOffset = F::kRounder + F::kBias + kExpLiftBits;
+  const V difference = x - top;
+  const V lost = (x - difference) - top;
+  const V biased = mul_add(difference, V(static_cast<T>(1.4426950408889634)), V(kOffset));
+  const V k = biased - kOffset;
+  const V r = mul_add(k, V(-F::kLn2High), difference) + mul_add(k, V(-F::kLn2Low), lost);
+  return {power_from_biased(biased), mul_add(exp_series_from<T, 2>(r), r * r, r)};
+}
+
+// exp(x - top) * kExpLift for any x <= top, unless both are the same infinity.
+template <class V>
+AXFOLD_INLINE V lifted_exp(V x, V top) {
+  const auto [power, excess] = exp_of_difference(x, top);
+  return zero_where(x - top < Format<ElementOf<V>>::kExpFloor, mul_add(power, excess, power));
+}
+
+// log(1 + x) in float64 for finite x >= 0, to an ulp, from log f = 2 atanh((f - 1) / (f + 1)).
+template <class D>
+AXFOLD_INLINE D log_one_plus(D x) {
+  using F = Format<double>;
+  const D whole = x + 1;
+  const D lost = (x - (whole - 1)) / whole;
+  const D k = split(whole * 0x1.6a09e667f3bcdp0).exponent;  // so that f lies in [√½, √2)
+  const D excess = whole * power_of_two(D(0) - k) - 1;
+  const D s = excess / (excess + 2);
+  D series = 0;
+  for (int odd = 21; odd >= 3; odd -= 2) series = (series + 2.0 / odd) * (s * s);
+  return k * F::kLn2High + (excess - (s * (excess - series) - (lost + k * F::kLn2Low)));
+}
+
+}  // namespace axfold::reducers

@@ -1,0 +1,89 @@
+// log Σ exp(x) in one pass.
+//
+// A state holds the greatest element so far, how many equal it, and Σ exp(x - top) of the rest.
+// Keeping the ties apart lets the result be top + log1p(...), which is accurate when the rest is
+// tiny, and makes infinities need no special case: an infinite top only ever ties or dwarfs.
+#pragma once
+
+#include "reducers/elementary.h"
+#include "reducers/total.h"
+
+namespace axfold::reducers {
+
+template <class V>
+struct LogSumExp : Reducer<LogSumExp<V>> {
+  using W = As<V, Working<ElementOf<V>>>;
+  using D = As<V, double>;
+
+  struct State {
+    W top;
+    D ties;
+    Total<V> rest;  // times kExpLift
+    AXFOLD_INLINE void visit(auto&& f) {
+      f(top);
+      f(ties);
+      rest.visit(f);
+    }
+  };
+
+  AXFOLD_INLINE static State start() { return {-kInfinity<ElementOf<W>>, 0, Total<V>::zero()}; }
+
+  // A NaN never becomes the top; it reaches the result through its own term.
+  AXFOLD_INLINE static W higher(W top, W x) { return select(x > top, x, top); }
+
+  // Lanes whose top stays are left bit for bit. Scaling by 1 + excess as an addition keeps the
+  // error in proportion to the rise, so a long ramp does not pile it up.
+  [[gnu::noinline]] static State raised(State state, W top) {
+    const D from = to<double>(state.top);
+    const D onto = to<double>(top);
+    const auto stays = from == onto;
+    const auto vanishes = from - onto < Format<double>::kExpFloor;
+    const auto [power, excess] = exp_of_difference(from, onto);
+    state.rest.add(zero_where(stays, state.ties * kExpLift));
+    state.rest.add(state.rest.value() * zero_where(stays | vanishes, excess));
+    state.rest.scale(select(stays, D(1), D(1 / kExpLift)));
+    state.rest.scale(select(stays, D(1), zero_where(vanishes, power)));
+    return {top, select(stays, state.ties, D(0)), state.rest};
+  }
+
+  template <class Group>
+  AXFOLD_INLINE static void fold(State& state, const Group& x) {
+    const auto value = [&](int k) AXFOLD_LAMBDA { return to<ElementOf<W>>(x[k]); };
+    W top = state.top;
+    for (int k = 0; k < Group::kSize; ++k) top = higher(top, value(k));
+    if (any(top > state.top)) state = raised(state, top);
+
+    W ties = 0;
+    const auto term = [&](int k) AXFOLD_LAMBDA {
+      const auto tie = value(k) == top;
+      ties = select(tie, ties + 1, ties);
+      return zero_where(tie, lifted_exp(value(k), top));
+    };
+    if constexpr (Group::kSize == 1) {
+      state.rest.add(to<double>(term(0)));
+    } else {  // shallow trees, since exp has used part of the error that is allowed
+#pragma GCC unroll 1
+      for (int first = 0; first < Group::kSize; first += 4) {
+        const auto quartet = [&](int k) AXFOLD_LAMBDA { return term(first + k); };
+        state.rest.add(to<double>(tree<4>(quartet, kAdd)));
+      }
+    }
+    state.ties = state.ties + to<double>(ties);
+  }
+
+  AXFOLD_INLINE static void merge(State& state, const State& other, int64_t /*shift*/) {
+    const W top = higher(state.top, other.top);
+    const State level = raised(other, top);
+    state = raised(state, top);
+    state.ties = state.ties + level.ties;
+    state.rest.add(level.rest);
+  }
+
+  AXFOLD_INLINE static V finish(const State& state, const Counts& /*counts*/) {
+    const D more_ties = zero_where(state.ties == 0, state.ties - 1);
+    const D others = more_ties + state.rest.value() * (1 / kExpLift);
+    return to<ElementOf<V>>(to<double>(state.top) + log_one_plus(others));
+  }
+};
+
+}  // namespace axfold::reducers

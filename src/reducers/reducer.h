@@ -1,0 +1,129 @@
+// What a reducer is. It knows arithmetic and never sees a shape.
+//
+// A reducer is a template over V, some lanes of the input's element type; lanes never interact. A
+// back end supplies V, with operators and the free functions used in this folder.
+//
+//   State                      a struct of lanes, with visit(f) to list them
+//   start()                    the state of no elements
+//   fold(state, group)         takes in group[0] .. group[Group::kSize - 1]
+//   merge(state, other, shift) takes in another state, whose indices lie `shift` further on
+//   finish(state, counts)      the result, or a Pair of results
+//
+// A reducer that differs from another only in finish() derives from it, and shares its kernels.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <type_traits>
+
+#include "axfold/dtype.h"
+
+#define AXFOLD_INLINE [[gnu::always_inline]] inline
+#define AXFOLD_LAMBDA __attribute__((always_inline))
+
+namespace axfold::reducers {
+
+template <class V>
+using ElementOf = typename V::Element;
+
+// As many lanes as V, of another type.
+template <class V, class T>
+using As = typename V::template With<T>;
+
+template <class T>
+inline constexpr bool kIsFloat = !std::is_integral_v<T>;
+
+// The type that a float's arithmetic starts in.
+template <class T>
+using Working = std::conditional_t<sizeof(T) == 8, double, float>;
+
+template <size_t kBytes>
+using Signed = std::conditional_t<
+    kBytes == 1, int8_t,
+    std::conditional_t<kBytes == 2, int16_t, std::conditional_t<kBytes == 4, int32_t, int64_t>>>;
+
+template <class T>
+inline constexpr T kHighest = std::numeric_limits<T>::max();
+template <class T>
+inline constexpr T kLowest = std::numeric_limits<T>::lowest();
+template <class T>
+inline constexpr T kInfinity = std::numeric_limits<T>::infinity();
+
+enum class Nan : uint8_t { kWins, kSkipped };
+
+struct Counts {
+  double elements;  // in a slice
+  double correction;
+};
+
+template <class A, class B>
+struct Pair {
+  A first;
+  B second;
+  AXFOLD_INLINE void visit(auto&& f) {
+    first.visit(f);
+    second.visit(f);
+  }
+};
+
+// float64 has no wider type, so its totals may leave the range on the way to a result that fits.
+// Such a result is computed again from scaled input, and this says how to undo the scale.
+struct Scaling {
+  int power = 0;  // the result goes as scale^power; 0 if it never needs this
+  bool underflows = false;
+
+  // Below this, squares of the elements may have been subnormal.
+  constexpr double least_trusted() const {
+    if (!underflows) return 0;
+    return power == 1 ? 0x1p-450 : 0x1p-900;
+  }
+};
+
+// Defaults, for a reducer to override.
+template <class Self>
+struct Reducer {
+  using Accumulator = Self;
+  static constexpr bool kOrderFree = false;
+  static constexpr bool kIndexed = false;
+  static constexpr Scaling kScaling[2] = {};
+};
+
+// Combines leaf(kFirst) .. leaf(kFirst + kCount - 1) pairwise.
+template <int kCount, int kFirst = 0>
+AXFOLD_INLINE auto tree(const auto& leaf, const auto& combine) {
+  if constexpr (kCount == 1) {
+    return leaf(kFirst);
+  } else {
+    return combine(tree<kCount / 2, kFirst>(leaf, combine),
+                   tree<kCount / 2, kFirst + kCount / 2>(leaf, combine));
+  }
+}
+
+inline constexpr auto kAdd = [](auto a, auto b) AXFOLD_LAMBDA { return a + b; };
+inline constexpr auto kMultiply = [](auto a, auto b) AXFOLD_LAMBDA { return a * b; };
+inline constexpr auto kMax = [](auto a, auto b) AXFOLD_LAMBDA { return max(a, b); };
+
+// Two reducers from one read of the input.
+template <class A, class B>
+struct Both : Reducer<Both<A, B>> {
+  static constexpr bool kOrderFree = A::kOrderFree && B::kOrderFree;
+  static constexpr Scaling kScaling[2] = {A::kScaling[0], B::kScaling[0]};
+  using State = Pair<typename A::State, typename B::State>;
+
+  AXFOLD_INLINE static State start() { return {A::start(), B::start()}; }
+  AXFOLD_INLINE static void fold(State& state, const auto& group) {
+    A::fold(state.first, group);
+    B::fold(state.second, group);
+  }
+  AXFOLD_INLINE static void merge(State& state, const State& other, int64_t shift) {
+    A::merge(state.first, other.first, shift);
+    B::merge(state.second, other.second, shift);
+  }
+  AXFOLD_INLINE static auto finish(const State& state, const Counts& counts) {
+    const auto first = A::finish(state.first, counts);
+    const auto second = B::finish(state.second, counts);
+    return Pair<decltype(first), decltype(second)>{first, second};
+  }
+};
+
+}  // namespace axfold::reducers
