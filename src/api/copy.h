@@ -11,4 +11,8 @@ namespace axfold {
 // (saturating, and NaN to 0), and anything but zero is true.
 void copy(const ConstView& from, const View& to, const Context& context = {});
 
+// transpose() for elements of any size. The views' dtype is any whose size divides that one.
+void transpose_records(const ConstView& x, const Dims& permutation, const View& out,
+                       int64_t record_bytes, const Context& context = {});
+
 }  // namespace axfold

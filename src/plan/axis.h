@@ -46,6 +46,36 @@ inline void append_merged(AxisList& axes, const Axis& inner) {
   }
 }
 
+inline void merge_neighbours(AxisList& axes) {
+  const int count = axes.size();
+  const Axis* const given = axes.data();
+  axes.clear();
+  for (int i = 0; i < count; ++i) append_merged(axes, Axis(given[i]));
+}
+
+inline int64_t volume_of(const AxisList& axes) {
+  int64_t volume = 1;
+  for (const Axis& axis : axes) volume *= axis.extent;
+  return volume;
+}
+
+// Gives one side the strides of a C-order array, and returns its size.
+inline int64_t make_dense(AxisList& axes, int64_t Axis::*side, int64_t stride) {
+  for (int i = axes.size() - 1; i >= 0; --i) {
+    axes[i].*side = stride;
+    stride *= axes[i].extent;
+  }
+  return stride;
+}
+
+inline bool is_dense(const AxisList& axes, int64_t Axis::*side, int64_t stride) {
+  for (int i = axes.size() - 1; i >= 0; --i) {
+    if (axes[i].extent > 1 && axes[i].*side != stride) return false;
+    stride *= axes[i].extent;
+  }
+  return true;
+}
+
 // Walks an axis from its other end, moving `origin` there.
 constexpr void reverse(Axis& axis, Offsets& origin) {
   origin.from += (axis.extent - 1) * axis.from;

@@ -62,7 +62,7 @@ void deal_lanes(FoldPlan& plan, const FoldTraits& traits) {
 }
 
 void cut_tiles(FoldPlan& plan, int64_t outputs, int64_t granule) {
-  plan.tiles = {};
+  plan.tiles.clear();
   for (const Axis& axis : plan.slices.kept) plan.tiles.add_axis(axis.extent);
   plan.tiles.grow_outward(outputs, outputs >= granule ? granule : 1);
 }
@@ -147,31 +147,29 @@ void interleave_axes(Part& part, const FoldPlan& plan, const Tiling* chunks) {
 
 // The kernel reads the input in place if its innermost cells fill a vector. If they are only a
 // little short, staging packs them; if they are scattered, it transposes the longest cell axis in.
-void choose_vector_axis(Part& part, const FoldTraits& traits) {
+void order_cells(Part& part, const FoldTraits& traits) {
+  PerAxis<int>& order = part.cell_order;
+  for (int i = 0; i < part.axes.size(); ++i) {
+    if (part.axes[i].role != Role::kStep) order.push_back(i);
+  }
   int64_t run = 1;
-  int longest = -1;
-  for (int i = part.axes.size() - 1; i >= 0; --i) {
-    const FoldAxis& axis = part.axes[i];
-    if (axis.role == Role::kStep) {
-      if (part.group_axis < 0) part.group_axis = i;
-      continue;
-    }
-    if (part.vector_axis < 0) part.vector_axis = i;
-    if (longest < 0 || axis.extent > part.axes[longest].extent) longest = i;
-    if (axis.from == run * traits.in_bytes) run *= axis.extent;
+  for (int i = order.size() - 1; i >= 0; --i) {
+    if (part.axes[order[i]].from != run * traits.in_bytes) break;
+    run *= part.axes[order[i]].extent;
   }
   part.staged = traits.converts || run < traits.vector_cells;
   const bool packs = run * traits.in_bytes >= 32 || run >= traits.vector_cells;
-  if (!packs && longest >= 0 && part.axes[part.vector_axis].extent < 4 * traits.vector_cells) {
-    part.vector_axis = longest;
-  }
+  if (packs || order.empty() || part.axes[order.back()].extent >= 4 * traits.vector_cells) return;
+  int* const longest = std::ranges::max_element(order, {}, [&](int i) { return part.axes[i].extent; });
+  std::rotate(longest, longest + 1, order.end());
 }
 
 // A block has at least a group of steps and a vector of cells, then grows as the input lies.
 int64_t cut_blocks(Part& part, const FoldTraits& traits) {
-  const auto granule = [&](int axis) -> int64_t {
-    if (axis == part.group_axis) return order::kGroup;
-    return axis == part.vector_axis ? traits.vector_cells : 1;
+  const auto granule = [&](int i) -> int64_t {
+    const FoldAxis& axis = part.axes[i];
+    if (axis.role == Role::kStep) return axis.index == part.steps.size() - 1 ? order::kGroup : 1;
+    return i == part.cell_order.back() ? traits.vector_cells : 1;
   };
   Tiling blocks;
   for (int i = 0; i < part.axes.size(); ++i) blocks.add_axis(part.axes[i].extent, granule(i));
@@ -203,7 +201,7 @@ FoldPlan plan_fold(const Slices& slices, const FoldTraits& traits, int threads) 
   cut_tasks(plan, traits, threads);
   const auto complete = [&](Part& part, const Tiling* chunks) {
     interleave_axes(part, plan, chunks);
-    choose_vector_axis(part, traits);
+    order_cells(part, traits);
     plan.block_elements = std::max(plan.block_elements, cut_blocks(part, traits));
   };
   complete(plan.body, &plan.chunks);

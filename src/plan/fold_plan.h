@@ -39,8 +39,7 @@ struct Part {
   AxisList steps;
   int64_t lane_count = 1;
   PerAxis<FoldAxis> axes;  // kept, lanes and steps together, as they lie in the input
-  int vector_axis = -1;    // the innermost axis of the states, if there are cells
-  int group_axis = -1;     // the innermost step axis
+  PerAxis<int> cell_order;  // the kept and lane axes among them, as they lie in the states
   bool staged = false;
 };
 
@@ -54,6 +53,9 @@ struct FoldPlan {
   bool split = false;  // each chunk is a task, and leaves a partial state for a second pass
   int workers = 1;
   int64_t block_elements = 0;  // the most in a block, should it be staged
+
+  // What a tile's totals are merged from, in order: the chunks, then the tail.
+  int64_t pieces() const { return chunks.count() + (has_tail ? 1 : 0); }
 };
 
 // The slices must have at least one output.

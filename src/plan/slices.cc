@@ -8,9 +8,7 @@ void simplify(AxisList& axes, Offsets& origin) {
     if (axis.from < 0) reverse(axis, origin);
   }
   sort_descending(axes, depth_in_source);
-  const AxisList sorted = axes;
-  axes.clear();
-  for (const Axis& axis : sorted) append_merged(axes, axis);
+  merge_neighbours(axes);
 }
 
 }  // namespace

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <utility>
 
 #include "plan/axis.h"
 
@@ -26,6 +25,7 @@ class Tiling {
   void add_axis(int64_t extent, int64_t piece = 1) {
     cuts_.push_back({extent, std::min(piece, extent)});
   }
+  void clear() { cuts_.clear(); }
 
   int rank() const { return cuts_.size(); }
   const Cut& operator[](int axis) const { return cuts_[axis]; }
@@ -46,14 +46,20 @@ class Tiling {
   // Lengthens the boxes along one axis until they hold about `budget` elements. Pieces come out
   // as even as multiples of `granule` allow. Returns whether they now span the axis.
   bool grow(int axis, int64_t budget, int64_t granule = 1) {
+    int64_t section = 1;
+    for (int i = 0; i < rank(); ++i) section *= i == axis ? 1 : cuts_[i].piece;
+    const int64_t extent = cuts_[axis].extent;
+    return lengthen(axis, section * extent <= budget ? extent : budget / section, granule);
+  }
+
+  // The same, for a length along the axis.
+  bool lengthen(int axis, int64_t length, int64_t granule = 1) {
     Cut& cut = cuts_[axis];
-    const int64_t least = std::exchange(cut.piece, 1);
-    const int64_t section = volume();
-    cut.piece = cut.extent;
-    if (section * cut.extent <= budget) return true;
-    const int64_t longest = std::max({budget / section / granule * granule, least, int64_t{1}});
-    const int64_t even = ceil_div(cut.extent, ceil_div(cut.extent, longest));
-    cut.piece = std::min({round_up(even, granule), longest, cut.extent});
+    if (length >= cut.extent) {
+      cut.piece = cut.extent;
+    } else if (const int64_t longest = length / granule * granule; longest > cut.piece) {
+      cut.piece = round_up(ceil_div(cut.extent, ceil_div(cut.extent, longest)), granule);
+    }
     return is_whole(axis);
   }
 
@@ -94,5 +100,16 @@ class Tiling {
  private:
   PerAxis<Cut> cuts_;
 };
+
+// Shortens the axes to a box, and returns where it starts.
+inline Offsets crop(AxisList& axes, const Box& box) {
+  Offsets corner;
+  for (int i = 0; i < axes.size(); ++i) {
+    axes[i].extent = box[i].extent;
+    corner.from += box[i].start * axes[i].from;
+    corner.to += box[i].start * axes[i].to;
+  }
+  return corner;
+}
 
 }  // namespace axfold

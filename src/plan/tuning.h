@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstdlib>
 
 namespace axfold::tuning {
 
@@ -19,13 +20,18 @@ KNOB(kMostStateBytes, 256 << 10);
 KNOB(kStagedBlockBytes, 32 << 10);
 KNOB(kDirectBlockBytes, 256 << 10);
 KNOB(kMostPartialBytes, 4 << 20);
+KNOB(kMostScratchBytes, 8 << 20);
 KNOB(kFreeStepsForLanes, 4);
 KNOB(kWideRunBytes, 512);
 KNOB(kCopyBlockBytes, 64 << 10);
-KNOB(kCopyRunBytes, 512);
+KNOB(kSourceRunBytes, 512);
+KNOB(kDestinationRunBytes, 512);
 KNOB(kStreamingBytes, 4 << 20);
-KNOB(kMapBlockBytes, 16 << 10);
-KNOB(kSlabOutputs, 256 << 10);
+KNOB(kMapBlockBytes, 32 << 10);
+KNOB(kLeastLineVectors, 2);
+KNOB(kSlabBytes, 8 << 20);
+KNOB(kLeastSlabOutputs, 4096);
+KNOB(kMostSlabOutputs, 256 << 10);
 KNOB(kSpinMicroseconds, 100);
 
 inline int workers_for(int64_t bytes, int threads) {

@@ -25,6 +25,7 @@ struct Formula {
   constexpr Formula(Reduction reduction) : number(static_cast<uint8_t>(reduction)) {}
   constexpr Formula(Helper helper) : number(static_cast<uint8_t>(helper)) {}
   // NOLINTEND(google-explicit-constructor)
+  friend bool operator==(Formula, Formula) = default;
 };
 
 inline constexpr int kFormulaCount = static_cast<int>(Helper::kCentre) + 1;

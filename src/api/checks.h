@@ -1,0 +1,33 @@
+// Argument checks. Each takes the operation's name and the argument's, for its message.
+#pragma once
+
+#include <string_view>
+
+#include "axfold/view.h"
+#include "plan/slices.h"
+
+namespace axfold {
+
+// Of the layout alone: a known dtype, a stride for each extent, and sizes that fit 63 bits.
+void check_layout(std::string_view operation, std::string_view name, const ConstView& view);
+void check_data(std::string_view operation, std::string_view name, const void* data,
+                const Dims& shape);
+void check_dtype(std::string_view operation, std::string_view name, DType dtype, DType expected);
+void check_shape(std::string_view operation, std::string_view name, const Dims& shape,
+                 const Dims& expected);
+
+// An output may not repeat an element, since threads would race for it.
+void check_writable(std::string_view operation, std::string_view name, const View& view);
+
+// Counts from the front.
+int resolve_axis(std::string_view operation, int64_t axis, const Dims& shape);
+AxisSet resolve_axes(std::string_view operation, const Axes& axes, const Dims& shape);
+Dims resolve_permutation(const Dims& permutation, const Dims& shape);
+
+Dims shape_after(const Dims& shape, AxisSet reduced, bool keepdims);
+
+// The strides of a reduction's result along the kept axes, whether or not it keeps the others.
+Dims kept_strides(std::string_view operation, std::string_view name, const ConstView& result,
+                  const Dims& shape, AxisSet reduced);
+
+}  // namespace axfold

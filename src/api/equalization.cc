@@ -1,0 +1,92 @@
+#include "axfold/equalization.h"
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "api/checks.h"
+#include "api/copy.h"
+#include "api/prepared_reduction.h"
+#include "plan/tuning.h"
+#include "tensor/text.h"
+
+namespace axfold {
+namespace {
+
+constexpr std::string_view kOperation = "equalization_scale";
+
+void check_matrix(std::string_view name, const ConstView& view) {
+  check_layout(kOperation, name, view);
+  if (view.rank() == 0 || (view.shape.back() > 0 && element_count(view.shape) == 0)) {
+    fail(kOperation, ": ", name, " has shape ", view.shape, "; expected at least one row of channels");
+  }
+}
+
+void check_arguments(const ConstView& x, std::span<const ConstView> weights, const View& out,
+                     double alpha) {
+  if (!(alpha >= 0 && alpha <= 1)) fail(kOperation, ": alpha is ", alpha, "; expected 0 to 1");
+  check_matrix("x", x);
+  const int64_t channels = x.shape.back();
+  if (weights.empty()) fail(kOperation, ": the list of weights is empty; expected at least one");
+  for (const ConstView& w : weights) {
+    check_matrix("w", w);
+    if (w.rank() != 2 || w.shape[1] != channels) {
+      fail(kOperation, ": w has shape ", w.shape, "; expected (N, ", channels, ") for x of shape ", x.shape);
+    }
+  }
+  check_writable(kOperation, "out", out);
+  check_shape(kOperation, "out", out.shape, {channels});
+  if (out.dtype != DType::kFloat64) check_dtype(kOperation, "out", out.dtype, DType::kFloat32);
+}
+
+template <class Void>
+BasicView<Void> columns_of(BasicView<Void> view, int64_t first, int64_t count) {
+  view.data = bytes_of(view.data) + first * view.byte_strides.back();
+  view.shape.back() = count;
+  return view;
+}
+
+void find_peaks(const ConstView& view, double* peaks, const Context& context) {
+  const AxisSet rows = ~AxisSet() >> (kMaxRank + 1 - view.rank());
+  const Recipe recipe = recipe_for(Reduction::kAbsMax, view.dtype, 1, {});
+  PreparedReduction(kOperation, recipe, view, rows, View(peaks, {view.shape.back()}), 0, context)
+      .run(view.data, peaks, nullptr, context);
+}
+
+double scale_of(double a, double b, double alpha) {
+  if (a == 0 || b == 0) return 1;
+  if (alpha != 0.5) return std::pow(b, 1 - alpha) / std::pow(a, alpha);
+  const double ratio = b / a;
+  return std::isnormal(ratio) ? std::sqrt(ratio) : std::sqrt(b) / std::sqrt(a);
+}
+
+}  // namespace
+
+void equalization_scale(const ConstView& x, std::span<const ConstView> weights, const View& out,
+                        double alpha, const Context& context) {
+  check_arguments(x, weights, out, alpha);
+  const auto overlaps_out = [&](const ConstView& view) { return may_overlap(view, out); };
+  const int64_t channels = x.shape.back();
+  const bool all_at_once = overlaps_out(x) || std::ranges::any_of(weights, overlaps_out);
+  const int64_t slab = all_at_once ? channels : std::min(channels, tuning::kMostSlabOutputs);
+
+  std::vector<double> storage(3 * slab);
+  double* const a = storage.data();
+  double* const b = a + slab;
+  double* const other = b + slab;
+  for (int64_t first = 0; first < channels; first += slab) {
+    const int64_t count = std::min(slab, channels - first);
+    find_peaks(columns_of(x, first, count), a, context);
+    find_peaks(columns_of(weights[0], first, count), b, context);
+    for (const ConstView& w : weights.subspan(1)) {
+      find_peaks(columns_of(w, first, count), other, context);
+      for (int64_t k = 0; k < count; ++k) {
+        if (other[k] > b[k] || std::isnan(other[k])) b[k] = other[k];
+      }
+    }
+    for (int64_t k = 0; k < count; ++k) a[k] = scale_of(a[k], b[k], alpha);
+    copy(ConstView(a, {count}), columns_of(out, first, count), context);
+  }
+}
+
+}  // namespace axfold

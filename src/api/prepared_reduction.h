@@ -1,0 +1,40 @@
+// A reduction that has been checked and planned, for every function that needs one.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "api/recipe.h"
+#include "cpu/fold.h"
+#include "tensor/layout.h"
+
+namespace axfold {
+
+class PreparedReduction {
+ public:
+  // `x` and `out` have passed their own checks. `out` may have any dtype.
+  PreparedReduction(std::string_view operation, const Recipe& recipe, const ConstView& x,
+                    AxisSet reduced, const View& out, double correction, const Context& context);
+
+  // A second result is laid out like the first.
+  void run(const void* x, void* out, void* second_out, const Context& context) const;
+
+  size_t scratch_bytes() const;
+  std::string describe() const;
+
+ private:
+  void run_aside(const std::byte* x, cpu::Results results, const Context& context) const;
+  void fold_into(const cpu::Fold& fold, const std::byte* x, cpu::Results results,
+                 const Context& context) const;
+
+  std::string_view operation_;
+  Footprint x_footprint_;
+  Footprint out_footprint_;
+  bool may_refuse_;
+  std::optional<cpu::Fold> fold_;  // none if there are no outputs
+};
+
+int64_t slice_length(const Dims& shape, AxisSet reduced);
+
+}  // namespace axfold

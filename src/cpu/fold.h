@@ -1,0 +1,40 @@
+// A reduction of any size: its plan, its kernels and the layout of its scratch.
+#pragma once
+
+#include <array>
+
+#include "axfold/context.h"
+#include "cpu/kernels.h"
+#include "cpu/staging.h"
+#include "plan/fold_plan.h"
+
+namespace axfold::cpu {
+
+using Results = std::array<std::byte*, 2>;
+
+// Where each area starts in a worker's scratch.
+struct FoldAreas {
+  int64_t lane_pitch;  // between the fields of states that have lanes
+  int64_t tile_pitch;  // between the fields of states that have none, and between results
+  int64_t folded, compacted, totals, results, staged, staging, end;
+};
+
+struct Fold {
+  // `out.from` is how to read the reducer's results. The slices have at least one output.
+  Fold(const ReducerKernels& reducer, const Slices& slices, const Conversion& in,
+       const Conversion& out, double correction, int threads);
+
+  int64_t scratch_bytes() const;
+
+  // Returns false if some slice has no answer. Null results are computed and dropped.
+  bool run(const std::byte* x, Results results, const Context& context) const;
+
+  const ReducerKernels& reducer;
+  Conversion in;
+  Conversion out;
+  reducers::Counts counts;
+  FoldPlan plan;
+  FoldAreas areas;
+};
+
+}  // namespace axfold::cpu

@@ -1,0 +1,177 @@
+// The kernel takes lines along which each operand is dense or constant. A long innermost axis is
+// such a line as it lies. With a short one, a whole block becomes one line, and the operands that
+// repeat within it are spread out in scratch first.
+#include "cpu/gradient.h"
+
+#include <algorithm>
+
+#include "cpu/dispatch.h"
+#include "cpu/staging.h"
+#include "cpu/tasks.h"
+#include "plan/tiling.h"
+#include "plan/tuning.h"
+#include "tensor/layout.h"
+
+namespace axfold::cpu {
+namespace {
+
+constexpr int kOut = kOperands;
+constexpr int kArrays = kOperands + 1;
+
+struct MapAxis {
+  int64_t extent;
+  std::array<int64_t, kArrays> strides;
+};
+
+struct Array {
+  std::byte* data = nullptr;  // written only for kOut
+  Encoding encoding{};
+};
+
+class Map {
+ public:
+  Map(DerivativeKernel kernel, DType working, const reducers::DerivativeOptions& options,
+      const std::array<const ConstView*, kArrays>& views)
+      : kernel_(kernel), working_{working}, options_(options), bytes_(size_of(working)) {
+    for (int k = 0; k < kArrays; ++k) {
+      if (views[k] == nullptr) continue;
+      arrays_[k] = {const_cast<std::byte*>(bytes_of(views[k]->data)), encoding_of(*views[k])};
+    }
+    find_axes(views);
+    cut_blocks();
+    streams_ = element_count(views[kOut]->shape) * bytes_ >= tuning::kStreamingBytes;
+  }
+
+  int64_t blocks() const { return blocks_.count(); }
+  int64_t worker_bytes() const { return kArrays * buffer_bytes_ + buffer_bytes_ / bytes_ * kStagingBytes; }
+
+  void run_block(int64_t index, std::byte* scratch) const;
+
+ private:
+  void find_axes(const std::array<const ConstView*, kArrays>& views);
+  void cut_blocks();
+  bool lies_ready(int array, const AxisList& axes, bool flat) const;
+
+  DerivativeKernel kernel_;
+  Encoding working_;
+  reducers::DerivativeOptions options_;
+  int64_t bytes_;
+  std::array<Array, kArrays> arrays_;
+  PerAxis<MapAxis> axes_;
+  Tiling blocks_;
+  int64_t buffer_bytes_ = 0;
+  bool streams_ = false;
+};
+
+void Map::find_axes(const std::array<const ConstView*, kArrays>& views) {
+  PerAxis<MapAxis> given;
+  for (int i = 0; i < views[kOut]->rank(); ++i) {
+    MapAxis axis{views[kOut]->shape[i], {}};
+    for (int k = 0; k < kArrays; ++k) axis.strides[k] = views[k] ? views[k]->byte_strides[i] : 0;
+    if (axis.extent > 1) given.push_back(axis);
+  }
+  sort_descending(given, [](const MapAxis& axis) { return std::abs(axis.strides[kOut]); });
+  axes_.push_back({1, {}});
+  for (const MapAxis& axis : given) {
+    MapAxis& outer = axes_.back();
+    const auto continues = [&](int64_t outside, int64_t inside) { return outside == inside * axis.extent; };
+    if (outer.extent == 1 || std::ranges::equal(outer.strides, axis.strides, continues)) {
+      outer = {outer.extent * axis.extent, axis.strides};
+    } else {
+      axes_.push_back(axis);
+    }
+  }
+}
+
+void Map::cut_blocks() {
+  const int64_t line = kCacheLine / bytes_;
+  const int64_t x_bytes = size_of(arrays_[kOut].encoding.dtype);
+  for (const MapAxis& axis : axes_) {
+    blocks_.add_axis(axis.extent, std::abs(axis.strides[0]) == x_bytes ? line : 1);
+  }
+  blocks_.grow_outward(tuning::kMapBlockBytes / bytes_, line);
+  buffer_bytes_ = round_up(blocks_.volume() * bytes_, kCacheLine) + kCacheLine;
+}
+
+bool Map::lies_ready(int array, const AxisList& axes, bool flat) const {
+  if (arrays_[array].encoding != working_) return false;
+  if (!flat) return axes.back().from == bytes_ || axes.back().from == 0;
+  if (volume_of(axes) * bytes_ < kernels().vector_bytes) return false;
+  return is_dense(axes, &Axis::from, bytes_) || is_dense(axes, &Axis::from, 0);
+}
+
+void Map::run_block(int64_t index, std::byte* scratch) const {
+  const Box box = blocks_.box(index);
+  const bool flat = box.back().extent * bytes_ < tuning::kLeastLineVectors * kernels().vector_bytes;
+  std::byte* const staging = scratch + kArrays * buffer_bytes_;
+
+  // For each array, from: as the kernel will find it; to: as it is, or would be, in scratch.
+  std::array<AxisList, kArrays> axes;
+  std::array<std::byte*, kArrays> corners{};
+  AxisList scatter;
+  std::byte* out = nullptr;
+  for (int k = 0; k < kArrays; ++k) {
+    if (arrays_[k].data == nullptr) continue;
+    for (const MapAxis& axis : axes_) axes[k].push_back({axis.extent, axis.strides[k], 0});
+    corners[k] = arrays_[k].data + crop(axes[k], box).from;
+    if (lies_ready(k, axes[k], flat)) continue;
+    std::byte* const buffer = scratch + k * buffer_bytes_;
+    make_dense(axes[k], &Axis::to, bytes_);
+    if (k == kOut) {
+      for (const Axis& axis : axes[k]) scatter.push_back({axis.extent, axis.to, axis.from});
+      out = corners[k];
+    } else {
+      AxisList gather = axes[k];
+      stage_block(corners[k], buffer, gather, {arrays_[k].encoding, working_}, staging);
+    }
+    make_dense(axes[k], &Axis::from, bytes_);
+    corners[k] = buffer;
+  }
+
+  const int rank = box.size();
+  const int64_t volume = volume_of(axes[kOut]);
+  Sheet sheet{};
+  sheet.width = flat ? std::max(volume, kernels().vector_bytes / bytes_) : box.back().extent;
+  sheet.lines = flat || rank < 2 ? 1 : box[rank - 2].extent;
+  sheet.streams = streams_ && out == nullptr;
+  const auto line_stride = [&](int k) { return sheet.lines > 1 ? axes[k][rank - 2].from : 0; };
+
+  Tiling sheets;
+  for (int i = 0; i < rank; ++i) sheets.add_axis(box[i].extent, flat || i >= rank - 2 ? box[i].extent : 1);
+  Box at = sheets.box(0);
+  do {
+    const auto start = [&](int k) { return corners[k] + crop(axes[k], at).from; };
+    for (int k = 0; k < kOperands; ++k) {
+      if (corners[k] == nullptr) continue;
+      const bool varies = flat ? !is_dense(axes[k], &Axis::from, 0) : axes[k].back().from != 0;
+      sheet.operands[k] = {start(k), line_stride(k), varies};
+    }
+    sheet.out = start(kOut);
+    sheet.out_line_stride = line_stride(kOut);
+    kernel_(sheet, options_);
+  } while (sheets.advance(at));
+
+  if (out != nullptr) stage_block(corners[kOut], out, scatter, {working_, arrays_[kOut].encoding}, staging);
+}
+
+}  // namespace
+
+void differentiate(DerivativeKernel kernel, DType working, const reducers::DerivativeOptions& options,
+                   const std::array<const ConstView*, kOperands>& operands, const View& dx,
+                   const Context& context) {
+  const ConstView out = dx;
+  std::array<const ConstView*, kArrays> views{};
+  std::ranges::copy(operands, views.begin());
+  views[kOut] = &out;
+  const Map map(kernel, working, options, views);
+
+  const int workers =
+      tuning::workers_for(2 * element_count(dx.shape) * size_of(working), threads_of(context));
+  const Scratch scratch(context, workers * map.worker_bytes());
+  for_each_task(context, workers, map.blocks(), [&](int worker, int64_t block) {
+    map.run_block(block, scratch.data() + worker * map.worker_bytes());
+  });
+  kernels().flush_streams();
+}
+
+}  // namespace axfold::cpu

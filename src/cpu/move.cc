@@ -1,0 +1,207 @@
+// A run that is dense on both sides counts as one large element. Then, if the destination has a
+// dense axis (`along`) and the elements are of 1, 2, 4 or 8 bytes, the first that applies is used:
+//
+//   fill            the source repeats along it
+//   (de)interleave  the source has a dense axis too (`across`), and one of them is 2 to 4 channels
+//   listed rows     one of them is short, but further axes continue it
+//   tiles           both fill a tile, or the short one is packed so that a tile may overrun it
+//
+// Anything else is copied an element at a time.
+#include "cpu/move.h"
+
+#include <algorithm>
+#include <array>
+
+#include "cpu/dispatch.h"
+#include "plan/copy_plan.h"
+
+namespace axfold::cpu {
+namespace {
+
+constexpr int64_t kTileBytes = 16;
+constexpr int64_t kMostListedRows = 512;
+
+struct Block {
+  const std::byte* from;
+  std::byte* to;
+  AxisList& axes;
+  int64_t bytes;
+
+  void simplify() {
+    Offsets origin;
+    simplify_by_destination(axes, origin);
+    shift(origin);
+    if (!axes.empty() && axes.back().from == bytes && axes.back().to == bytes) {
+      bytes *= take_innermost(axes).extent;
+    }
+  }
+
+  void shift(Offsets by) {
+    from += by.from;
+    to += by.to;
+  }
+
+  // Calls move(from, to) at each position of the axes that are left.
+  void for_each(const auto& move) const {
+    for_each_position(axes, [&](Offsets at) { move(from + at.from, to + at.to); });
+  }
+
+  int find(int64_t Axis::*side, int64_t stride) const {
+    for (int i = 0; i < axes.size(); ++i) {
+      if (axes[i].*side == stride) return i;
+    }
+    return -1;
+  }
+};
+
+// The axes that make up a dense run on one side, as the offset of each element on the other.
+class Run {
+ public:
+  Run(const Axis& first, int64_t Axis::*dense, int64_t Axis::*other)
+      : axes_{first}, count_(first.extent), dense_(dense), other_(other) {}
+
+  int64_t count() const { return count_; }
+
+  bool extend(Block& block) {
+    const int next = block.find(dense_, count_ * block.bytes);
+    if (next < 0 || count_ * block.axes[next].extent > kMostListedRows) return false;
+    axes_.push_back(take(block.axes, next));
+    count_ *= axes_.back().extent;
+    return true;
+  }
+
+  void give_back(Block& block) {
+    for (int i = 1; i < axes_.size(); ++i) block.axes.push_back(axes_[i]);
+  }
+
+  RowTable list() {
+    offsets_[0] = 0;
+    int64_t listed = 1;
+    for (const Axis& axis : axes_) {
+      for (int64_t i = listed; i < listed * axis.extent; ++i) {
+        offsets_[i] = offsets_[i - listed] + axis.*other_;
+      }
+      listed *= axis.extent;
+    }
+    return {offsets_.data(), count_};
+  }
+
+ private:
+  AxisList axes_;
+  int64_t count_;
+  int64_t Axis::*dense_;
+  int64_t Axis::*other_;
+  std::array<int64_t, kMostListedRows> offsets_;
+};
+
+bool move_listed_rows(Block& block, const MoveKernels& moves, Axis along, Axis across) {
+  const int64_t enough = 4 * kernels().vector_bytes / block.bytes;
+  if (block.axes.empty() || std::min(along.extent, across.extent) >= enough ||
+      std::max(along.extent, across.extent) > kMostListedRows) {
+    return false;
+  }
+  Run column(along, &Axis::to, &Axis::from);
+  Run row(across, &Axis::from, &Axis::to);
+  const auto extend = [&](Run& run) { return run.count() < enough && run.extend(block); };
+  bool extended = false;
+  while (column.count() <= row.count() ? extend(column) || extend(row)
+                                       : extend(row) || extend(column)) {
+    extended = true;
+  }
+  if (!extended || std::min(column.count(), row.count()) * block.bytes < kTileBytes) {
+    column.give_back(block);
+    row.give_back(block);
+    return false;
+  }
+  const RowTable from_rows = column.list();
+  const RowTable to_rows = row.list();
+  block.for_each([&](auto from, auto to) { moves.transpose_rows(from, to, from_rows, to_rows); });
+  return true;
+}
+
+// Tiles overrun a short axis into the next rows, so the last few rows are copied singly.
+bool move_tiles(Block& block, const MoveKernels& moves, Axis along, Axis across) {
+  const int64_t side = kTileBytes / block.bytes;
+  if (along.extent >= side && across.extent >= side) {
+    block.for_each([&](auto from, auto to) { moves.transpose(from, to, along, across); });
+    return true;
+  }
+  const bool reads_past = across.extent < side;
+  const Axis narrow = reads_past ? across : along;
+  Axis& rows = reads_past ? along : across;
+  const Axis last{ceil_div(side, narrow.extent), rows.from, rows.to};
+  const bool packed = (reads_past ? rows.from : rows.to) == narrow.extent * block.bytes;
+  if (!packed || rows.extent < side + last.extent) return false;
+  rows.extent -= last.extent;
+  block.for_each([&](auto from, auto to) {
+    moves.transpose(from, to, along, across);
+    kernels().copy_elements(from + rows.extent * rows.from, to + rows.extent * rows.to, last, narrow,
+                            block.bytes);
+  });
+  return true;
+}
+
+bool move_transposed(Block& block, const MoveKernels& moves, Axis along, Axis across) {
+  const int64_t lanes = kernels().vector_bytes / block.bytes;
+  if (across.extent <= 4 && along.from == across.extent * block.bytes && along.extent >= lanes) {
+    block.for_each([&](auto from, auto to) { moves.deinterleave(from, to, along, across); });
+    return true;
+  }
+  if (along.extent <= 4 && across.to == along.extent * block.bytes && across.extent >= lanes) {
+    block.for_each([&](auto from, auto to) { moves.interleave(from, to, along, across); });
+    return true;
+  }
+  return move_listed_rows(block, moves, along, across) || move_tiles(block, moves, along, across);
+}
+
+bool move_as_vectors(Block& block) {
+  const MoveKernels* const moves = kernels().moves(block.bytes);
+  if (moves == nullptr || block.axes.empty() || block.axes.back().to != block.bytes) return false;
+  const Axis along = take_innermost(block.axes);
+  if (along.from == 0 && along.extent * block.bytes >= kTileBytes) {
+    const Axis rows = take_innermost(block.axes);
+    block.for_each([&](auto from, auto to) { moves->fill(from, to, rows, along.extent); });
+    return true;
+  }
+  if (const int backward = block.find(&Axis::from, -block.bytes); backward >= 0) {
+    Offsets origin;
+    reverse(block.axes[backward], origin);
+    block.shift(origin);
+  }
+  if (const int dense = block.find(&Axis::from, block.bytes); dense >= 0) {
+    const Axis across = take(block.axes, dense);
+    if (move_transposed(block, *moves, along, across)) return true;
+    block.axes.push_back(across);
+  }
+  block.axes.push_back(along);
+  return false;
+}
+
+// A short inner loop would cost more than it copies, and the block is in the cache either way.
+Axis take_long(AxisList& axes) {
+  if (axes.empty() || axes.back().extent >= 8) return take_innermost(axes);
+  return take(axes, static_cast<int>(std::ranges::max_element(axes, {}, &Axis::extent) - axes.begin()));
+}
+
+}  // namespace
+
+void move_block(const std::byte* from, std::byte* to, AxisList& axes, int64_t bytes) {
+  Block block{from, to, axes, bytes};
+  block.simplify();
+  if (move_as_vectors(block)) return;
+  const Axis inner = block.bytes < 64 ? take_long(axes) : take_innermost(axes);
+  const Axis outer = block.bytes < 64 ? take_long(axes) : take_innermost(axes);
+  const auto copy = kernels().copy_elements;
+  block.for_each([&](auto source, auto target) { copy(source, target, outer, inner, block.bytes); });
+}
+
+void stream_block(const std::byte* from, std::byte* to, AxisList& axes, int64_t bytes) {
+  Block block{from, to, axes, bytes};
+  block.simplify();
+  const Axis inner = take_innermost(axes);
+  const Axis outer = take_innermost(axes);
+  const auto copy = kernels().stream_elements;
+  block.for_each([&](auto source, auto target) { copy(source, target, outer, inner, block.bytes); });
+}
+
+}  // namespace axfold::cpu

@@ -1,0 +1,17 @@
+// axfold's own threads.
+#pragma once
+
+#include "axfold/context.h"
+
+namespace axfold::cpu {
+
+inline constexpr int kMostThreads = 1024;
+
+// It serves one call at a time; a call that finds it busy runs on its own thread alone.
+// A forked child starts a new one.
+Executor& pool();
+
+int pool_size();
+void resize_pool(int threads);
+
+}  // namespace axfold::cpu

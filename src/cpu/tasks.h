@@ -1,0 +1,54 @@
+// Runs a plan's tasks on a context's threads, with its scratch memory.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "axfold/context.h"
+#include "cpu/pool.h"
+#include "tensor/buffer.h"
+
+namespace axfold::cpu {
+
+inline int threads_of(const Context& context) {
+  if (context.executor == nullptr) return pool_size();
+  const int count = context.executor->concurrency();
+  return count < 1 ? 1 : (count < kMostThreads ? count : kMostThreads);
+}
+
+// The context's memory if it has any, and else the thread's, on loan so that calls may nest.
+class Scratch {
+ public:
+  Scratch(const Context& context, int64_t bytes);
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+  ~Scratch();
+
+  // What a caller must supply, at any alignment, for `bytes` to be usable.
+  static size_t with_padding(int64_t bytes) { return bytes > 0 ? bytes + kCacheLine : 0; }
+
+  std::byte* data() const { return data_; }
+
+ private:
+  Buffer borrowed_;
+  std::byte* data_ = nullptr;
+};
+
+using TaskBody = void (*)(const void* closure, int worker, int64_t task);
+void share_tasks(const Context& context, int workers, int64_t tasks, TaskBody body,
+                 const void* closure);
+
+// Calls body(worker, task) for each task. No two threads are ever the same worker at once.
+template <class Body>
+void for_each_task(const Context& context, int workers, int64_t tasks, const Body& body) {
+  if (workers == 1 || tasks == 1) {
+    for (int64_t task = 0; task < tasks; ++task) body(0, task);
+    return;
+  }
+  const TaskBody call = [](const void* closure, int worker, int64_t task) {
+    (*static_cast<const Body*>(closure))(worker, task);
+  };
+  share_tasks(context, workers, tasks, call, &body);
+}
+
+}  // namespace axfold::cpu

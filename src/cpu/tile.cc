@@ -1,0 +1,198 @@
+#include "cpu/tile.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <utility>
+
+#include "cpu/blocks.h"
+#include "cpu/move.h"
+
+namespace axfold::cpu {
+namespace {
+
+// The scale, as a power of two, that brings any float64 total back into range.
+constexpr int kRescueExponent = 600;
+
+double load_double(const std::byte* values, int64_t index) {
+  double value;
+  std::memcpy(&value, values + index * 8, sizeof value);
+  return value;
+}
+
+}  // namespace
+
+Tile::Tile(const Fold& fold, int64_t index, const std::byte* x, std::byte* scratch)
+    : fold_(fold), scratch_(scratch), in_(fold.in), kept_(fold.plan.slices.kept) {
+  const Offsets corner = crop(kept_, fold.plan.tiles.box(index));
+  x_ = x + fold.plan.slices.kept_origin.from + corner.from;
+  out_offset_ = fold.plan.slices.kept_origin.to + corner.to;
+
+  const Part& body = fold.plan.body;
+  outputs_ = 1;
+  for (int i = body.cell_order.size() - 1; i >= 0; --i) {
+    const FoldAxis& axis = body.axes[body.cell_order[i]];
+    if (axis.role != Role::kKept) continue;
+    Axis& kept = kept_[axis.index];
+    cells_.push_back(kept);
+    kept.to = outputs_;
+    outputs_ *= kept.extent;
+  }
+  std::reverse(cells_.begin(), cells_.end());
+}
+
+States Tile::fold_piece(int64_t piece) {
+  const FoldPlan& plan = fold_.plan;
+  const States folded{scratch_ + fold_.areas.folded, fold_.areas.lane_pitch, 0};
+  if (plan.slices.count == 0) {
+    const int64_t width = std::max(outputs_, fold_.reducer.vector_cells);
+    fold_.reducer.fold({scratch_, kUnitAxis, {0, 0, 0}, width, 0, true}, folded);
+    return folded;
+  }
+
+  const bool is_tail = plan.has_tail && piece == plan.pieces() - 1;
+  const Part& part = is_tail ? plan.tail : plan.body;
+  AxisList steps = part.steps;
+  const Offsets corner = is_tail ? Offsets() : crop(steps, plan.chunks.box(piece));
+
+  Region region{part, x_ + part.origin.from + corner.from, part.origin.to + corner.to};
+  for (int i = 0; i < part.axes.size(); ++i) {
+    const FoldAxis& axis = part.axes[i];
+    const AxisList& family =
+        axis.role == Role::kKept ? kept_ : (axis.role == Role::kStep ? steps : part.lanes);
+    region.extents[i] = family[axis.index].extent;
+  }
+  for (int i = part.cell_order.size() - 1; i >= 0; --i) {
+    region.cell_strides[part.cell_order[i]] = region.cells;
+    region.cells *= region.extents[part.cell_order[i]];
+  }
+  fold_blocks(fold_.reducer, region, folded,
+              {in_, scratch_ + fold_.areas.staged, scratch_ + fold_.areas.staging});
+  return merge_lanes(part, folded, region.cell_strides);
+}
+
+// With the lanes outermost, each halving is one vertical merge over all of the tile's outputs.
+States Tile::merge_lanes(const Part& part, const States& folded, const int64_t* cell_strides) const {
+  const ReducerKernels& reducer = fold_.reducer;
+  AxisList lanes = part.lanes;
+  make_dense(lanes, &Axis::from, outputs_);
+
+  AxisList moves;
+  bool in_order = true;
+  for (const int i : part.cell_order) {
+    const FoldAxis& axis = part.axes[i];
+    const Axis& place = (axis.role == Role::kKept ? kept_ : lanes)[axis.index];
+    moves.push_back({place.extent, cell_strides[i], axis.role == Role::kKept ? place.to : place.from});
+    in_order &= place.extent == 1 || moves.back().from == moves.back().to;
+  }
+  States states = folded;
+  if (!in_order) {
+    states.data = scratch_ + fold_.areas.compacted;
+    for (int field = 0; field < reducer.fields; ++field) {
+      const int64_t bytes = reducer.field_bytes[field];
+      AxisList axes;
+      for (const Axis& axis : moves) axes.push_back({axis.extent, axis.from * bytes, axis.to * bytes});
+      move_block(folded.data + field * folded.pitch, states.data + field * states.pitch, axes, bytes);
+    }
+  }
+
+  for (const Axis& lane : lanes) {
+    const int64_t cells = lane.from;
+    for (int64_t left = lane.extent; left > 1;) {
+      const int64_t half = (left + 1) / 2;
+      reducer.merge(states, {states.data, states.pitch, half * cells}, (left - half) * cells,
+                    half * lane.to);
+      left = half;
+    }
+  }
+  return states;
+}
+
+States Tile::fold_all() {
+  const int64_t pieces = fold_.plan.pieces();
+  if (pieces == 1) return fold_piece(0);
+  const States totals{scratch_ + fold_.areas.totals, fold_.areas.tile_pitch, 0};
+  copy(totals, fold_piece(0));
+  for (int64_t piece = 1; piece < pieces; ++piece) merge(totals, fold_piece(piece));
+  return totals;
+}
+
+void Tile::copy(const States& into, const States& other) const {
+  for (int field = 0; field < fold_.reducer.fields; ++field) {
+    std::memcpy(into.data + field * into.pitch, other.data + field * other.pitch,
+                outputs_ * fold_.reducer.field_bytes[field]);
+  }
+}
+
+void Tile::merge(const States& into, const States& other) const {
+  fold_.reducer.merge(into, other, outputs_, 0);
+}
+
+bool Tile::finish(const States& totals, Results results) {
+  const ReducerKernels& reducer = fold_.reducer;
+  const int64_t bytes = size_of(reducer.result_dtype);
+  const bool writes = results[0] != nullptr;
+  for (int i = 0; writes && i < reducer.results; ++i) results[i] += out_offset_;
+  const bool in_place = writes && fold_.out.is_plain() && outputs_ >= reducer.vector_cells &&
+                        is_dense(cells_, &Axis::to, bytes);
+  const Results values = in_place ? results : spare_results(0);
+
+  if (finish_into(totals, values)) {
+    if (reducer.indexed) return false;
+    if (in_.from.dtype == DType::kFloat64) {
+      rescue(values, -1);
+      rescue(values, +1);
+    }
+  }
+  for (int i = 0; writes && !in_place && i < reducer.results; ++i) {
+    AxisList axes = cells_;
+    make_dense(axes, &Axis::from, bytes);
+    stage_block(values[i], results[i], axes, fold_.out, scratch_ + fold_.areas.staging);
+  }
+  return true;
+}
+
+// Returns whether any result is doubtful. Cells that only fill the vector must not raise the doubt.
+bool Tile::finish_into(const States& totals, const Results& values) const {
+  const ReducerKernels& reducer = fold_.reducer;
+  const int64_t cells = std::max(outputs_, reducer.vector_cells);
+  const bool doubtful = reducer.finish(totals, cells, fold_.counts, values.data());
+  if (!doubtful || cells == outputs_) return doubtful;
+  for (int field = 0; field < reducer.fields; ++field) {
+    std::byte* const first = totals.data + field * totals.pitch;
+    const int64_t bytes = reducer.field_bytes[field];
+    for (int64_t cell = outputs_; cell < cells; ++cell) std::memcpy(first + cell * bytes, first, bytes);
+  }
+  return reducer.finish(totals, cells, fold_.counts, values.data());
+}
+
+// Folds the tile again, scaled down for results that overflowed or up for those that underflowed.
+void Tile::rescue(const Results& values, int direction) {
+  const int exponent = direction * kRescueExponent;
+  const Results again = spare_results(1);
+  bool refolded = false;
+  for (int i = 0; i < fold_.reducer.results; ++i) {
+    const reducers::Scaling scaling = fold_.reducer.scaling[i];
+    for (int64_t cell = 0; cell < outputs_; ++cell) {
+      const double value = load_double(values[i], cell);
+      const bool doubtful =
+          direction < 0 ? !std::isfinite(value) : std::abs(value) < scaling.least_trusted();
+      if (!doubtful) continue;
+      if (!std::exchange(refolded, true)) {
+        in_.scale = std::ldexp(1.0, exponent);
+        finish_into(fold_all(), again);
+      }
+      const double scaled = load_double(again[i], cell);
+      if (direction > 0 && !std::isfinite(scaled)) continue;
+      const double result = std::ldexp(scaled, -exponent * scaling.power);
+      std::memcpy(values[i] + cell * 8, &result, sizeof result);
+    }
+  }
+}
+
+Results Tile::spare_results(int set) const {
+  std::byte* const first = scratch_ + fold_.areas.results + fold_.areas.tile_pitch * 2 * set;
+  return {first, first + fold_.areas.tile_pitch};
+}
+
+}  // namespace axfold::cpu

@@ -1,0 +1,39 @@
+// One worker's work on one tile of a reduction's outputs.
+#pragma once
+
+#include "cpu/fold.h"
+
+namespace axfold::cpu {
+
+// The states that it takes and returns have one cell for each of the tile's outputs.
+class Tile {
+ public:
+  Tile(const Fold& fold, int64_t index, const std::byte* x, std::byte* scratch);
+
+  // What these two return lasts until either is called again.
+  States fold_piece(int64_t piece);
+  States fold_all();
+
+  void copy(const States& into, const States& other) const;
+  void merge(const States& into, const States& other) const;
+
+  // Returns false if some slice has no answer.
+  bool finish(const States& totals, Results results);
+
+ private:
+  States merge_lanes(const Part& part, const States& folded, const int64_t* cell_strides) const;
+  bool finish_into(const States& totals, const Results& values) const;
+  void rescue(const Results& values, int direction);
+  Results spare_results(int set) const;
+
+  const Fold& fold_;
+  const std::byte* x_;
+  std::byte* scratch_;
+  Conversion in_;
+  AxisList kept_;   // from: input bytes; to: cells
+  AxisList cells_;  // the same axes, in the states' order; to: output bytes
+  int64_t out_offset_;
+  int64_t outputs_;
+};
+
+}  // namespace axfold::cpu
