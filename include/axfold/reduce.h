@@ -55,7 +55,8 @@ Dims reduced_shape(const Dims& shape, const Axes& axes, bool keepdims = false);
 void reduce(Reduction reduction, const ConstView& x, const Axes& axes, const View& out,
             const ReduceOptions& options = {}, const Context& context = {});
 
-// Two results from one trip to memory. The outputs have equal strides and do not overlap each other.
+// Two results from one trip to memory. The outputs have equal strides and do not overlap each
+// other.
 void minmax(const ConstView& x, const Axes& axes, const View& min, const View& max,
             const Context& context = {});
 void moments(const ConstView& x, const Axes& axes, const View& mean, const View& variance,

@@ -71,8 +71,9 @@ ConstView checked_spread(std::string_view name, const ConstView& result, const C
   check_layout("reduce_backward", name, result);
   check_dtype("reduce_backward", name, result.dtype, x.dtype);
   check_data("reduce_backward", name, result.data, result.shape);
-  ConstView view = spread(result.data, result.dtype,
-                          kept_strides("reduce_backward", name, result, x.shape, reduced), x.shape, reduced);
+  ConstView view =
+      spread(result.data, result.dtype,
+             kept_strides("reduce_backward", name, result, x.shape, reduced), x.shape, reduced);
   view.byte_swapped = result.byte_swapped;
   return view;
 }
@@ -116,8 +117,10 @@ class Backward {
     PerAxis<int> innermost_first;
     for (int i = 0; i < x.rank(); ++i) innermost_first.push_back(i);
     sort_descending(innermost_first, [&](int i) { return -std::abs(x.byte_strides[i]); });
-    const int64_t wanted = std::max(tuning::kSlabBytes / size_of(working_) / count, tuning::kLeastSlabOutputs);
-    for (const int i : innermost_first) slabs.grow(i, std::min({outputs, wanted, tuning::kMostSlabOutputs}) * count);
+    const int64_t wanted =
+        std::max(tuning::kSlabBytes / size_of(working_) / count, tuning::kLeastSlabOutputs);
+    for (const int i : innermost_first)
+      slabs.grow(i, std::min({outputs, wanted, tuning::kMostSlabOutputs}) * count);
 
     const int64_t bytes = slabs.volume() / count * size_of(working_);
     const Buffer held(2 * bytes);
@@ -125,9 +128,11 @@ class Backward {
     do {
       const ConstView slab = part_of(x, box);
       const View found(held.data(), working_, shape_after(slab.shape, reduced_, false));
-      PreparedReduction("reduce_backward", {*rule_.helper, working_, working_}, slab, reduced_, found, 0, context_)
+      PreparedReduction("reduce_backward", {*rule_.helper, working_, working_}, slab, reduced_,
+                        found, 0, context_)
           .run(slab.data, held.data(), held.data() + bytes, context_);
-      const ConstView first = spread(held.data(), working_, found.byte_strides, slab.shape, reduced_);
+      const ConstView first =
+          spread(held.data(), working_, found.byte_strides, slab.shape, reduced_);
       ConstView second = first;
       second.data = held.data() + bytes;
       apply(slab, part_of(y, box), part_of(dy, box), &first,
@@ -138,9 +143,10 @@ class Backward {
  private:
   void apply(const ConstView& x, const ConstView& y, const ConstView& dy, const ConstView* first,
              const ConstView* second, const View& dx) const {
-    cpu::differentiate(kernel_, working_, options_,
-                       {rule_.reads_x ? &x : nullptr, rule_.reads_y ? &y : nullptr, &dy, first, second},
-                       dx, context_);
+    cpu::differentiate(
+        kernel_, working_, options_,
+        {rule_.reads_x ? &x : nullptr, rule_.reads_y ? &y : nullptr, &dy, first, second}, dx,
+        context_);
   }
 
   Rule rule_;
@@ -169,9 +175,11 @@ void reduce_backward(Reduction reduction, const ConstView& x, const Axes& axes, 
   if (reduction == Reduction::kSum) return copy(spread_dy, dx, context);
 
   const ConstView spread_y = rule.reads_y ? checked_spread("y", y, x, reduced) : spread_dy;
-  const Backward backward(reduction, rule, x.dtype, reduced, slice_length(x.shape, reduced), options, context);
+  const Backward backward(reduction, rule, x.dtype, reduced, slice_length(x.shape, reduced),
+                          options, context);
   if (element_count(x.shape) == 0) return;
-  if (may_overlap(spread_dy, dx) || may_overlap(spread_y, dx) || (rule.reads_x && may_overlap(x, dx))) {
+  if (may_overlap(spread_dy, dx) || may_overlap(spread_y, dx) ||
+      (rule.reads_x && may_overlap(x, dx))) {
     const Buffer aside(element_count(x.shape) * size_of(x.dtype));
     const View held(aside.data(), x.dtype, x.shape);
     backward.run(x, spread_y, spread_dy, held);

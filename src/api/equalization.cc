@@ -18,7 +18,8 @@ constexpr std::string_view kOperation = "equalization_scale";
 void check_matrix(std::string_view name, const ConstView& view) {
   check_layout(kOperation, name, view);
   if (view.rank() == 0 || (view.shape.back() > 0 && element_count(view.shape) == 0)) {
-    fail(kOperation, ": ", name, " has shape ", view.shape, "; expected at least one row of channels");
+    fail(kOperation, ": ", name, " has shape ", view.shape,
+         "; expected at least one row of channels");
   }
 }
 
@@ -31,7 +32,8 @@ void check_arguments(const ConstView& x, std::span<const ConstView> weights, con
   for (const ConstView& w : weights) {
     check_matrix("w", w);
     if (w.rank() != 2 || w.shape[1] != channels) {
-      fail(kOperation, ": w has shape ", w.shape, "; expected (N, ", channels, ") for x of shape ", x.shape);
+      fail(kOperation, ": w has shape ", w.shape, "; expected (N, ", channels, ") for x of shape ",
+           x.shape);
     }
   }
   check_writable(kOperation, "out", out);

@@ -12,8 +12,8 @@ namespace {
 
 // Integers of one width differ only in name. A bool is 0 or 1 unless its slice was empty.
 DType as_written(DType computed, DType wanted, int64_t count) {
-  const bool same_bits = !is_float(computed) && !is_float(wanted) &&
-                         size_of(computed) == size_of(wanted) && count > 0;
+  const bool same_bits =
+      !is_float(computed) && !is_float(wanted) && size_of(computed) == size_of(wanted) && count > 0;
   if (same_bits) return wanted;
   return computed == DType::kUint64 && !is_float(wanted) ? DType::kInt64 : computed;
 }
@@ -34,10 +34,12 @@ PreparedReduction::PreparedReduction(std::string_view operation, const Recipe& r
     : operation_(operation),
       x_footprint_(footprint_of(x)),
       out_footprint_(footprint_of(out)),
-      may_refuse_(recipe.formula == Reduction::kNanArgMin || recipe.formula == Reduction::kNanArgMax) {
+      may_refuse_(recipe.formula == Reduction::kNanArgMin ||
+                  recipe.formula == Reduction::kNanArgMax) {
   const cpu::ReducerKernels& reducer = *cpu::kernels().reducer(recipe.formula, recipe.reads);
-  const Slices slices = find_slices(x.shape, x.byte_strides, reduced,
-                                    kept_strides(operation, "out", out, x.shape, reduced), reducer.indexed);
+  const Slices slices =
+      find_slices(x.shape, x.byte_strides, reduced,
+                  kept_strides(operation, "out", out, x.shape, reduced), reducer.indexed);
   if (slices.outputs == 0) return;
   cpu::Conversion in{cpu::encoding_of(x), {recipe.reads}};
   in.from.dtype = as_read(x.dtype, recipe.reads);
@@ -46,10 +48,12 @@ PreparedReduction::PreparedReduction(std::string_view operation, const Recipe& r
   fold_.emplace(reducer, slices, in, written, correction, cpu::threads_of(context));
 }
 
-void PreparedReduction::run(const void* x, void* out, void* second_out, const Context& context) const {
+void PreparedReduction::run(const void* x, void* out, void* second_out,
+                            const Context& context) const {
   if (!fold_) return;
   if ((x == nullptr && x_footprint_.end > 0) || out == nullptr) {
-    fail(operation_, ": the data of ", out == nullptr ? "out" : "x", " is null; expected its elements");
+    fail(operation_, ": the data of ", out == nullptr ? "out" : "x",
+         " is null; expected its elements");
   }
   const cpu::Results results{bytes_of(out), bytes_of(second_out)};
   for (const std::byte* const result : results) {

@@ -108,7 +108,8 @@ Recipe recipe_for(Reduction reduction, DType input, int64_t count, const ReduceO
     case Family::kExtreme:
       return {reduction, input, reduction == kAbsMax ? unsigned_form(input) : input};
     default:
-      return {reduction, is_long ? (is_float(input) ? DType::kFloat64 : whole) : input, DType::kInt64};
+      return {reduction, is_long ? (is_float(input) ? DType::kFloat64 : whole) : input,
+              DType::kInt64};
   }
 }
 

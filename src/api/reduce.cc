@@ -26,8 +26,8 @@ CheckedInput check_input(std::string_view operation, Formula formula, const Cons
   return {reduced, count};
 }
 
-PreparedReduction prepare(Reduction reduction, const ConstView& x, const Axes& axes, const View& out,
-                          const ReduceOptions& options, const Context& context) {
+PreparedReduction prepare(Reduction reduction, const ConstView& x, const Axes& axes,
+                          const View& out, const ReduceOptions& options, const Context& context) {
   const std::string_view operation = name_of(reduction);
   const auto [reduced, count] = check_input(operation, reduction, x, axes);
   if (!std::isfinite(options.correction)) {

@@ -36,7 +36,8 @@ class PreparedCopy {
   void run(const void* from, void* to, const Context& context) const {
     if (!copy_) return;
     if (from == nullptr || to == nullptr) {
-      fail(operation_, ": the data of ", to == nullptr ? "out" : "x", " is null; expected its elements");
+      fail(operation_, ": the data of ", to == nullptr ? "out" : "x",
+           " is null; expected its elements");
     }
     if (!may_overlap(from, from_footprint_, to, to_footprint_)) {
       return copy_->run(bytes_of(from), bytes_of(to), context);
@@ -53,7 +54,9 @@ class PreparedCopy {
         .run(aside.data(), bytes_of(to) + plan.origin.to, own_scratch);
   }
 
-  size_t scratch_bytes() const { return copy_ ? cpu::Scratch::with_padding(copy_->scratch_bytes()) : 0; }
+  size_t scratch_bytes() const {
+    return copy_ ? cpu::Scratch::with_padding(copy_->scratch_bytes()) : 0;
+  }
   std::string describe() const {
     return text(operation_, ": ", copy_ ? axfold::describe(copy_->plan()) : "no elements");
   }
@@ -88,13 +91,15 @@ Dims transposed_shape(const Dims& shape, const Dims& permutation) {
   return permuted(shape, resolve_permutation(permutation, shape));
 }
 
-void transpose(const ConstView& x, const Dims& permutation, const View& out, const Context& context) {
+void transpose(const ConstView& x, const Dims& permutation, const View& out,
+               const Context& context) {
   prepare(x, permutation, out, 1, context).run(x.data, out.data, context);
 }
 
 void transpose_records(const ConstView& x, const Dims& permutation, const View& out,
                        int64_t record_bytes, const Context& context) {
-  prepare(x, permutation, out, record_bytes / size_of(x.dtype), context).run(x.data, out.data, context);
+  prepare(x, permutation, out, record_bytes / size_of(x.dtype), context)
+      .run(x.data, out.data, context);
 }
 
 void copy(const ConstView& from, const View& to, const Context& context) {

@@ -82,7 +82,8 @@ void fold_panel(const ReducerKernels& reducer, Panel panel, const States& states
 
 void fold_block(const ReducerKernels& reducer, Block& block, const States& states, int64_t cells) {
   Panel panel{};
-  panel.width = !block.cells.empty() && block.cells.back().to == 1 ? take_innermost(block.cells).extent : 1;
+  panel.width =
+      !block.cells.empty() && block.cells.back().to == 1 ? take_innermost(block.cells).extent : 1;
   panel.lines = take_innermost(block.cells);
   panel.steps = take_innermost(block.steps);
   Offsets origin;

@@ -9,7 +9,8 @@ namespace axfold::cpu {
 Copy::Copy(const AxisList& axes, const Conversion& conversion, int threads)
     : conversion_(conversion),
       plan_(plan_copy(
-          axes, {size_of(conversion.from.dtype), size_of(conversion.to.dtype), !conversion.is_plain()},
+          axes,
+          {size_of(conversion.from.dtype), size_of(conversion.to.dtype), !conversion.is_plain()},
           threads)) {
   const int64_t elements = round_up(plan_.blocks.volume(), kCacheLine);
   if (plan_.buffered) buffer_bytes_ = elements * size_of(conversion.to.dtype);

@@ -28,7 +28,8 @@ int64_t pitch_for(int64_t cells, int64_t bytes) {
 
 FoldAreas lay_out(const FoldPlan& plan, const ReducerKernels& reducer, const Conversion& in) {
   const int64_t outputs = plan.tiles.volume();
-  const int64_t widest = *std::max_element(reducer.field_bytes, reducer.field_bytes + reducer.fields);
+  const int64_t widest =
+      *std::max_element(reducer.field_bytes, reducer.field_bytes + reducer.fields);
   FoldAreas areas{};
   areas.lane_pitch = pitch_for(outputs * plan.body.lane_count, widest);
   areas.tile_pitch = pitch_for(outputs, std::max(widest, size_of(reducer.result_dtype)));

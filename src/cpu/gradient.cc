@@ -43,7 +43,9 @@ class Map {
   }
 
   int64_t blocks() const { return blocks_.count(); }
-  int64_t worker_bytes() const { return kArrays * buffer_bytes_ + buffer_bytes_ / bytes_ * kStagingBytes; }
+  int64_t worker_bytes() const {
+    return kArrays * buffer_bytes_ + buffer_bytes_ / bytes_ * kStagingBytes;
+  }
 
   void run_block(int64_t index, std::byte* scratch) const;
 
@@ -74,7 +76,9 @@ void Map::find_axes(const std::array<const ConstView*, kArrays>& views) {
   axes_.push_back({1, {}});
   for (const MapAxis& axis : given) {
     MapAxis& outer = axes_.back();
-    const auto continues = [&](int64_t outside, int64_t inside) { return outside == inside * axis.extent; };
+    const auto continues = [&](int64_t outside, int64_t inside) {
+      return outside == inside * axis.extent;
+    };
     if (outer.extent == 1 || std::ranges::equal(outer.strides, axis.strides, continues)) {
       outer = {outer.extent * axis.extent, axis.strides};
     } else {
@@ -137,7 +141,8 @@ void Map::run_block(int64_t index, std::byte* scratch) const {
   const auto line_stride = [&](int k) { return sheet.lines > 1 ? axes[k][rank - 2].from : 0; };
 
   Tiling sheets;
-  for (int i = 0; i < rank; ++i) sheets.add_axis(box[i].extent, flat || i >= rank - 2 ? box[i].extent : 1);
+  for (int i = 0; i < rank; ++i)
+    sheets.add_axis(box[i].extent, flat || i >= rank - 2 ? box[i].extent : 1);
   Box at = sheets.box(0);
   do {
     const auto start = [&](int k) { return corners[k] + crop(axes[k], at).from; };
@@ -151,12 +156,14 @@ void Map::run_block(int64_t index, std::byte* scratch) const {
     kernel_(sheet, options_);
   } while (sheets.advance(at));
 
-  if (out != nullptr) stage_block(corners[kOut], out, scatter, {working_, arrays_[kOut].encoding}, staging);
+  if (out != nullptr)
+    stage_block(corners[kOut], out, scatter, {working_, arrays_[kOut].encoding}, staging);
 }
 
 }  // namespace
 
-void differentiate(DerivativeKernel kernel, DType working, const reducers::DerivativeOptions& options,
+void differentiate(DerivativeKernel kernel, DType working,
+                   const reducers::DerivativeOptions& options,
                    const std::array<const ConstView*, kOperands>& operands, const View& dx,
                    const Context& context) {
   const ConstView out = dx;

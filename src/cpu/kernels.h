@@ -61,7 +61,8 @@ struct MoveKernels {
   // If `across` is shorter than a tile, it reads a tile's width all the same. If `along` is, it
   // writes a tile's width, from the first row to the last.
   void (*transpose)(const std::byte* from, std::byte* to, Axis along, Axis across);
-  void (*transpose_rows)(const std::byte* from, std::byte* to, RowTable from_rows, RowTable to_rows);
+  void (*transpose_rows)(const std::byte* from, std::byte* to, RowTable from_rows,
+                         RowTable to_rows);
   // 2 to 4 dense channels, in the source or in the destination; the other axis fills a vector.
   void (*deinterleave)(const std::byte* from, std::byte* to, Axis along, Axis across);
   void (*interleave)(const std::byte* from, std::byte* to, Axis along, Axis across);
@@ -100,7 +101,8 @@ struct Kernels {
   void (*scale)(double* values, int64_t count, double factor);
 
   const MoveKernels* (*moves)(int64_t element_bytes);  // null unless 1, 2, 4 or 8
-  void (*copy_elements)(const std::byte* from, std::byte* to, Axis outer, Axis inner, int64_t bytes);
+  void (*copy_elements)(const std::byte* from, std::byte* to, Axis outer, Axis inner,
+                        int64_t bytes);
   // The same past the cache. flush_streams() publishes what this thread has streamed.
   void (*stream_elements)(const std::byte* from, std::byte* to, Axis outer, Axis inner,
                           int64_t bytes);

@@ -135,8 +135,8 @@ bool move_tiles(Block& block, const MoveKernels& moves, Axis along, Axis across)
   rows.extent -= last.extent;
   block.for_each([&](auto from, auto to) {
     moves.transpose(from, to, along, across);
-    kernels().copy_elements(from + rows.extent * rows.from, to + rows.extent * rows.to, last, narrow,
-                            block.bytes);
+    kernels().copy_elements(from + rows.extent * rows.from, to + rows.extent * rows.to, last,
+                            narrow, block.bytes);
   });
   return true;
 }
@@ -180,7 +180,8 @@ bool move_as_vectors(Block& block) {
 // A short inner loop would cost more than it copies, and the block is in the cache either way.
 Axis take_long(AxisList& axes) {
   if (axes.empty() || axes.back().extent >= 8) return take_innermost(axes);
-  return take(axes, static_cast<int>(std::ranges::max_element(axes, {}, &Axis::extent) - axes.begin()));
+  return take(axes,
+              static_cast<int>(std::ranges::max_element(axes, {}, &Axis::extent) - axes.begin()));
 }
 
 }  // namespace
@@ -192,7 +193,8 @@ void move_block(const std::byte* from, std::byte* to, AxisList& axes, int64_t by
   const Axis inner = block.bytes < 64 ? take_long(axes) : take_innermost(axes);
   const Axis outer = block.bytes < 64 ? take_long(axes) : take_innermost(axes);
   const auto copy = kernels().copy_elements;
-  block.for_each([&](auto source, auto target) { copy(source, target, outer, inner, block.bytes); });
+  block.for_each(
+      [&](auto source, auto target) { copy(source, target, outer, inner, block.bytes); });
 }
 
 void stream_block(const std::byte* from, std::byte* to, AxisList& axes, int64_t bytes) {
@@ -201,7 +203,8 @@ void stream_block(const std::byte* from, std::byte* to, AxisList& axes, int64_t 
   const Axis inner = take_innermost(axes);
   const Axis outer = take_innermost(axes);
   const auto copy = kernels().stream_elements;
-  block.for_each([&](auto source, auto target) { copy(source, target, outer, inner, block.bytes); });
+  block.for_each(
+      [&](auto source, auto target) { copy(source, target, outer, inner, block.bytes); });
 }
 
 }  // namespace axfold::cpu

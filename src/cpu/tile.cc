@@ -72,7 +72,8 @@ States Tile::fold_piece(int64_t piece) {
 }
 
 // With the lanes outermost, each halving is one vertical merge over all of the tile's outputs.
-States Tile::merge_lanes(const Part& part, const States& folded, const int64_t* cell_strides) const {
+States Tile::merge_lanes(const Part& part, const States& folded,
+                         const int64_t* cell_strides) const {
   const ReducerKernels& reducer = fold_.reducer;
   AxisList lanes = part.lanes;
   make_dense(lanes, &Axis::from, outputs_);
@@ -82,7 +83,8 @@ States Tile::merge_lanes(const Part& part, const States& folded, const int64_t* 
   for (const int i : part.cell_order) {
     const FoldAxis& axis = part.axes[i];
     const Axis& place = (axis.role == Role::kKept ? kept_ : lanes)[axis.index];
-    moves.push_back({place.extent, cell_strides[i], axis.role == Role::kKept ? place.to : place.from});
+    moves.push_back(
+        {place.extent, cell_strides[i], axis.role == Role::kKept ? place.to : place.from});
     in_order &= place.extent == 1 || moves.back().from == moves.back().to;
   }
   States states = folded;
@@ -91,8 +93,10 @@ States Tile::merge_lanes(const Part& part, const States& folded, const int64_t* 
     for (int field = 0; field < reducer.fields; ++field) {
       const int64_t bytes = reducer.field_bytes[field];
       AxisList axes;
-      for (const Axis& axis : moves) axes.push_back({axis.extent, axis.from * bytes, axis.to * bytes});
-      move_block(folded.data + field * folded.pitch, states.data + field * states.pitch, axes, bytes);
+      for (const Axis& axis : moves)
+        axes.push_back({axis.extent, axis.from * bytes, axis.to * bytes});
+      move_block(folded.data + field * folded.pitch, states.data + field * states.pitch, axes,
+                 bytes);
     }
   }
 
@@ -161,7 +165,8 @@ bool Tile::finish_into(const States& totals, const Results& values) const {
   for (int field = 0; field < reducer.fields; ++field) {
     std::byte* const first = totals.data + field * totals.pitch;
     const int64_t bytes = reducer.field_bytes[field];
-    for (int64_t cell = outputs_; cell < cells; ++cell) std::memcpy(first + cell * bytes, first, bytes);
+    for (int64_t cell = outputs_; cell < cells; ++cell)
+      std::memcpy(first + cell * bytes, first, bytes);
   }
   return reducer.finish(totals, cells, fold_.counts, values.data());
 }

@@ -52,7 +52,8 @@ CopyPlan plan_copy(const AxisList& axes, const CopyTraits& traits, int threads) 
 
   if (plan.axes.empty()) return plan;
   const Axis& inner = plan.axes.back();
-  plan.streams = elements * traits.to_bytes >= tuning::kStreamingBytes && inner.to == traits.to_bytes;
+  plan.streams =
+      elements * traits.to_bytes >= tuning::kStreamingBytes && inner.to == traits.to_bytes;
   const bool has_long_runs =
       inner.from == inner.to && inner.extent * inner.to >= tuning::kDestinationRunBytes;
   plan.buffered = plan.streams && (traits.converts || !has_long_runs);

@@ -85,15 +85,16 @@ void cut_tasks(FoldPlan& plan, const FoldTraits& traits, int threads) {
   const int64_t lanes = plan.body.lane_count;
   const bool columns = has_columns(slices);
   const int64_t elements = slices.outputs * std::max<int64_t>(slices.count, 1);
-  plan.workers = tuning::workers_for(std::min(elements, int64_t{1} << 40) * traits.in_bytes, threads);
+  plan.workers =
+      tuning::workers_for(std::min(elements, int64_t{1} << 40) * traits.in_bytes, threads);
 
   // Each lane of a column is a separate pass, so only one lane's states need to stay in L1.
   const int64_t output_bytes = lanes * traits.state_bytes;
   int64_t outputs = slices.outputs;
   if (outputs > tuning::kStateBytes || outputs * output_bytes > tuning::kStateBytes) {
-    const int64_t wanted =
-        columns ? tuning::kStateBytes * lanes
-                : std::max(tuning::kStateBytes, traits.vector_cells * output_bytes);
+    const int64_t wanted = columns
+                               ? tuning::kStateBytes * lanes
+                               : std::max(tuning::kStateBytes, traits.vector_cells * output_bytes);
     outputs = std::max<int64_t>(std::min(wanted, tuning::kMostStateBytes) / output_bytes, 1);
   }
   cut_tiles(plan, outputs, traits.vector_cells);
@@ -160,7 +161,8 @@ void order_cells(Part& part, const FoldTraits& traits) {
   part.staged = traits.converts || run < traits.vector_cells;
   const bool packs = run * traits.in_bytes >= 32 || run >= traits.vector_cells;
   if (packs || order.empty() || part.axes[order.back()].extent >= 4 * traits.vector_cells) return;
-  int* const longest = std::ranges::max_element(order, {}, [&](int i) { return part.axes[i].extent; });
+  int* const longest =
+      std::ranges::max_element(order, {}, [&](int i) { return part.axes[i].extent; });
   std::rotate(longest, longest + 1, order.end());
 }
 
@@ -174,8 +176,8 @@ int64_t cut_blocks(Part& part, const FoldTraits& traits) {
   Tiling blocks;
   for (int i = 0; i < part.axes.size(); ++i) blocks.add_axis(part.axes[i].extent, granule(i));
   const int64_t bytes = part.staged ? tuning::kStagedBlockBytes : tuning::kDirectBlockBytes;
-  const int64_t budget = bytes >> std::countr_zero<uint64_t>(
-                                      std::max(traits.in_bytes, traits.element_bytes));
+  const int64_t budget =
+      bytes >> std::countr_zero<uint64_t>(std::max(traits.in_bytes, traits.element_bytes));
   for (int i = part.axes.size() - 1; i >= 0 && blocks.grow(i, budget, granule(i));) --i;
   for (int i = 0; i < part.axes.size(); ++i) part.axes[i].block = blocks[i].piece;
   return blocks.volume();

@@ -38,7 +38,7 @@ struct Part {
   AxisList lanes;
   AxisList steps;
   int64_t lane_count = 1;
-  PerAxis<FoldAxis> axes;  // kept, lanes and steps together, as they lie in the input
+  PerAxis<FoldAxis> axes;   // kept, lanes and steps together, as they lie in the input
   PerAxis<int> cell_order;  // the kept and lane axes among them, as they lie in the states
   bool staged = false;
 };

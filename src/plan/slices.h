@@ -26,6 +26,8 @@ Slices find_slices(const Dims& shape, const Dims& in_strides, AxisSet reduced,
                    const Dims& out_strides, bool indexed);
 
 // Orders axes by their place in the input. A broadcast axis goes outermost: it has no place.
-constexpr uint64_t depth_in_source(const Axis& axis) { return static_cast<uint64_t>(axis.from) - 1; }
+constexpr uint64_t depth_in_source(const Axis& axis) {
+  return static_cast<uint64_t>(axis.from) - 1;
+}
 
 }  // namespace axfold

@@ -12,7 +12,7 @@ template <>
 struct Format<float> {
   static constexpr int kFractionBits = 23;
   static constexpr float kBias = 127;
-  static constexpr float kRounder = 0x1.8p23F;  // adding it leaves an integer in the low bits
+  static constexpr float kRounder = 0x1.8p23F;     // adding it leaves an integer in the low bits
   static constexpr float kLn2High = 0x1.62e4p-1F;  // short, so that its multiples are exact
   static constexpr float kLn2Low = 0x1.7f7d1cp-20F;
   static constexpr float kExpFloor = -130;  // below this, no sum of exps is even subnormal

@@ -71,9 +71,7 @@ struct ArgExtreme : Reducer<ArgExtreme<V, kSeek, kNan>> {
   }
 
   // Slices that have no answer.
-  AXFOLD_INLINE static auto is_void(const State& state)
-    requires(kNan == Nan::kSkipped)
-  {
+  AXFOLD_INLINE static auto is_void(const State& state) requires(kNan == Nan::kSkipped) {
     return state.rank == kLowest<I>;
   }
 

@@ -51,8 +51,9 @@ struct Variance : Reducer<Variance<V, kNan>> {
           if constexpr (kNan == Nan::kSkipped) deviation = zero_where(is_nan(value(k)), deviation);
           return Powers{deviation, deviation * deviation};
         },
-        [](const Powers& a, const Powers& b)
-            AXFOLD_LAMBDA { return Powers{a.first + b.first, a.second + b.second}; });
+        [](const Powers& a, const Powers& b) AXFOLD_LAMBDA {
+          return Powers{a.first + b.first, a.second + b.second};
+        });
     state.sum = state.sum + powers.first;
     state.squares = state.squares + powers.second;
   }

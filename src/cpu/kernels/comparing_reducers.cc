@@ -13,7 +13,8 @@ void add_type(Catalog& catalog) {
   using W = WideningLanes<T>;
   catalog.add<Extreme<V, Seek::kMin>, V>(Reduction::kMin);
   catalog.add<Extreme<V, Seek::kMax>, V>(Reduction::kMax);
-  catalog.add<Extreme<V, std::is_unsigned_v<T> ? Seek::kMax : Seek::kAbsMax>, V>(Reduction::kAbsMax);
+  catalog.add<Extreme<V, std::is_unsigned_v<T> ? Seek::kMax : Seek::kAbsMax>, V>(
+      Reduction::kAbsMax);
   catalog.add<Both<Extreme<V, Seek::kMin>, Extreme<V, Seek::kMax>>, V>(Helper::kMinMax);
   catalog.add<ArgExtreme<W, Seek::kMin, Nan::kWins>, W>(Reduction::kArgMin);
   catalog.add<ArgExtreme<W, Seek::kMax, Nan::kWins>, W>(Reduction::kArgMax);
@@ -38,8 +39,8 @@ struct ComparingCatalog : Catalog {
 }  // namespace
 
 const ReducerKernels* find_comparing_reducer(Formula formula, DType dtype) {
-  static const ComparingCatalog<bool, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t,
-                                uint64_t, Float16, BFloat16, float, double>
+  static const ComparingCatalog<bool, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t,
+                                uint32_t, uint64_t, Float16, BFloat16, float, double>
       catalog;
   return catalog.find(formula, dtype);
 }

@@ -44,14 +44,12 @@ struct Mask {
 
   AXFOLD_INLINE explicit Mask(FromParts /*tag*/, auto... parts) : part{parts...} {}
 
-  AXFOLD_INLINE friend Mask operator&(Mask a, Mask b) {
-    AXFOLD_EACH_PART(Mask, hn::And(a.part[i], b.part[i]))
-  }
-  AXFOLD_INLINE friend Mask operator|(Mask a, Mask b) {
-    AXFOLD_EACH_PART(Mask, hn::Or(a.part[i], b.part[i]))
-  }
-  AXFOLD_INLINE friend Mask operator~(Mask a) { AXFOLD_EACH_PART(Mask, hn::Not(a.part[i])) }
-  AXFOLD_INLINE friend bool any(Mask a) {
+  AXFOLD_INLINE friend Mask operator&(Mask a, Mask b){
+      AXFOLD_EACH_PART(Mask, hn::And(a.part[i], b.part[i]))} AXFOLD_INLINE friend Mask
+  operator|(Mask a, Mask b){AXFOLD_EACH_PART(Mask, hn::Or(a.part[i], b.part[i]))} AXFOLD_INLINE
+      friend Mask
+      operator~(Mask a){AXFOLD_EACH_PART(Mask, hn::Not(a.part[i]))} AXFOLD_INLINE
+      friend bool any(Mask a) {
     return !hn::AllFalse(kTag, kCount == 1 ? a.part[0] : hn::Or(a.part[0], a.part[kCount - 1]));
   }
   AXFOLD_INLINE friend bool all(Mask a) {
@@ -76,18 +74,17 @@ struct Lanes {
   // NOLINTNEXTLINE(google-explicit-constructor): a number stands for lanes of it
   AXFOLD_INLINE Lanes(Stored<T> value) : Lanes(splat(value)) {}
 
-  AXFOLD_INLINE static Lanes splat(Stored<T> value) {
-    AXFOLD_EACH_PART(Lanes, (static_cast<void>(i), hn::Set(kTag, value)))
-  }
+  AXFOLD_INLINE static Lanes splat(Stored<T> value){
+      AXFOLD_EACH_PART(Lanes, (static_cast<void>(i), hn::Set(kTag, value)))}
 
   // Bytes, since nothing here need be aligned.
-  AXFOLD_INLINE static Lanes load(const std::byte* from) {
-    AXFOLD_EACH_PART(Lanes,
-                     hn::LoadU(kTag, reinterpret_cast<const Stored<T>*>(from + i * kPartBytes)))
-  }
-  AXFOLD_INLINE void store(std::byte* to) const {
+  AXFOLD_INLINE static Lanes load(const std::byte* from){AXFOLD_EACH_PART(
+      Lanes,
+      hn::LoadU(kTag, reinterpret_cast<const Stored<T>*>(from + i * kPartBytes)))} AXFOLD_INLINE
+      void store(std::byte* to) const {
     hn::StoreU(part[0], kTag, reinterpret_cast<Stored<T>*>(to));
-    if constexpr (kCount == 2) hn::StoreU(part[1], kTag, reinterpret_cast<Stored<T>*>(to + kPartBytes));
+    if constexpr (kCount == 2)
+      hn::StoreU(part[1], kTag, reinterpret_cast<Stored<T>*>(to + kPartBytes));
   }
   AXFOLD_INLINE void visit(auto&& f) { f(*this); }
 
@@ -109,9 +106,9 @@ struct Lanes {
   AXFOLD_BINARY(Where, operator>, Gt)
 #undef AXFOLD_BINARY
 
-  AXFOLD_INLINE friend Lanes abs(Lanes a) { AXFOLD_EACH_PART(Lanes, hn::Abs(a.part[i])) }
-  AXFOLD_INLINE friend Lanes sqrt(Lanes a) { AXFOLD_EACH_PART(Lanes, hn::Sqrt(a.part[i])) }
-  AXFOLD_INLINE friend Where is_nan(Lanes a) {
+  AXFOLD_INLINE friend Lanes abs(Lanes a){AXFOLD_EACH_PART(Lanes, hn::Abs(a.part[i]))} AXFOLD_INLINE
+      friend Lanes sqrt(Lanes a){AXFOLD_EACH_PART(Lanes, hn::Sqrt(a.part[i]))} AXFOLD_INLINE
+      friend Where is_nan(Lanes a) {
     if constexpr (std::is_floating_point_v<T>) {
       AXFOLD_EACH_PART(Where, hn::IsNaN(a.part[i]))
     } else {
@@ -121,17 +118,14 @@ struct Lanes {
   AXFOLD_INLINE friend Where is_finite(Lanes a) { return abs(a) < reducers::kInfinity<T>; }
 
   // Fused where the target can, so results that use it may differ on one that cannot.
-  AXFOLD_INLINE friend Lanes mul_add(Lanes a, Lanes b, Lanes c) {
-    AXFOLD_EACH_PART(Lanes, hn::MulAdd(a.part[i], b.part[i], c.part[i]))
-  }
+  AXFOLD_INLINE friend Lanes mul_add(Lanes a, Lanes b, Lanes c){
+      AXFOLD_EACH_PART(Lanes, hn::MulAdd(a.part[i], b.part[i], c.part[i]))}
 
-  AXFOLD_INLINE friend Lanes select(Where where, Lanes yes, Lanes no) {
-    AXFOLD_EACH_PART(Lanes, hn::IfThenElse(where.part[i], yes.part[i], no.part[i]))
-  }
-  AXFOLD_INLINE friend Lanes zero_where(Where where, Lanes a) {
-    AXFOLD_EACH_PART(Lanes, hn::IfThenZeroElse(where.part[i], a.part[i]))
-  }
-  AXFOLD_INLINE friend Lanes invert_where(Where where, Lanes a) {
+  AXFOLD_INLINE friend Lanes select(Where where, Lanes yes, Lanes no){
+      AXFOLD_EACH_PART(Lanes, hn::IfThenElse(where.part[i], yes.part[i], no.part[i]))} AXFOLD_INLINE
+      friend Lanes zero_where(Where where, Lanes a){
+          AXFOLD_EACH_PART(Lanes, hn::IfThenZeroElse(where.part[i], a.part[i]))} AXFOLD_INLINE
+      friend Lanes invert_where(Where where, Lanes a) {
     if constexpr (kVectorBytes == 64) {  // masks have registers of their own
       return select(where, Lanes(-1) - a, a);
     } else {

@@ -1,0 +1,48 @@
+"""The back end for whatever `numpy.asarray` takes: lists, scalars, subclasses, buffers, tables."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native
+from ._types import Array, Axis
+
+
+def as_ndarray(operation: str, x: Array) -> NDArray[Any]:
+    """Refuses masks, which `numpy.asarray` would drop in silence."""
+    items = x if isinstance(x, (list, tuple)) else (x,)
+    if any(issubclass(kind, np.ma.MaskedArray) for kind in set(map(type, items))):
+        raise TypeError(
+            f"{operation}: the input is a masked array; expected a plain one, "
+            "such as x.filled(nan) for the functions that skip NaN"
+        )
+    try:
+        return np.asarray(x)
+    except ValueError as error:
+        raise ValueError(f"{operation}: the input is not an array: {error}") from None
+
+
+def reduce(
+    name: str,
+    x: Array,
+    axis: Axis,
+    keepdims: bool,
+    out: Array,
+    dtype: Any,
+    correction: float | None,
+) -> Array:
+    return _native.reduce(name, as_ndarray(name, x), axis, keepdims, out, dtype, correction)
+
+
+def reduce_twice(name: str, x: Array, axis: Axis, keepdims: bool) -> tuple[Array, Array]:
+    return _native.reduce_twice(name, as_ndarray(name, x), axis, keepdims)
+
+
+def transpose(x: Array, axes: Axis, out: Array) -> Array:
+    return _native.transpose(as_ndarray("transpose", x), axes, out)
+
+
+def equalization_scale(x: Array, weights: tuple[Array, ...], alpha: float) -> Array:
+    activations, *matrices = (as_ndarray("equalization_scale", a) for a in (x, *weights))
+    return _native.equalization_scale(activations, tuple(matrices), alpha)

@@ -1,0 +1,35 @@
+"""The types that the public signatures share."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol, SupportsIndex, TypeAlias
+
+Array: TypeAlias = Any
+"""Anything that `numpy.asarray` takes. A result is the same kind of array as its input."""
+
+Axis: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | None
+
+
+class Backend(Protocol):
+    """A module that runs the array API on one kind of array. None stands for an option not given."""
+
+    def reduce(
+        self,
+        name: str,
+        x: Array,
+        axis: Axis,
+        keepdims: bool,
+        out: Array,
+        dtype: Any,
+        correction: float | None,
+        /,
+    ) -> Array: ...
+
+    def reduce_twice(
+        self, name: str, x: Array, axis: Axis, keepdims: bool, /
+    ) -> tuple[Array, Array]: ...
+
+    def transpose(self, x: Array, axes: Axis, out: Array, /) -> Array: ...
+
+    def equalization_scale(
+        self, x: Array, weights: tuple[Array, ...], alpha: float, /
+    ) -> Array: ...

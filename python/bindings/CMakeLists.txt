@@ -1,0 +1,15 @@
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
+                OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+nanobind_add_module(_native NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE ${sources})
+target_include_directories(_native PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(_native PRIVATE axfold::axfold $<TARGET_NAME_IF_EXISTS:axfold::graph> Python::NumPy)
+
+if(SKBUILD)
+  install(TARGETS _native LIBRARY DESTINATION axfold COMPONENT python)
+else()  # a development build, which makes python/ importable as it stands
+  set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_SOURCE_DIR}/python/axfold)
+endif()

@@ -1,0 +1,10 @@
+// The array API on NumPy arrays. python/axfold gives it its names, defaults and docs.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+namespace axfold::python {
+
+void bind_functions(nanobind::module_& module);
+
+}  // namespace axfold::python

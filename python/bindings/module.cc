@@ -1,0 +1,35 @@
+#include <nanobind/stl/string_view.h>
+
+#include "axfold/axfold.h"
+#include "functions.h"
+#include "numpy_arrays.h"
+
+namespace {
+
+namespace nb = nanobind;
+
+void translate_error(const std::exception_ptr& thrown, void* axis_error) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const axfold::AxisError& error) {
+    PyErr_SetString(static_cast<PyObject*>(axis_error), error.what());
+  } catch (const axfold::ValueError& error) {
+    PyErr_SetString(PyExc_ValueError, error.what());
+  } catch (const axfold::DTypeError& error) {
+    PyErr_SetString(PyExc_TypeError, error.what());
+  }
+}
+
+}  // namespace
+
+NB_MODULE(_native, module) {
+  axfold::python::import_numpy();
+  nb::object axis_error = nb::module_::import_("numpy.exceptions").attr("AxisError");
+  nb::register_exception_translator(translate_error, axis_error.release().ptr());
+
+  module.def("set_num_threads", axfold::set_num_threads);
+  module.def("get_num_threads", axfold::get_num_threads);
+  module.def("cpu_target", axfold::cpu_target);
+  module.def("version", axfold::version);
+  axfold::python::bind_functions(module);
+}

@@ -1,0 +1,151 @@
+#include "numpy_arrays.h"
+
+#define NPY_NO_DEPRECATED_API NPY_API_VERSION
+#include <numpy/arrayobject.h>
+
+#include <array>
+#include <bit>
+
+#include "plan/axis.h"
+#include "tensor/text.h"
+
+namespace axfold::python {
+namespace {
+
+PyArrayObject* as_array(nb::handle array) { return reinterpret_cast<PyArrayObject*>(array.ptr()); }
+PyArray_Descr* as_descr(nb::handle dtype) { return reinterpret_cast<PyArray_Descr*>(dtype.ptr()); }
+std::string printed(nb::handle object) { return nb::str(object).c_str(); }
+
+nb::object checked(void* result) {
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal(static_cast<PyObject*>(result));
+}
+
+DType sized(DType one_byte, int64_t bytes) {
+  return static_cast<DType>(static_cast<int>(one_byte) + std::countr_zero<uint64_t>(bytes));
+}
+
+PyArrayObject* checked_array(Argument argument, nb::handle array) {
+  if (!PyArray_CheckExact(array.ptr()) &&
+      (!PyArray_Check(array.ptr()) || nb::hasattr(array, "_mask"))) {
+    fail<DTypeError>(argument.operation, ": ", argument.name, " is of type ",
+                     nb::inst_name(array).c_str(), "; expected a numpy.ndarray with no mask");
+  }
+  return as_array(array);
+}
+
+View view_of(PyArrayObject* array, DType dtype) {
+  View view(PyArray_DATA(array), dtype, {}, {});
+  for (int i = 0; i < PyArray_NDIM(array); ++i) {
+    view.shape.push_back(PyArray_DIM(array, i));
+    view.byte_strides.push_back(PyArray_STRIDE(array, i));
+  }
+  return view;
+}
+
+View typed_view(Argument argument, nb::handle object) {
+  PyArrayObject* const array = checked_array(argument, object);
+  View view = view_of(array, dtype_from(argument, dtype_of_array(object)));
+  view.byte_swapped = PyArray_ISBYTESWAPPED(array);
+  return view;
+}
+
+void check_writeable(Argument argument, nb::handle array) {
+  if (!PyArray_ISWRITEABLE(checked_array(argument, array))) {
+    fail(argument.operation, ": ", argument.name, " is read-only; expected a writeable array");
+  }
+}
+
+}  // namespace
+
+void import_numpy() {
+  if (_import_array() < 0) throw nb::python_error();
+}
+
+ConstView input_view(Argument argument, nb::handle array) { return typed_view(argument, array); }
+
+View output_view(Argument argument, nb::handle array) {
+  check_writeable(argument, array);
+  return typed_view(argument, array);
+}
+
+Records input_records(Argument argument, nb::handle object) {
+  PyArrayObject* const array = checked_array(argument, object);
+  if (PyDataType_REFCHK(PyArray_DESCR(array))) {
+    fail<DTypeError>(argument.operation, ": ", argument.name, " has dtype ",
+                     printed(dtype_of_array(object)),
+                     "; expected a fixed-size dtype that holds no Python objects");
+  }
+  const int64_t bytes = PyArray_ITEMSIZE(array);
+  return {view_of(array, sized(DType::kUint8, bytes | 8)), bytes};
+}
+
+Records output_records(Argument argument, nb::handle array, nb::handle like) {
+  check_writeable(argument, array);
+  const nb::handle dtype = dtype_of_array(array);
+  const nb::handle wanted = dtype_of_array(like);
+  if (!dtype.is(wanted) && !dtype.equal(wanted)) {
+    fail<DTypeError>(argument.operation, ": ", argument.name, " has dtype ", printed(dtype),
+                     "; expected ", printed(wanted));
+  }
+  return input_records(argument, array);
+}
+
+nb::object numpy_dtype(nb::handle description) {
+  PyArray_Descr* descr = nullptr;
+  PyArray_DescrConverter(description.ptr(), &descr);
+  return checked(descr);
+}
+
+DType dtype_from(Argument argument, nb::handle numpy_dtype) {
+  PyArray_Descr* const descr = as_descr(numpy_dtype);
+  const int type = descr->type_num;
+  if (type == NPY_FLOAT) return DType::kFloat32;
+  if (type == NPY_DOUBLE) return DType::kFloat64;
+  if (type == NPY_HALF) return DType::kFloat16;
+  if (type == NPY_BOOL) return DType::kBool;
+  if (PyTypeNum_ISINTEGER(type)) {
+    return sized(PyTypeNum_ISSIGNED(type) ? DType::kInt8 : DType::kUint8, PyDataType_ELSIZE(descr));
+  }
+  if (std::string_view(descr->typeobj->tp_name).ends_with("bfloat16")) return DType::kBFloat16;
+  fail<DTypeError>(argument.operation, ": ", argument.name, " has dtype ", printed(numpy_dtype),
+                   "; expected bool, an integer, float16, bfloat16, float32 or float64");
+}
+
+nb::handle dtype_of_array(nb::handle array) {
+  return reinterpret_cast<PyObject*>(PyArray_DESCR(as_array(array)));
+}
+
+nb::object numpy_dtype(DType dtype, nb::handle model) {
+  static constexpr std::array<int, 13> kTypes = {
+      NPY_BOOL,   NPY_INT8,   NPY_INT16, NPY_INT32,  NPY_INT64,   NPY_UINT8,  NPY_UINT16,
+      NPY_UINT32, NPY_UINT64, NPY_HALF,  NPY_NOTYPE, NPY_FLOAT32, NPY_FLOAT64};
+  const int type = kTypes[static_cast<size_t>(dtype)];
+  return checked(PyArray_DescrFromType(type == NPY_NOTYPE ? as_descr(model)->type_num : type));
+}
+
+nb::object new_array(nb::handle numpy_dtype, const Dims& shape, const Dims* order) {
+  Dims strides = shape;
+  if (order != nullptr) {
+    PerAxis<int> axes;
+    for (int i = 0; i < shape.size(); ++i) axes.push_back(i);
+    sort_descending(axes, [&](int i) { return static_cast<uint64_t>(std::abs((*order)[i])) - 1; });
+    uint64_t stride = PyDataType_ELSIZE(as_descr(numpy_dtype));  // NumPy refuses what overflows
+    for (int i = axes.size() - 1; i >= 0; --i) {
+      strides[axes[i]] = static_cast<int64_t>(stride);
+      stride *= std::max<int64_t>(shape[axes[i]], 1);
+    }
+  }
+  const auto numbers = [](const Dims& dims) {
+    return reinterpret_cast<const npy_intp*>(dims.data());
+  };
+  return checked(PyArray_NewFromDescr(&PyArray_Type, as_descr(numpy_dtype.inc_ref()), shape.size(),
+                                      numbers(shape), order != nullptr ? numbers(strides) : nullptr,
+                                      nullptr, 0, nullptr));
+}
+
+nb::object unwrap_scalar(nb::object array) {
+  return checked(PyArray_Return(as_array(array.release())));
+}
+
+}  // namespace axfold::python

@@ -1,0 +1,27 @@
+axfold_find_googletest()
+
+function(axfold_add_tests name folder library)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
+  if(NOT sources)
+    return()
+  endif()
+  add_executable(${name} ${sources})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_compile_options(${name} PRIVATE -O1)
+  target_link_libraries(${name} PRIVATE ${library} GTest::gtest_main Threads::Threads)
+  add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
+endfunction()
+
+axfold_add_tests(axfold_core_tests core axfold::axfold)
+axfold_add_tests(axfold_graph_tests graph axfold::graph)
+
+# Examples check their own results, so each is a test. Benchmarks are only built.
+file(GLOB programs CONFIGURE_DEPENDS ../examples/*.cc ../bench/*.cc)
+foreach(source IN LISTS programs)
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE axfold::axfold $<TARGET_NAME_IF_EXISTS:axfold::graph>)
+  if(source MATCHES "/examples/[^/]*$")
+    add_test(NAME example_${name} COMMAND ${name})
+  endif()
+endforeach()
