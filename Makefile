@@ -62,6 +62,8 @@ sanitize: .venv/build.stamp
 	cmake --build build/tsan -j $(JOBS) --target axfold_core_tests
 	build/tsan/tests/axfold_core_tests --gtest_brief=1 --gtest_filter='Threads*'
 
+include $(wildcard make/*.mk)
+
 # The stamps install a dependency group of pyproject.toml each.
 .venv/%.stamp: pyproject.toml | $(python)
 	$(python) -m pip install -q --group build --group $*

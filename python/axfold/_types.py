@@ -10,7 +10,7 @@ Axis: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | None
 
 
 class Backend(Protocol):
-    """A module that runs the array API on one kind of array. None stands for an option not given."""
+    """A module that runs the array API on one kind of array. None is an option not given."""
 
     def reduce(
         self,
