@@ -4,6 +4,7 @@ The functions follow NumPy's names and rules, and give the same bits on any numb
 """
 
 from . import _native
+from ._channel_range import ChannelRange
 from ._equalization import equalization_scale
 from ._reductions import (
     abs_max,
@@ -37,6 +38,7 @@ from ._transpose import transpose
 __version__: str = _native.version()
 
 __all__ = [
+    "ChannelRange",
     "abs_max",
     "argmax",
     "argmin",

@@ -4,6 +4,7 @@ import numpy as np
 
 from . import _array_like, _native
 from ._backends import BACKENDS
+from ._channel_range import ChannelRange
 from ._types import Array
 
 
@@ -12,11 +13,15 @@ def equalization_scale(x: Array, w: Array, *, alpha: float = 0.5) -> Array:
 
     `x` is [..., K]. `w` is [N, K], or a list of such weights that share the input. With
     a = max|x| and b = max|w| by column, S = b^(1 - alpha) / a^alpha, and 1 where either is 0.
-    The result is float32, or float64 if an input is.
+    The result is float32, or float64 if an input is. A `ChannelRange` may stand in for `x`; the
+    result is then the weights' kind of array.
     """
     is_several = isinstance(w, (list, tuple)) and (not w or np.ndim(w[0]) > 1)
     weights = tuple(w) if is_several else (w,)
     backend = BACKENDS[type(x)]
+    if isinstance(x, ChannelRange):
+        x = x._seen_bounds("equalization_scale")
+        backend = BACKENDS[type(weights[0] if weights else x)]
     if backend is _native and any(type(weight) is not np.ndarray for weight in weights):
         backend = _array_like
     return backend.equalization_scale(x, weights, alpha)

@@ -1,0 +1,180 @@
+"""A streaming observer of each channel's minimum and maximum."""
+
+import math
+import operator
+import os
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.exceptions import AxisError
+from numpy.typing import NDArray
+
+from . import _array_like
+from ._backends import BACKENDS
+from ._reductions import minmax
+from ._types import Array
+
+_FORMAT_VERSION = 1
+_UPDATE = "ChannelRange.update"
+_GATHERED_ELEMENTS = 1 << 17  # what a mask keeps is gathered in blocks that stay in cache
+
+
+class ChannelRange:
+    """The least and greatest value of each channel along `axis`, over any number of batches.
+
+    It holds two numbers a channel. NaN wins, as in `min` and `max`. `equalization_scale` takes
+    one in place of `x`. Give each thread its own, and `merge` them.
+    """
+
+    def __init__(self, axis: int = -1) -> None:
+        if not hasattr(axis, "__index__"):
+            raise TypeError(f"ChannelRange: axis is {axis!r}; expected an integer")
+        self._axis = operator.index(axis)
+        self._bounds: NDArray[Any] = np.empty((0, 0), np.float32)  # with data, [min, max]
+
+    def __repr__(self) -> str:
+        seen = f"{self._bounds.shape[1]} channels" if self._bounds.size else "no data"
+        return f"<ChannelRange(axis={self._axis}), {seen}>"
+
+    @property
+    def min(self) -> NDArray[Any]:
+        """Each channel's least value, in NumPy's float32, or float64 if a batch was."""
+        return np.array(self._seen_bounds("ChannelRange.min")[0])
+
+    @property
+    def max(self) -> NDArray[Any]:
+        """Each channel's greatest value, in the dtype of `min`."""
+        return np.array(self._seen_bounds("ChannelRange.max")[1])
+
+    def update(self, x: Array, mask: Array = None) -> Self:
+        """Takes in a batch of floats, of any rank, and returns this range.
+
+        `mask` has the shape of `x` without the channel axis. As in an attention mask, it is true
+        or 1 at data, and false or 0 at padding.
+        """
+        if BACKENDS[type(x)] is _array_like:
+            x = _array_like.as_ndarray(_UPDATE, x)
+        axis = self._channel_axis(x)
+        self._check_channels(_UPDATE, x.shape[axis])
+        kept = None if mask is None else _kept_positions(mask, tuple(x.shape), axis)
+        if math.prod(x.shape) == 0:
+            return self
+        if kept is None or kept.all():
+            self._widen(_bounds_of(x, axis))
+        else:
+            for block in _gather(x, axis, kept):
+                self._widen(_bounds_of(block, 0 if axis == 0 else 1))
+        return self
+
+    def merge(self, other: "ChannelRange") -> Self:
+        """Takes in all that `other` has seen, and returns this range."""
+        if not isinstance(other, ChannelRange):
+            raise TypeError(
+                f"ChannelRange.merge: other is a {type(other).__name__}; expected a ChannelRange"
+            )
+        if other._bounds.size:
+            self._check_channels("ChannelRange.merge", other._bounds.shape[1])
+            self._widen(other._bounds)
+        return self
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes an .npz archive of `format_version`, `axis` and `bounds`, whole or not at all."""
+        target = Path(path).resolve()
+        with tempfile.TemporaryDirectory(prefix=".axfold-", dir=target.parent) as folder:
+            draft = Path(folder, "range.npz")
+            np.savez(draft, format_version=_FORMAT_VERSION, axis=self._axis, bounds=self._bounds)
+            draft.replace(target)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """The range that `save` wrote to `path`, ready for more batches."""
+        with open(path, "rb") as file:
+            try:
+                archive = np.lib.npyio.NpzFile(file)
+                if (version := archive["format_version"].item()) != _FORMAT_VERSION:
+                    raise ValueError(f"its format version is {version}; expected {_FORMAT_VERSION}")
+                loaded, bounds = cls(archive["axis"].item()), archive["bounds"]
+                if bounds.size:
+                    _check_stored(bounds)
+                    loaded._widen(bounds)
+            except (EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
+                raise ValueError(
+                    f"ChannelRange.load: cannot read {path} as a saved range: {error}"
+                ) from None
+        return loaded
+
+    def _seen_bounds(self, operation: str) -> NDArray[Any]:
+        if not self._bounds.size:
+            raise ValueError(f"{operation}: the range has seen no data; expected an update first")
+        return self._bounds
+
+    def _channel_axis(self, x: Array) -> int:
+        if _dtype_name(x) not in ("float16", "bfloat16", "float32", "float64"):
+            raise TypeError(
+                f"{_UPDATE}: x has dtype {x.dtype}; expected float16, bfloat16, float32 or float64"
+            )
+        rank = len(x.shape)
+        if not -rank <= self._axis < rank:
+            raise AxisError(self._axis, rank, _UPDATE)
+        return self._axis % rank
+
+    def _check_channels(self, operation: str, channels: int) -> None:
+        if self._bounds.size and channels != self._bounds.shape[1]:
+            raise ValueError(
+                f"{operation}: got {channels} channels; expected {self._bounds.shape[1]}, as before"
+            )
+
+    def _widen(self, bounds: NDArray[Any]) -> None:
+        rows = np.concatenate([self._bounds, bounds]) if self._bounds.size else bounds
+        self._bounds = np.array(minmax(rows, 0))
+
+
+def _dtype_name(x: Array) -> str:
+    return str(getattr(x.dtype, "name", x.dtype)).removeprefix("torch.")
+
+
+def _on_host(small: Array) -> NDArray[Any]:
+    """`tolist` is the one way out that every device and dtype has."""
+    if isinstance(small, np.ndarray) or not hasattr(small, "tolist"):
+        return _array_like.as_ndarray(_UPDATE, small)
+    return np.array(small.tolist()).reshape(tuple(small.shape))
+
+
+def _bounds_of(x: Array, axis: int) -> NDArray[Any]:
+    others = tuple(i for i in range(len(x.shape)) if i != axis)
+    dtype = np.float64 if _dtype_name(x) == "float64" else np.float32
+    return np.array([_on_host(bound) for bound in minmax(x, others)], dtype)
+
+
+def _kept_positions(mask: Array, shape: tuple[int, ...], axis: int) -> NDArray[np.bool_]:
+    flags = _on_host(mask)
+    expected = shape[:axis] + shape[axis + 1 :]
+    if flags.shape != expected:
+        raise ValueError(
+            f"{_UPDATE}: mask has shape {flags.shape}; expected {expected} for x of shape {shape}"
+        )
+    kept = flags.astype(bool, copy=False)
+    if (strays := flags[flags != kept]).size:  # an additive mask, say, whose 0 means data
+        raise ValueError(f"{_UPDATE}: mask holds {strays[0]}; expected 1 at data and 0 at padding")
+    return kept
+
+
+def _gather(x: Array, axis: int, kept: NDArray[np.bool_]) -> Iterator[Array]:
+    """The kept positions as matrices, whose channels are first if `axis` is 0, and else last."""
+    step = max(1, _GATHERED_ELEMENTS // x.shape[axis])
+    for first in range(0, kept.size, step):
+        positions = first + np.flatnonzero(kept.flat[first : first + step])
+        if positions.size:
+            index = np.unravel_index(positions, kept.shape)
+            yield x[(*index[:axis], slice(None), *index[axis:])]
+
+
+def _check_stored(bounds: NDArray[Any]) -> None:
+    if bounds.shape[:-1] != (2,) or bounds.dtype.name not in ("float32", "float64"):
+        raise ValueError(
+            f"its bounds are {bounds.dtype} {bounds.shape}; expected float32 or float64 (2, K)"
+        )
