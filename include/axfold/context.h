@@ -1,9 +1,12 @@
-// Where a call runs: its threads, its scratch memory and its instruction set.
+// Where a call runs: its device, its threads, its scratch memory and its instruction set.
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <string_view>
+
+struct CUstream_st;  // what a cudaStream_t points to
 
 namespace axfold {
 
@@ -22,12 +25,25 @@ class Executor {
   virtual void parallel_for(int count, Job job, void* argument) = 0;
 };
 
+enum class Device : uint8_t {
+  kCpu,
+  kCuda,  // the calling thread's current CUDA device
+};
+
 struct Context {
   Executor* executor = nullptr;  // null: axfold's pool
   // Working memory for one call at a time; a plan says how much it needs. If empty, axfold uses a
   // buffer that belongs to the calling thread.
   std::span<std::byte> scratch = {};
+
+  // Where the arrays and the scratch lie. On a GPU a call queues its work on `stream` and returns
+  // without waiting; if it has no scratch, it allocates in the stream's order.
+  Device device = Device::kCpu;
+  CUstream_st* stream = nullptr;
 };
+
+// 0 if there is no GPU or no driver, or axfold was built without CUDA.
+int cuda_device_count();
 
 // The size of axfold's pool, the calling thread included: 1 to 1024. The default is
 // AXFOLD_NUM_THREADS, else OMP_NUM_THREADS, else the number of cores that the process may use.

@@ -29,4 +29,10 @@ class DTypeError : public Error {
   using Error::Error;
 };
 
+// A GPU that is missing, or a CUDA call that failed.
+class DeviceError : public Error {
+ public:
+  using Error::Error;
+};
+
 }  // namespace axfold

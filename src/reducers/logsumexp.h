@@ -33,7 +33,7 @@ struct LogSumExp : Reducer<LogSumExp<V>> {
 
   // Lanes whose top stays are left bit for bit. Scaling by 1 + excess as an addition keeps the
   // error in proportion to the rise, so a long ramp does not pile it up.
-  [[gnu::noinline]] static State raised(State state, W top) {
+  AXFOLD_OUTLINE static State raised(State state, W top) {
     const D from = to<double>(state.top);
     const D onto = to<double>(top);
     const auto stays = from == onto;

@@ -18,7 +18,15 @@
 
 #include "axfold/dtype.h"
 
+#ifdef __CUDACC__
+#define AXFOLD_INLINE __device__ __forceinline__
+#define AXFOLD_OUTLINE __device__ __noinline__
+#define AXFOLD_CONSTANT static constexpr __device__
+#else
 #define AXFOLD_INLINE [[gnu::always_inline]] inline
+#define AXFOLD_OUTLINE [[gnu::noinline]]
+#define AXFOLD_CONSTANT inline constexpr
+#endif
 #define AXFOLD_LAMBDA __attribute__((always_inline))
 
 namespace axfold::reducers {
@@ -99,9 +107,19 @@ AXFOLD_INLINE auto tree(const auto& leaf, const auto& combine) {
   }
 }
 
-inline constexpr auto kAdd = [](auto a, auto b) AXFOLD_LAMBDA { return a + b; };
-inline constexpr auto kMultiply = [](auto a, auto b) AXFOLD_LAMBDA { return a * b; };
-inline constexpr auto kMax = [](auto a, auto b) AXFOLD_LAMBDA { return max(a, b); };
+// Not lambdas, which outside a function would belong to the host alone.
+struct Add {
+  AXFOLD_INLINE auto operator()(auto a, auto b) const { return a + b; }
+};
+struct Multiply {
+  AXFOLD_INLINE auto operator()(auto a, auto b) const { return a * b; }
+};
+struct Greater {
+  AXFOLD_INLINE auto operator()(auto a, auto b) const { return max(a, b); }
+};
+AXFOLD_CONSTANT Add kAdd;
+AXFOLD_CONSTANT Multiply kMultiply;
+AXFOLD_CONSTANT Greater kMax;
 
 // Two reducers from one read of the input.
 template <class A, class B>
