@@ -1,0 +1,37 @@
+// Running operators. All of this throws GraphError, and an operator that fails changes no blob.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+#include "axfold/context.h"
+#include "axfold/graph/definition.h"
+#include "axfold/graph/workspace.h"
+
+namespace axfold::graph {
+
+void run_once(const OperatorDef& def, Workspace& workspace, const Context& context = {});
+// Checks the whole net before it runs the first operator.
+void run_once(const NetDef& def, Workspace& workspace, const Context& context = {});
+
+// A net to run many times. Each operator keeps its plan and its output buffers for as long as the
+// types of its inputs stay the same.
+class Net {
+ public:
+  // The inputs must exist, filled or not; the outputs are created. `workspace` outlives the net.
+  Net(NetDef def, Workspace& workspace);
+  Net(Net&& other) noexcept;
+  Net& operator=(Net&& other) noexcept;
+  ~Net();
+
+  const NetDef& def() const;
+
+  void run(const Context& context = {});
+  void run_operator(size_t index, const Context& context = {});
+
+ private:
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace axfold::graph

@@ -1,0 +1,6 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cc operators/*.cc)
+add_library(axfold_graph STATIC ${sources})
+add_library(axfold::graph ALIAS axfold_graph)
+set_target_properties(axfold_graph PROPERTIES POSITION_INDEPENDENT_CODE ON EXPORT_NAME graph)
+target_include_directories(axfold_graph PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(axfold_graph PUBLIC axfold)

@@ -1,0 +1,100 @@
+#include "graph/operators/broadcast.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace axfold::graph {
+namespace {
+
+// The extent of the axis that is `back` places before the last one.
+int64_t extent_from_end(const Dims& shape, int back) {
+  return back < shape.size() ? shape[shape.size() - 1 - back] : 1;
+}
+
+const void* advanced(const void* pointer, int64_t bytes) {
+  return static_cast<const std::byte*>(pointer) + bytes;
+}
+
+template <size_t kElementBytes>
+void repeat(const void* element, std::byte* to, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) std::memcpy(to + i * kElementBytes, element, kElementBytes);
+}
+
+}  // namespace
+
+Dims broadcast_shape(const Dims& a, const Dims& b) {
+  Dims shape;
+  for (int back = std::max(a.size(), b.size()) - 1; back >= 0; --back) {
+    const int64_t left = extent_from_end(a, back);
+    const int64_t right = extent_from_end(b, back);
+    if (left != right && left != 1 && right != 1) {
+      fail("shapes ", a, " and ", b, " do not broadcast: ", left, " meets ", right,
+           ", and neither is 1");
+    }
+    shape.push_back(left == 1 ? right : left);
+  }
+  return shape;
+}
+
+void Elementwise::plan(const TensorType& out, std::initializer_list<const Dims*> inputs) {
+  input_count_ = static_cast<int>(inputs.size());
+  element_bytes_ = size_of(to_dtype(out.dtype));
+  if (out.size() == 0) return;
+
+  std::array<int64_t, kMaxInputs> dense_strides{};
+  dense_strides.fill(element_bytes_);
+  for (int back = 0; back < out.shape.size(); ++back) {
+    Axis axis{extent_from_end(out.shape, back), {}};
+    if (axis.extent == 1) continue;
+    bool merges = !axes_.empty();
+    for (int i = 0; i < input_count_; ++i) {
+      const int64_t extent = extent_from_end(*inputs.begin()[i], back);
+      axis.byte_strides[i] = extent == 1 ? 0 : dense_strides[i];
+      dense_strides[i] *= extent;
+      merges = merges && (extent == 1) == (axes_.back().byte_strides[i] == 0);
+    }
+    if (merges) {
+      axes_.back().extent *= axis.extent;
+    } else {
+      axes_.push_back(axis);
+    }
+  }
+  if (axes_.empty()) axes_.push_back({1, dense_strides});
+}
+
+void Elementwise::run(void* out, const Pointers& inputs) const {
+  if (!axes_.empty()) run_axis(axes_.size() - 1, static_cast<std::byte*>(out), inputs);
+}
+
+// Returns the end of what it wrote.
+std::byte* Elementwise::run_axis(size_t axis, std::byte* out, Pointers inputs) const {
+  const auto& [extent, byte_strides] = axes_[axis];
+  if (axis == 0) {
+    run_row(out, inputs);
+    return out + extent * element_bytes_;
+  }
+  for (int64_t step = 0; step < extent; ++step) {
+    out = run_axis(axis - 1, out, inputs);
+    for (int i = 0; i < input_count_; ++i) inputs[i] = advanced(inputs[i], byte_strides[i]);
+  }
+  return out;
+}
+
+// An input that is constant along the row is repeated into a small block, so that it looks dense.
+void Elementwise::run_row(std::byte* out, Pointers inputs) const {
+  constexpr int64_t kBlock = 256;
+  alignas(64) std::byte blocks[kMaxInputs][kBlock * sizeof(double)];
+  const auto& [extent, byte_strides] = axes_[0];
+  for (int i = 0; i < input_count_; ++i) {
+    if (byte_strides[i] != 0) continue;
+    (element_bytes_ == 4 ? repeat<4> : repeat<8>)(inputs[i], blocks[i], std::min(extent, kBlock));
+    inputs[i] = blocks[i];
+  }
+  for (int64_t done = 0; done < extent; done += kBlock) {
+    const int64_t count = std::min(kBlock, extent - done);
+    row_(out + done * element_bytes_, inputs, count);
+    for (int i = 0; i < input_count_; ++i) inputs[i] = advanced(inputs[i], count * byte_strides[i]);
+  }
+}
+
+}  // namespace axfold::graph

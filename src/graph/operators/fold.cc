@@ -1,0 +1,172 @@
+#include "graph/operators/fold.h"
+
+#include <algorithm>
+#include <bit>
+#include <bitset>
+#include <cmath>
+#include <limits>
+
+namespace axfold::graph {
+namespace {
+
+__extension__ using Int128 = __int128;
+
+// Caffe2 treats norms and magnitudes this small as zero in gradients.
+constexpr double kZeroThreshold = 1e-12;
+
+constexpr int kLowHalfOffset = std::endian::native == std::endian::little ? 0 : 4;
+constexpr int kHighHalfOffset = 4 - kLowHalfOffset;
+
+int64_t size_of_shape(const Dims& shape) { return TensorType{.shape = shape}.size(); }
+
+void divide(const void* from, void* to, DType dtype, int64_t count, int64_t divisor) {
+  with_arithmetic_type(dtype, [&]<class T>(T) {
+    using Wide = std::conditional_t<std::is_integral_v<T>, int64_t, double>;
+    for (int64_t i = 0; i < count; ++i) {
+      const Wide dividend = static_cast<const T*>(from)[i];
+      static_cast<T*>(to)[i] = static_cast<T>(dividend / static_cast<Wide>(divisor));
+    }
+  });
+}
+
+}  // namespace
+
+int64_t slice_size(const Dims& shape, const Dims& axes) {
+  int64_t size = 1;
+  for (const int64_t axis : axes) size *= shape[axis];
+  return size;
+}
+
+int64_t checked_axis(int64_t axis, const Dims& shape) {
+  const int rank = shape.size();
+  if (axis < -rank || axis >= rank) {
+    fail<AxisError>("axis ", axis, " is out of range for shape ", shape,
+                    rank == 0 ? ", which has no axes" : text("; expected ", -rank, "..", rank - 1));
+  }
+  return axis < 0 ? axis + rank : axis;
+}
+
+Dims axes_argument(const Call& call, const Dims& shape) {
+  std::bitset<kMaxRank> listed;
+  for (const int64_t axis : call.arguments().integers("axes")) {
+    listed.set(checked_axis(axis, shape));
+  }
+  Dims axes;
+  for (int axis = 0; axis < shape.size(); ++axis) {
+    if (listed.none() || listed[axis]) axes.push_back(axis);
+  }
+  return axes;
+}
+
+std::vector<ArgumentDoc> axes_argument_docs() {
+  return {{"axes", "all", "The axes to reduce. Negative ones count from the end."},
+          {"keepdims", "1", "Keep the reduced axes, with extent 1."}};
+}
+
+FoldPlan::FoldPlan(const Fold& fold, const ConstView& x)
+    : reduction_(fold.reduction),
+      empty_(fold.empty),
+      average_(fold.average),
+      dtype_(x.dtype),
+      slice_size_(slice_size(x.shape, fold.axes)) {
+  const Axes axes(fold.axes);
+  const Dims kept = reduced_shape(x.shape, axes);
+  output_size_ = size_of_shape(kept);
+  if (slice_size_ == 0) return;
+  if (!is_float(dtype_) && reduction_ == Reduction::kMean) {
+    plan_integer_mean(x, axes, kept);
+    return;
+  }
+  ReduceOptions options;
+  if (dtype_ == DType::kInt32 && reduction_ == Reduction::kSum) options.dtype = dtype_;
+  plan_.emplace(reduction_, x, axes, View(nullptr, dtype_, kept), options);
+}
+
+FoldPlan FoldPlan::sum_to(const TensorType& whole, const Dims& part) {
+  Dims axes;
+  const int added = whole.shape.size() - part.size();
+  for (int axis = 0; axis < whole.shape.size(); ++axis) {
+    if (axis < added || part[axis - added] != whole.shape[axis]) axes.push_back(axis);
+  }
+  return {{Reduction::kSum, axes}, ConstView(nullptr, to_dtype(whole.dtype), whole.shape)};
+}
+
+void FoldPlan::run(const void* x, void* y, const Context& context) {
+  if (!plan_) {
+    with_arithmetic_type(dtype_, [&]<class T>(T) {
+      using Limits = std::numeric_limits<T>;
+      const T farthest = reduction_ == Reduction::kMin ? Limits::max() : Limits::lowest();
+      std::fill_n(static_cast<T*>(y), output_size_, empty_ == Empty::kFarthest ? farthest : T{0});
+    });
+  } else if (!is_float(dtype_) && reduction_ == Reduction::kMean) {
+    run_integer_mean(x, y, context);
+  } else {
+    plan_->run(x, y, context);
+    if (average_) finish_average(x, y, context);
+  }
+}
+
+void FoldPlan::finish_average(const void* x, void* y, const Context& context) const {
+  with_arithmetic_type(dtype_, [&]<class T>(T) {
+    if (!std::isinf(*static_cast<T*>(y))) return divide(y, y, dtype_, 1, slice_size_);
+    // The sum overflowed, and its average may not: start again from scaled elements.
+    const auto count = static_cast<double>(slice_size_);
+    const double divisor = reduction_ == Reduction::kSumSquares ? std::sqrt(count) : count;
+    std::vector<T> scaled(slice_size_);
+    std::ranges::transform(std::span(static_cast<const T*>(x), scaled.size()), scaled.begin(),
+                           [&](T value) { return static_cast<T>(value / divisor); });
+    plan_->run(scaled.data(), y, context);  // NOLINT(bugprone-unchecked-optional-access)
+  });
+}
+
+void FoldPlan::plan_integer_mean(const ConstView& x, const Axes& axes, const Dims& kept) {
+  const auto plan_sum = [&](DType half, DType sum) {
+    return ReducePlan(Reduction::kSum, ConstView(nullptr, half, x.shape, x.byte_strides), axes,
+                      View(nullptr, sum, kept));
+  };
+  plan_ = plan_sum(DType::kInt32, DType::kInt64);
+  sums_.resize(output_size_);
+  if (dtype_ == DType::kInt64) {
+    low_plan_ = plan_sum(DType::kUint32, DType::kUint64);
+    low_sums_.resize(output_size_);
+  }
+}
+
+void FoldPlan::run_integer_mean(const void* x, void* y, const Context& context) {
+  if (output_size_ == 0) return;
+  if (!low_plan_) {
+    plan_->run(x, sums_.data(), context);  // NOLINT(bugprone-unchecked-optional-access)
+    std::ranges::transform(sums_, static_cast<int32_t*>(y),
+                           [&](int64_t sum) { return static_cast<int32_t>(sum / slice_size_); });
+    return;
+  }
+  const auto* bytes = static_cast<const std::byte*>(x);
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access)
+  plan_->run(bytes + kHighHalfOffset, sums_.data(), context);
+  low_plan_->run(bytes + kLowHalfOffset, low_sums_.data(), context);
+  for (int64_t i = 0; i < output_size_; ++i) {
+    const Int128 sum = sums_[i] * (Int128{1} << 32) + low_sums_[i];
+    static_cast<int64_t*>(y)[i] = static_cast<int64_t>(sum / slice_size_);
+  }
+}
+
+void fold_backward(const Fold& fold, const ConstView& x, const void* y, const void* dy,
+                   const View& dx, const Context& context) {
+  if (size_of_shape(dx.shape) == 0) return;
+  const Axes axes(fold.axes);
+  const Dims kept = reduced_shape(dx.shape, axes, true);
+  const bool integer_mean = !is_float(dx.dtype) && fold.reduction == Reduction::kMean;
+  Tensor shares;
+  if (fold.average || integer_mean) {
+    shares = Tensor(TensorType{to_data_type(dx.dtype), kept});
+    divide(dy, shares.data(), dx.dtype, shares.size(), slice_size(dx.shape, fold.axes));
+    dy = shares.data();
+  }
+  reduce_backward(
+      integer_mean ? Reduction::kSum : fold.reduction, x, axes, ConstView(y, dx.dtype, kept),
+      ConstView(dy, dx.dtype, kept), dx,
+      {.ties = Ties::kEach, .zero_norm = ZeroNorm::kPassThrough, .zero_threshold = kZeroThreshold},
+      context);
+}
+
+}  // namespace axfold::graph

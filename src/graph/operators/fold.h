@@ -1,0 +1,71 @@
+// The library's reductions under Caffe2's rules: the result has the input's dtype, an integer mean
+// truncates, an empty slice has a value, and tied extremes each get the whole gradient.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "axfold/reduce.h"
+#include "graph/operators/support.h"
+
+namespace axfold::graph {
+
+// What an empty slice gives.
+enum class Empty : uint8_t {
+  kZero,
+  kFarthest,  // the lowest finite value from a max, and the highest from a min
+  kError,
+};
+
+struct Fold {
+  Reduction reduction;
+  Dims axes;  // in range, not negative and without repeats
+  Empty empty = Empty::kZero;
+  bool average = false;  // for all the axes of a float array: divide by the number of elements
+};
+
+// The number of elements in each slice.
+int64_t slice_size(const Dims& shape, const Dims& axes);
+
+// The `axes` argument of the Reduce operators, resolved against a shape, and its docs.
+Dims axes_argument(const Call& call, const Dims& shape);
+std::vector<ArgumentDoc> axes_argument_docs();
+
+// The axis that a possibly negative number stands for.
+int64_t checked_axis(int64_t axis, const Dims& shape);
+
+// A fold planned for one layout of the input. The output is dense.
+class FoldPlan {
+ public:
+  FoldPlan(const Fold& fold, const ConstView& x);
+
+  // Sums a dense array over the axes along which `part` was broadcast to it.
+  static FoldPlan sum_to(const TensorType& whole, const Dims& part);
+
+  void run(const void* x, void* y, const Context& context);
+
+ private:
+  void finish_average(const void* x, void* y, const Context& context) const;
+  void plan_integer_mean(const ConstView& x, const Axes& axes, const Dims& kept);
+  void run_integer_mean(const void* x, void* y, const Context& context);
+
+  Reduction reduction_;
+  Empty empty_;
+  bool average_;
+  DType dtype_;
+  int64_t slice_size_;
+  int64_t output_size_;
+  std::optional<ReducePlan> plan_;  // none if the slices are empty
+  // An int64 mean sums the high and the low halves apart, so that neither sum overflows.
+  std::optional<ReducePlan> low_plan_;
+  std::vector<int64_t> sums_;
+  std::vector<uint64_t> low_sums_;
+};
+
+// `y` and `dy` are dense. Sums and means read neither `x` nor `y`, and only extremes and the L2
+// norm read `y`.
+void fold_backward(const Fold& fold, const ConstView& x, const void* y, const void* dy,
+                   const View& dx, const Context& context);
+
+}  // namespace axfold::graph

@@ -1,0 +1,55 @@
+#include "axfold/graph/registry.h"
+
+#include "graph/operators/families.h"
+#include "graph/text.h"
+
+namespace axfold::graph {
+
+Registry::Registry() {
+  for (const auto add_family : kFamilies) add_family(*this);
+}
+
+Registry& Registry::global() {
+  static Registry registry;
+  return registry;
+}
+
+void Registry::add(Schema schema, Kernel cpu_kernel) {
+  const std::string type = schema.type;
+  if (entries_.contains(type)) fail("Registry::add: operator ", type, " exists already");
+  entries_[type].schema = std::move(schema);
+  add_kernel(type, Device::kCpu, "", std::move(cpu_kernel));
+}
+
+void Registry::add_kernel(const std::string& type, Device device, const std::string& engine,
+                          Kernel kernel) {
+  const auto entry = entries_.find(type);
+  if (entry == entries_.end()) fail("Registry::add_kernel: operator ", type, " has no schema");
+  if (!entry->second.kernels.try_emplace({device, engine}, std::move(kernel)).second) {
+    fail("Registry::add_kernel: operator ", type, " has a kernel for ", device, " and engine '",
+         engine, "' already");
+  }
+}
+
+const Schema* Registry::find(const std::string& type) const {
+  const auto entry = entries_.find(type);
+  return entry == entries_.end() ? nullptr : &entry->second.schema;
+}
+
+const Kernel* Registry::find_kernel(const std::string& type, Device device,
+                                    const std::string& engine) const {
+  const auto entry = entries_.find(type);
+  if (entry == entries_.end()) return nullptr;
+  const auto& kernels = entry->second.kernels;
+  auto found = kernels.find({device, engine});
+  if (found == kernels.end()) found = kernels.find({device, ""});
+  return found == kernels.end() ? nullptr : &found->second;
+}
+
+Strings Registry::types() const {
+  Strings types;
+  for (const auto& [type, entry] : entries_) types.push_back(type);
+  return types;
+}
+
+}  // namespace axfold::graph

@@ -1,0 +1,58 @@
+// One operator, bound to blobs and planned for their types.
+#pragma once
+
+#include <utility>
+#include <vector>
+
+#include "axfold/graph/registry.h"
+#include "axfold/graph/workspace.h"
+#include "graph/text.h"
+
+namespace axfold::graph {
+
+class Runner {
+ public:
+  // Checks the definition, which must outlive the runner.
+  Runner(const OperatorDef& def, Place place);
+
+  void run(Workspace& workspace, const Context& context);
+
+  // Forgets the addresses of the blobs, so that the next run looks them up.
+  void unbind();
+
+ private:
+  class PlanningCall;
+
+  // An output is written straight into its blob if that holds a tensor of the right type and is no
+  // other operand. Otherwise it is staged, and takes the blob's place once the step has succeeded.
+  struct Output {
+    Blob* blob = nullptr;
+    bool is_shared = false;
+    Blob staged;
+  };
+
+  struct Plan {
+    std::vector<TensorType> inputs;
+    std::vector<TensorType> outputs;
+    std::vector<std::pair<int, Dims>> shapes_read;  // by the index of the input that held each
+    Step step;
+  };
+
+  void find_inputs(const Workspace& workspace);
+  bool plan_fits() const;
+  void make_plan();
+  Tensor* place_output(size_t index, Workspace& workspace);
+  void commit_outputs(Workspace& workspace);
+
+  const OperatorDef* def_;
+  Place place_;
+  const Schema* schema_ = nullptr;
+  const Kernel* kernel_ = nullptr;
+  Plan plan_;
+  std::vector<const Blob*> input_blobs_;
+  std::vector<Output> outputs_;
+  std::vector<const Tensor*> input_tensors_;
+  std::vector<Tensor*> output_tensors_;
+};
+
+}  // namespace axfold::graph

@@ -1,0 +1,104 @@
+#include "axfold/graph/tensor.h"
+
+#include <array>
+#include <new>
+#include <utility>
+
+#include "api/copy.h"
+#include "graph/text.h"
+
+namespace axfold::graph {
+namespace {
+
+constexpr std::array<std::pair<DataType, DType>, 10> kNumericTypes{{
+    {DataType::kFloat32, DType::kFloat32},
+    {DataType::kFloat64, DType::kFloat64},
+    {DataType::kInt32, DType::kInt32},
+    {DataType::kInt64, DType::kInt64},
+    {DataType::kBool, DType::kBool},
+    {DataType::kInt8, DType::kInt8},
+    {DataType::kUint8, DType::kUint8},
+    {DataType::kInt16, DType::kInt16},
+    {DataType::kUint16, DType::kUint16},
+    {DataType::kFloat16, DType::kFloat16},
+}};
+
+// Beyond any address space, yet small enough that no size in bytes overflows.
+constexpr int64_t kMaxElements = int64_t{1} << 56;
+
+}  // namespace
+
+std::string_view name_of(DataType type) {
+  return type == DataType::kString ? "string" : axfold::name_of(to_dtype(type));
+}
+
+DType to_dtype(DataType type) {
+  for (const auto& [data_type, dtype] : kNumericTypes) {
+    if (data_type == type) return dtype;
+  }
+  if (type == DataType::kString) fail<DTypeError>("expected numbers, not strings");
+  fail<DTypeError>("data type ", static_cast<int>(type), " is not one that a tensor can hold");
+}
+
+DataType to_data_type(DType dtype) {
+  for (const auto& [data_type, candidate] : kNumericTypes) {
+    if (candidate == dtype) return data_type;
+  }
+  fail<DTypeError>("a tensor cannot hold ", dtype,
+                   "; expected bool, int8 to int64, uint8, uint16 or float16 to float64");
+}
+
+int64_t TensorType::size() const {
+  int64_t product = 1;  // of the extents other than 0, so that the strides fit too
+  bool empty = false;
+  for (const int64_t extent : shape) {
+    if (extent < 0) fail("shape ", shape, " has a negative extent");
+    if (extent == 0) {
+      empty = true;
+    } else if (__builtin_mul_overflow(product, extent, &product) || product > kMaxElements) {
+      fail("shape ", shape, " is too large; its extents may multiply to at most 2^56");
+    }
+  }
+  return empty ? 0 : product;
+}
+
+Tensor::Tensor(const TensorType& type) : type_(type), size_(type.size()) {
+  if (type.dtype == DataType::kString) {
+    strings_.resize(size_);
+    return;
+  }
+  numbers_.reset(std::calloc(std::max<int64_t>(size_, 1), size_of(to_dtype(type.dtype))));
+  if (numbers_ == nullptr) throw std::bad_alloc();
+}
+
+Tensor::Tensor(const ConstView& values)
+    : Tensor(TensorType{to_data_type(values.dtype), values.shape}) {
+  copy(values, view());
+}
+
+Tensor::Tensor(const Tensor& other) : Tensor(other.type_) {
+  if (dtype() == DataType::kString) {
+    strings_ = other.strings_;
+  } else {
+    copy(other.view(), view());
+  }
+}
+
+void swap(Tensor& a, Tensor& b) noexcept {
+  std::swap(a.type_, b.type_);
+  std::swap(a.size_, b.size_);
+  a.numbers_.swap(b.numbers_);
+  a.strings_.swap(b.strings_);
+}
+
+void Tensor::expect_dtype(DataType wanted) const {
+  if (wanted != dtype()) fail<DTypeError>("the tensor holds ", dtype(), ", not ", wanted);
+}
+
+void Tensor::expect_size(size_t count) const {
+  if (std::cmp_not_equal(count, size_)) {
+    fail("shape ", shape(), " takes ", size_, " values, not ", count);
+  }
+}
+
+}  // namespace axfold::graph
