@@ -3,6 +3,7 @@
 #include "axfold/axfold.h"
 #include "functions.h"
 #include "numpy_arrays.h"
+#include "runtime.h"
 
 namespace {
 
@@ -32,4 +33,6 @@ NB_MODULE(_native, module) {
   module.def("cpu_target", axfold::cpu_target);
   module.def("version", axfold::version);
   axfold::python::bind_functions(module);
+  nb::module_ runtime = module.def_submodule("runtime");
+  axfold::python::bind_runtime(runtime);
 }

@@ -1,0 +1,133 @@
+"""The runtime's gradient makers and backward pass, on protobuf messages."""
+
+import copy
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar
+
+from axfold._native import runtime
+from caffe2.proto.caffe2_pb2 import OperatorDef
+from caffe2.python import scope
+from caffe2.python._definitions import native_operator
+from caffe2.python._operators import BlobName, BlobReference, name_of
+from caffe2.python.utils import MakeArgument
+
+Gradient: TypeAlias = tuple[list[OperatorDef], list[str | None]]
+GradientMap: TypeAlias = dict[BlobReference, BlobReference]
+Seeds: TypeAlias = list[Any] | Mapping[Any, BlobName | None]
+Maker = TypeVar("Maker", bound=Callable[..., Any])
+
+
+class GradientSlice(NamedTuple):
+    """A sparse gradient. No operator here makes or takes one."""
+
+    indices: BlobName
+    values: BlobName
+
+
+def _native_names(names: Iterable[BlobName | None]) -> list[str]:
+    return ["" if name is None else name_of(name) for name in names]
+
+
+def _to_message(made: runtime.OperatorDef, forward: OperatorDef | None) -> OperatorDef:
+    """An operator that the runtime made, with what only the forward message knows."""
+    op = OperatorDef(type=made.type, name="", input=made.inputs, output=made.outputs)
+    for name, value in made.arguments:
+        if value is ... and forward is not None:
+            op.arg.append(next(argument for argument in forward.arg if argument.name == name))
+        else:
+            op.arg.append(MakeArgument(name, [] if value is None else value))
+    if forward is None:  # a seed
+        if (device := scope.CurrentDeviceScope()) is not None:
+            op.device_option.CopyFrom(device)
+        return op
+    if forward.HasField("device_option"):
+        op.device_option.CopyFrom(forward.device_option)
+    if not made.is_gradient:
+        op.device_option.extra_info.append("is_auto_gen_sum_ops:1")
+        return op
+    op.is_gradient_op = True
+    if forward.HasField("engine"):
+        op.engine = forward.engine
+    return op
+
+
+class GradientRegistry:
+    _makers: ClassVar[dict[str, Callable[..., Any]]] = {}
+
+    @classmethod
+    def RegisterGradient(cls, op_type: str) -> Callable[[Maker], Maker]:
+        """Decorate `f(op, g_output) -> (operators, input gradients)` for a type that has none."""
+
+        def register(maker: Maker) -> Maker:
+            cls._makers[op_type] = maker
+            return maker
+
+        return register
+
+    @classmethod
+    def GetGradientForOp(cls, op: OperatorDef, g_output: Sequence[BlobName | None]) -> Gradient:
+        """The gradient operators of `op`, and the name of each input's gradient or `None`."""
+        if (registered := cls._registered_gradient(op, g_output)) is not None:
+            return registered
+        made, g_input = runtime.gradient_of(native_operator(op), _native_names(g_output))
+        return [_to_message(each, op) for each in made], [name or None for name in g_input]
+
+    @classmethod
+    def GetBackwardPass(
+        cls, operators: Iterable[OperatorDef], ys: Seeds
+    ) -> tuple[list[OperatorDef], GradientMap]:
+        return IR(operators).GetBackwardPass(ys)
+
+    @classmethod
+    def _registered_gradient(
+        cls, op: OperatorDef, g_output: Sequence[BlobName | None]
+    ) -> Gradient | None:
+        maker = cls._makers.get(op.type)
+        if maker is None or ((schema := runtime.find_schema(op.type)) and schema.has_gradient):
+            return None
+        with scope.EmptyNameScope():  # the names that a maker is given are full ones
+            made, g_input = maker(op, list(g_output))
+        return [made] if isinstance(made, OperatorDef) else list(made or []), list(g_input)
+
+
+class IR:
+    """A list of operators to differentiate."""
+
+    def __init__(self, operators: Iterable[OperatorDef]) -> None:
+        self._forward = list(operators)
+
+    def GetBackwardPass(self, ys: Seeds) -> tuple[list[OperatorDef], GradientMap]:
+        """The operators that compute the gradients of `ys`, and each blob's gradient.
+
+        `ys` lists blobs, or maps each to the name of its gradient. Without one, that is ones.
+        """
+        if not isinstance(ys, list | Mapping):
+            raise TypeError(f"ys is a {type(ys).__name__}; expected a list or a dict of blobs")
+        named = dict.fromkeys(ys) if isinstance(ys, list) else ys
+        seeds = list(zip(map(name_of, named), _native_names(named.values()), strict=True))
+
+        # A tag is an index into this list: of a forward operator, or of one from a Python maker.
+        sources = list(self._forward)
+
+        def registered_gradient(
+            tag: int, g_output: list[str]
+        ) -> tuple[list[runtime.OperatorDef], list[str]] | None:
+            names = [name or None for name in g_output]
+            gradient = GradientRegistry._registered_gradient(sources[tag], names)
+            if gradient is None:
+                return None
+            made = [native_operator(op, len(sources) + i) for i, op in enumerate(gradient[0])]
+            sources.extend(gradient[0])
+            return made, _native_names(gradient[1])
+
+        def to_message(made: runtime.OperatorDef) -> OperatorDef:
+            if made.tag < len(self._forward):
+                return _to_message(made, sources[made.tag] if made.tag >= 0 else None)
+            op = copy.deepcopy(sources[made.tag])
+            op.input[:], op.output[:] = made.inputs, made.outputs
+            return op
+
+        forward = [native_operator(op, tag) for tag, op in enumerate(self._forward)]
+        backward, names = runtime.backward_pass(forward, seeds, registered_gradient)
+        gradients = {BlobReference(blob): BlobReference(name) for blob, name in names.items()}
+        return [to_message(made) for made in backward], gradients

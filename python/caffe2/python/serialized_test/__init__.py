@@ -1,0 +1,1 @@
+"""Support for tests that Caffe2 also compared against stored archives."""
