@@ -20,8 +20,10 @@ _output_context = SimpleNamespace()
 def given(*args: Any, **kwargs: Any) -> Callable[[Callable[..., None]], Callable[[Any], None]]:
     """`hypothesis.given`, with seed 0 and one example."""
 
+    with_examples: Any = hypothesis.given(*args, **kwargs)
+
     def decorate(test: Callable[..., None]) -> Callable[[Any], None]:
-        drawn = hypothesis.settings(max_examples=1)(hypothesis.given(*args, **kwargs)(test))
+        drawn = hypothesis.settings(max_examples=1)(with_examples(test))
         seeded = hypothesis.seed(0)(drawn)
 
         # Not functools.wraps: pytest would take the wrapped parameters for fixtures.

@@ -1,0 +1,5 @@
+import sys
+
+from axfold.cli import main
+
+sys.exit(main())

@@ -1,0 +1,121 @@
+"""`axfold inspect`."""
+
+import math
+import re
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from typing import TypeAlias
+
+import numpy as np
+
+from axfold._native import runtime
+from axfold.cli._drawing import draw
+from axfold.cli._files import read_array, read_net, replacing, write_blobs
+from axfold.cli._nets import (
+    check_inputs,
+    check_runnable,
+    lacking_operators,
+    needed_blobs,
+    written_blobs,
+)
+from axfold.cli._text import printable
+from caffe2.proto.caffe2_pb2 import NetDef, TensorProto
+from caffe2.python import core
+from caffe2.python._definitions import native_operator
+from caffe2.python._tensors import data_type_of, dtype_of
+from caffe2.python.workspace import Workspace
+
+TensorType: TypeAlias = tuple[int, list[int]]
+Inferred: TypeAlias = tuple[list[TensorType], str]  # an operator's outputs, and its problem
+
+_MAX_RANK = 64
+
+
+def _parse_type(name: str, text: str) -> TensorType:
+    listed, _, dtype = text.partition(":")
+    extents, dtype = [extent for extent in listed.split(",") if extent], dtype or "float32"
+    if dtype not in np.sctypeDict or not all(re.fullmatch(r"\d{1,18}", e) for e in extents):
+        raise ValueError(f"--shape {name}={text}: expected extents and a dtype, such as 2,3:int64")
+    return data_type_of(np.dtype(dtype)), [int(extent) for extent in extents]
+
+
+def _could_be_a_shape(tensor: TensorType) -> bool:
+    data_type, shape = tensor
+    return data_type in (TensorProto.INT32, TensorProto.INT64) and math.prod(shape) <= _MAX_RANK
+
+
+def _infer(
+    net: NetDef, types: dict[str, TensorType], values: Workspace
+) -> tuple[dict[str, TensorType], list[Inferred]]:
+    return runtime.infer_types([native_operator(op) for op in net.op], types, values._native)
+
+
+def _starting_point(init: NetDef, options: Namespace) -> tuple[dict[str, TensorType], Workspace]:
+    """The types that a net starts with. Only blobs that could hold a shape are given values."""
+    values = Workspace()
+    types, inferred = _infer(init, {}, values)
+    for op, (outputs, _) in zip(init.op, inferred, strict=True):
+        if not op.input and outputs and all(map(_could_be_a_shape, outputs)):
+            values.run(core.CreateOperator(op.type, [], op.output[:], arg=op.arg))
+        else:
+            for name in op.output:
+                values.remove_blob(name)
+    for name, path in options.input:
+        array = read_array(path)
+        types[name] = data_type_of(array.dtype), list(array.shape)
+        values.remove_blob(name)
+        if _could_be_a_shape(types[name]):
+            values.feed_blob(name, array)
+    types = {name: tensor for name, tensor in types.items() if not values.has_blob(name)}
+    return types | {name: _parse_type(name, text) for name, text in options.shape}, values
+
+
+def _describe(tensor: TensorType | None) -> str:
+    if tensor is None:
+        return "?"
+    data_type, shape = tensor
+    return f"{'string' if data_type == TensorProto.STRING else dtype_of(data_type)} {tuple(shape)}"
+
+
+def _report(
+    net: NetDef, inputs: dict[str, str], outputs: Sequence[list[str]], problems: Sequence[str]
+) -> Iterator[str]:
+    yield f"net {net.name}: {len(net.op)} operator{'s' if len(net.op) > 1 else ''}"
+    for name, description in inputs.items():
+        yield f"input {name}: {description}"
+    for index, op in enumerate(net.op):
+        results = ", ".join(f"{n}: {d}" for n, d in zip(op.output, outputs[index], strict=True))
+        problem = f"  [{problems[index]}]" if problems[index] else ""
+        yield f"{index:5}  {op.type}({', '.join(op.input)}) -> {results}{problem}"
+    for name in net.external_output:
+        yield f"output {name}"
+
+
+def inspect(options: Namespace) -> None:
+    net = read_net(options.net)
+    init = read_net(options.init) if options.init else NetDef()
+    check_inputs(net, [name for name, _ in [*options.input, *options.shape]])
+    types, values = _starting_point(init, options)
+    start, _ = _infer(NetDef(), types, values)
+    _, inferred = _infer(net, types, values)
+    inputs = {name: _describe(start.get(name)) for name in needed_blobs(net)}
+    outputs = [
+        [_describe(tensor) for tensor in tensors] or [_describe(None)] * len(op.output)
+        for op, (tensors, _) in zip(net.op, inferred, strict=True)
+    ]
+
+    with ExitStack() as files:
+        if options.graph:
+            files.enter_context(replacing(options.graph)).write(draw(net, inputs, outputs).encode())
+        if options.weights:
+            source = init if options.init else net
+            check_runnable(source)
+            weights = Workspace()
+            weights.run(source)
+            file = files.enter_context(replacing(options.weights))
+            write_blobs(file, weights, written_blobs(source))
+
+    for line in _report(net, inputs, outputs, [problem for _, problem in inferred]):
+        print(printable(line))
+    print(printable(f"operators that axfold lacks: {lacking_operators(init, net) or 'none'}"))

@@ -1,0 +1,114 @@
+"""The command line's grammar, and its one way of failing."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import axfold
+from axfold.cli import _inspect, _reference, _run
+from axfold.cli._text import printable
+from caffe2.python import workspace
+
+_LONGEST_ERROR = 600  # a parser's message can quote a whole file
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    name, _, value = text.partition("=")
+    if not name or not value:
+        raise argparse.ArgumentTypeError(f"{text!r} is not of the form NAME=VALUE")
+    return name, value
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 1 or more")
+    return int(text)
+
+
+def _add_list(parser: argparse.ArgumentParser, flag: str, metavar: str, description: str) -> None:
+    kind = _assignment if "=" in metavar else str
+    parser.add_argument(
+        flag, metavar=metavar, type=kind, nargs="+", action="extend", default=[], help=description
+    )
+
+
+def _add_net(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("net", metavar="NET", type=Path, help="a Caffe2 NetDef, binary or text")
+    parser.add_argument("--init", metavar="NET", type=Path, help="the net that makes its weights")
+    _add_list(parser, "--input", "NAME=FILE.npy", "a blob's value; it replaces the init net's")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="axfold", description="Run and inspect Caffe2 nets of reductions and layout changes."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def add_command(name: str, description: str, handler: object) -> argparse.ArgumentParser:
+        command = commands.add_parser(name, help=description, description=description)
+        command.set_defaults(handler=handler)
+        return command
+
+    run = add_command("run", "run a net, and save its outputs", _run.run)
+    _add_net(run)
+    run.add_argument(
+        "--output", metavar="OUT.npz", type=Path, required=True, help="written only on success"
+    )
+    _add_list(run, "--fetch", "BLOB", "what to save (default: the external outputs, or else all)")
+    run.add_argument(
+        "--iterations", metavar="N", type=_positive, default=1, help="runs of NET (default: 1)"
+    )
+
+    inspect = add_command(
+        "inspect", "list a net's operators, their shapes, and those axfold lacks", _inspect.inspect
+    )
+    _add_net(inspect)
+    _add_list(inspect, "--shape", "NAME=2,3[:DTYPE]", "a blob's shape (default dtype: float32)")
+    inspect.add_argument("--graph", metavar="OUT.dot", type=Path, help="draw NET, for Graphviz")
+    inspect.add_argument(
+        "--weights", metavar="OUT.npz", type=Path, help="save what --init, or else NET, makes"
+    )
+
+    ops = add_command("ops", "list the operators, or describe one", _reference.ops)
+    ops.add_argument("name", metavar="NAME", nargs="?", help="an operator, such as ReduceSum")
+    ops.add_argument("--markdown", action="store_true", help="print the reference as Markdown")
+
+    add_command("info", "show the version, CPU target, threads and GPU", _info)
+    return parser
+
+
+def _info(_: argparse.Namespace) -> None:
+    print(f"version     {axfold.__version__}")
+    print(f"cpu target  {axfold.cpu_target()}")
+    print(f"threads     {axfold.get_num_threads()}")
+    print(f"gpu         {workspace.NumGpuDevices() or 'none (this build has no CUDA support)'}")
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "out of memory"
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return str(error)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status. A failure prints one line."""
+    options = _parser().parse_args(argv)
+    try:
+        options.handler(options)
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader has seen enough; keep the flush at exit quiet too
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except (MemoryError, OSError, RuntimeError, ValueError) as error:
+        message = _explain(error)
+        if len(message) > _LONGEST_ERROR:
+            message = f"{message[: _LONGEST_ERROR // 2]} ... {message[-_LONGEST_ERROR // 2 :]}"
+        print(f"axfold: {printable(message)}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
