@@ -13,6 +13,9 @@ function(axfold_add_tests name folder library)
 endfunction()
 
 axfold_add_tests(axfold_core_tests core axfold::axfold)
+if(AXFOLD_SANITIZERS)
+  target_compile_definitions(axfold_core_tests PRIVATE AXFOLD_SANITIZED)
+endif()
 axfold_add_tests(axfold_graph_tests graph axfold::graph)
 
 # Examples check their own results, so each is a test. Benchmarks are only built.

@@ -1,0 +1,127 @@
+#include "checks.h"
+
+namespace axfold::test {
+namespace {
+
+void check_random_case(Random& random, Reduction reduction, DType dtype, int64_t elements) {
+  const WithThreads threads(random.pick({1, 2, 3}));
+  const Dims shape = random.shape(elements);
+  const Dims axes = random.axes(shape.size());
+  const Content content = reduction == kProd
+                              ? Content::kNearOne
+                              : random.pick({Content::kSmallIntegers, Content::kSpread});
+  const Array x = random.array(dtype, shape, content, random.input_layout(shape.size()));
+  const Dims kept = reduced_shape(shape, Axes(axes), random.one_in(2));
+  const Array dy = random.array(dtype, kept, Content::kSpread, random.input_layout(kept.size()));
+  const BackwardOptions options = {
+      random.pick({0.0, 0.5}), is_float(dtype) && random.one_in(2) ? Ties::kShare : Ties::kEach,
+      random.pick({ZeroNorm::kZero, ZeroNorm::kPassThrough}), random.pick({0.0, 0.0, 2.0})};
+  ASSERT_TRUE(
+      differentiates_rightly(reduction, x, axes, dy, options, random.output_layout(x.rank())));
+}
+
+class Backward : public testing::TestWithParam<Reduction> {};
+INSTANTIATE_TEST_SUITE_P(Each, Backward, testing::ValuesIn(kDifferentiable),
+                         [](const auto& info) { return std::string(name_of(info.param)); });
+
+TEST_P(Backward, AnyLayoutAndOptions) {
+  Random random(static_cast<int>(GetParam()));
+  for (int i = 0; i < 80 && !HasFailure(); ++i) {
+    check_random_case(random, GetParam(), kFloats[i % 4], 1 + random.below(i < 40 ? 100 : 3000));
+  }
+  for (const DType dtype : {kFloat32, kFloat64})
+    check_random_case(random, GetParam(), dtype, 60'000);
+}
+
+TEST_P(Backward, NoElements) {
+  const Array x(kFloat32, {0, 3});
+  EXPECT_TRUE(differentiates_rightly(GetParam(), x, {1}, Array(kFloat32, {0})));
+}
+
+TEST_P(Backward, DxMayReplaceX) {
+  Random random(1);
+  const Array x = random.array(kFloat32, {70, 300}, Content::kNearOne);
+  const Array dy = random.array(kFloat32, {300}, Content::kSpread);
+  const Bits expected = gradient(GetParam(), x, {0}, dy).bits();
+  reduce_backward(GetParam(), x, {0}, reduced(GetParam(), x, {0}), dy, x);
+  EXPECT_TRUE(same_bits(x.bits(), expected));
+}
+
+TEST(Gradients, IntegersPassThroughSumsAndExtremes) {
+  Random random(2);
+  for (const DType dtype : {kInt8, kUint16, kInt32, kInt64, kUint64}) {
+    for (const Reduction reduction : {kSum, kMin, kMax}) {
+      for (int i = 0; i < 5; ++i) check_random_case(random, reduction, dtype, 900);
+    }
+  }
+}
+
+// What a rule must know of each slice is held for only so many slices at a time.
+TEST(Gradients, VeryManySlices) {
+  Random random(3);
+  const Array x = random.array(kFloat32, {2, 300'001}, Content::kSmallIntegers);
+  const Array dy = random.array(kFloat32, {300'001}, Content::kSpread);
+  for (const Reduction reduction : {kMax, kVar}) {
+    EXPECT_TRUE(differentiates_rightly(reduction, x, {0}, dy));
+  }
+}
+
+TEST(Gradients, ProductsWithOneZeroOrSeveral) {
+  Random random(4);
+  for (const DType dtype : kFloats) {
+    const Array x = random.array(dtype, {200, 5}, Content::kSmallIntegers);
+    const Array dy = random.array(dtype, {200}, Content::kSmallIntegers);
+    EXPECT_TRUE(differentiates_rightly(kProd, x, {1}, dy));
+  }
+}
+
+TEST(Gradients, VarianceSurvivesAnOffset) {
+  Random random(5);
+  Values values(3000);
+  for (Real& value : values) value = 1e6 + random.below(5);
+  const Array x = Array::of(kFloat32, {1000, 3}, values);
+  for (const Reduction reduction : {kVar, kStd}) {
+    EXPECT_TRUE(differentiates_rightly(reduction, x, {0}, Array::of(kFloat32, {3}, {1, 2, 3})));
+  }
+}
+
+void expect_gradient(Reduction reduction, DType dtype, const Values& x, const Values& dx,
+                     const BackwardOptions& options = {}) {
+  std::vector<Expected> expected;
+  for (const Real value : dx) expected.push_back({value, value == 0 ? 0 : 2 * ulp(dtype, value)});
+  EXPECT_TRUE(on_every_target([&] {
+    const Array found = gradient(reduction, Array::of(dtype, {std::ssize(x)}, x), {0},
+                                 Array::of(dtype, {}, {1}), options);
+    return matches(found, expected);
+  })) << name_of(reduction)
+      << " of " << name_of(dtype);
+}
+
+TEST(Gradients, StayFiniteWhereAFormulaWouldNot) {
+  for (const DType dtype : kFloats) {
+    expect_gradient(kNormL2, dtype, {0, 0}, {0, 0});
+    expect_gradient(kNormL2, dtype, {0, 0}, {1, 1}, {.zero_norm = ZeroNorm::kPassThrough});
+    expect_gradient(kStd, dtype, {2, 2}, {0, 0});
+    expect_gradient(kNormL1, dtype, {0, -2}, {0, -1});
+    expect_gradient(kLogSumExp, dtype, {-kInfinity, -kInfinity}, {0, 0});
+    expect_gradient(kLogSumExp, dtype, {-kInfinity, 3}, {0, 1});
+    expect_gradient(kLogSumExp, dtype, {1, kInfinity}, {0, 1});
+    for (const Real unit : {ulp(dtype, highest(dtype)), ulp(dtype, 0)}) {
+      expect_gradient(kNormL2, dtype, {3 * unit, 4 * unit}, {0.6L, 0.8L});
+      expect_gradient(kStd, dtype, {-2 * unit, 2 * unit}, {-0.5, 0.5});
+    }
+  }
+}
+
+TEST(Gradients, OfExtremesGoToTiesAndToNan) {
+  for (const DType dtype : kFloats) {
+    expect_gradient(kMax, dtype, {7, 1, 7}, {0.5, 0, 0.5});
+    expect_gradient(kMax, dtype, {7, 1, 7}, {1, 0, 1}, {.ties = Ties::kEach});
+    expect_gradient(kAbsMax, dtype, {-7, 1, 7}, {-0.5, 0, 0.5});
+    expect_gradient(kMin, dtype, {0.0L, 1, -0.0L}, {0.5, 0, 0.5});
+    expect_gradient(kMin, dtype, {1, kNan, 2}, {0, 1, 0});
+  }
+}
+
+}  // namespace
+}  // namespace axfold::test

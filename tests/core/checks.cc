@@ -1,0 +1,232 @@
+#include "checks.h"
+
+#include <algorithm>
+#include <cmath>
+#include <iomanip>
+
+#include "cpu/dispatch.h"
+#include "tensor/layout.h"
+#include "tensor/text.h"
+
+namespace axfold::test {
+namespace {
+
+AssertionResult failure(const auto&... pieces) {
+  return testing::AssertionFailure() << text(std::setprecision(18), pieces...);
+}
+
+AssertionResult and_no_stray_write(AssertionResult verdict, const Array& out) {
+  if (verdict && !out.gaps_are_untouched()) verdict = failure("a write fell between elements");
+  return verdict ? verdict : verdict << "\nin " << out.describe();
+}
+
+// The elements of `x`, gathered so that each slice lies in one piece.
+struct Slices {
+  Values elements;
+  int64_t count;
+  int64_t length = 1;
+
+  Slices(const Array& x, const Dims& axes)
+      : elements(by_slice(x, axes).values()),
+        count(element_count(reduced_shape(x.shape, Axes(axes)))) {
+    for (const int64_t axis : axes) length *= x.shape[axis];
+  }
+
+  Slice operator[](int64_t i) const { return Slice(elements).subspan(i * length, length); }
+
+  // Nothing, if the reduction must refuse.
+  std::optional<std::vector<Expected>> expect(Reduction reduction, DType result,
+                                              double correction = 0) const {
+    if (length == 0 && !exact(reduction, result, {})) return std::nullopt;
+    std::vector<Expected> results;
+    results.reserve(count);
+    for (int64_t i = 0; i < count; ++i) {
+      const std::optional<Expected> one = exact(reduction, result, (*this)[i], correction);
+      if (!one) return std::nullopt;
+      results.push_back(*one);
+    }
+    return results;
+  }
+};
+
+}  // namespace
+
+AssertionResult on_every_target(const std::function<AssertionResult()>& check) {
+  const cpu::Target before = cpu::active_target();
+  AssertionResult verdict = testing::AssertionSuccess();
+  for (const cpu::Target& target : cpu::usable_targets()) {
+    cpu::activate_target(target);
+    verdict = check();
+    if (verdict) continue;
+    verdict << "\non " << target.name << " with " << get_num_threads() << " threads";
+    break;
+  }
+  cpu::activate_target(before);
+  return verdict;
+}
+
+bool rounds_differently(Reduction reduction) {
+  return reduction == kLogSumExp && cpu_target() == "baseline";
+}
+
+Array result_for(Reduction reduction, const ConstView& x, const Dims& axes,
+                 const ReduceOptions& options, const Layout& layout) {
+  return {result_dtype(reduction, x.dtype, options), reduced_shape(x.shape, Axes(axes)), layout};
+}
+
+Array reduced(Reduction reduction, const ConstView& x, const Dims& axes,
+              const ReduceOptions& options, const Context& context) {
+  Array out = result_for(reduction, x, axes, options);
+  reduce(reduction, x, Axes(axes), out, options, context);
+  return out;
+}
+
+Array gradient(Reduction reduction, const Array& x, const Dims& axes, const Array& dy,
+               const BackwardOptions& options) {
+  Array dx(x.dtype, x.shape);
+  const Array y = reduced(reduction, x, axes, {options.correction});
+  reduce_backward(reduction, x, Axes(axes), y, dy, dx, options);
+  return dx;
+}
+
+Bits promised_bits(const Array& array) {
+  Bits bits = array.bits();
+  if (!is_float(array.dtype)) return bits;
+  const uint64_t infinity = encode(array.dtype, kInfinity);
+  const uint64_t sign = encode(array.dtype, -0.0L);
+  std::ranges::replace_if(
+      bits, [&](uint64_t element) { return (element & ~sign) > infinity; }, ~uint64_t{0});
+  return bits;
+}
+
+Bits reduced_bits(Reduction reduction, const ConstView& x, const Dims& axes,
+                  const Context& context) {
+  try {
+    return promised_bits(reduced(reduction, x, axes, {}, context));
+  } catch (const ValueError&) {
+    if (reduction < kNanArgMin) throw;
+    return {};
+  }
+}
+
+AssertionResult same_bits(const Bits& actual, const Bits& expected) {
+  if (actual == expected) return testing::AssertionSuccess();
+  if (actual.size() != expected.size()) return failure("only one call gave a result");
+  const auto [got, wanted] = std::ranges::mismatch(actual, expected);
+  return failure("element ", got - actual.begin(), std::hex, " is ", *got, "; expected ", *wanted);
+}
+
+AssertionResult matches(const Array& actual, const std::vector<Expected>& expected) {
+  const Values values = actual.values();
+  if (values.size() != expected.size()) return failure("there are ", values.size(), " elements");
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (expected[i].admits(actual.dtype, values[i])) continue;
+    return failure("element ", i, " is ", values[i], "; expected ", expected[i].value, " within ",
+                   expected[i].tolerance);
+  }
+  return testing::AssertionSuccess();
+}
+
+AssertionResult reduces_rightly(std::span<const Reduction> reductions, const Array& x,
+                                const Dims& axes, const ReduceOptions& options, const Layout& out) {
+  Slices slices(x, axes);
+  if (options.dtype) {
+    for (Real& element : slices.elements) element = rounded(*options.dtype, element);
+  }
+  for (const Reduction reduction : reductions) {
+    const Array y = result_for(reduction, x, axes, options, out);
+    // Wide integers become float64 before anything else, as in NumPy.
+    std::optional<Slices> converted;
+    if (x.dtype == kInt64 || x.dtype == kUint64) {
+      if (y.dtype == kFloat64) {
+        for (Real& element : converted.emplace(slices).elements)
+          element = rounded(y.dtype, element);
+      }
+    }
+    const auto expected =
+        (converted ? *converted : slices).expect(reduction, y.dtype, options.correction);
+    const Bits untouched = y.bits();
+    Bits verified;
+    AssertionResult verdict = on_every_target([&] {
+      try {
+        reduce(reduction, x, Axes(axes), y, options);
+      } catch (const ValueError& error) {
+        return expected ? failure(error.what()) : same_bits(y.bits(), untouched);
+      }
+      if (!expected) return failure("expected a ValueError");
+      Bits bits = promised_bits(y);
+      AssertionResult right = verified.empty() || rounds_differently(reduction)
+                                  ? matches(y, *expected)
+                                  : same_bits(bits, verified);
+      verified = std::move(bits);
+      return and_no_stray_write(right, y);
+    });
+    if (!verdict) {
+      return verdict << text("\nfor ", name_of(reduction), " over ", axes, " of ", x.describe());
+    }
+  }
+  return testing::AssertionSuccess();
+}
+
+AssertionResult pairs_rightly(const Array& x, const Dims& axes, const Layout& out) {
+  Slices slices(x, axes);
+  for (const auto& [one, other] : {std::pair(kMin, kMax), std::pair(kMean, kVar)}) {
+    const Array first = result_for(one, x, axes, {}, out);
+    const Array second = result_for(other, x, axes, {}, out);
+    for (Real& element : slices.elements) element = rounded(first.dtype, element);
+    const auto firsts = slices.expect(one, first.dtype);
+    const auto seconds = slices.expect(other, first.dtype);
+    if (!firsts || !seconds) continue;
+    const auto function = one == kMin ? minmax : moments;
+    AssertionResult verdict = on_every_target([&] {
+      function(x, Axes(axes), first, second, {});
+      const AssertionResult right = and_no_stray_write(matches(first, *firsts), first);
+      return right ? and_no_stray_write(matches(second, *seconds), second) : right;
+    });
+    if (!verdict) {
+      return verdict << text("\nfor ", one == kMin ? "minmax" : "moments", " over ", axes, " of ",
+                             x.describe());
+    }
+  }
+  return testing::AssertionSuccess();
+}
+
+AssertionResult transposes_rightly(const Array& x, const Dims& permutation, const Layout& out) {
+  const Bits expected = x.permuted(permutation).bits();
+  const Array y(x.dtype, transposed_shape(x.shape, permutation), out);
+  AssertionResult verdict = on_every_target([&] {
+    transpose(x, permutation, y);
+    return and_no_stray_write(same_bits(y.bits(), expected), y);
+  });
+  return verdict ? verdict : verdict << text("\nfor axes ", permutation, " of ", x.describe());
+}
+
+AssertionResult differentiates_rightly(Reduction reduction, const Array& x, const Dims& axes,
+                                       const Array& dy, const BackwardOptions& options,
+                                       const Layout& out) {
+  const Slices slices(x, axes);
+  const Values results = reduced(reduction, x, axes, {options.correction}).values();
+  const Array y = Array::of(x.dtype, dy.shape, results, {.fence = out.fence});
+  const Values dys = dy.values();
+  std::vector<Expected> expected;
+  for (int64_t i = 0; i < slices.count && slices.length > 0; ++i) {
+    const auto more = exact_gradient(reduction, x.dtype, slices[i], results[i], dys[i], options);
+    expected.insert(expected.end(), more.begin(), more.end());
+  }
+  const Array dx(x.dtype, x.shape, out);
+  Bits verified;
+  AssertionResult verdict = on_every_target([&] {
+    reduce_backward(reduction, x, Axes(axes), y, dy, dx, options);
+    Bits bits = promised_bits(dx);
+    AssertionResult right = verified.empty() || rounds_differently(reduction)
+                                ? matches(by_slice(dx, axes), expected)
+                                : same_bits(bits, verified);
+    verified = std::move(bits);
+    return and_no_stray_write(right, dx);
+  });
+  return verdict ? verdict
+                 : verdict << text("\nfor the gradient of ", name_of(reduction), " over ", axes,
+                                   " of ", x.describe(), ", dy ", dy.describe());
+}
+
+}  // namespace axfold::test

@@ -1,0 +1,258 @@
+#include "reference.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace axfold::test {
+namespace {
+
+constexpr Real kUlps = 4;
+
+// 16-bit floats are held to float32's error, and then one rounding.
+Real working_ulp(DType dtype, Real at) { return ulp(size_of(dtype) == 2 ? kFloat32 : dtype, at); }
+
+Real identity(Real x) { return x; }
+Real magnitude(Real x) { return std::abs(x); }
+Real square(Real x) { return x * x; }
+bool is_nan(Real x) { return std::isnan(x); }
+
+// Compensated, so its error is that of one rounding to Real.
+Real total(Slice x, const auto& term) {
+  Real sum = 0;
+  Real lost = 0;
+  for (const Real element : x) {
+    const Real value = term(element);
+    const Real next = sum + value;
+    lost += std::abs(sum) >= std::abs(value) ? (sum - next) + value : (value - next) + sum;
+    sum = next;
+  }
+  return std::isfinite(sum) ? sum + lost : sum;
+}
+
+// Arithmetic on infinity and NaN is slow, and a sum that has one depends on those alone.
+Real total_with_specials(Slice x, const auto& term) {
+  double specials = 0;
+  for (const Real element : x) {
+    if (!std::isfinite(element)) specials += static_cast<double>(term(element));
+  }
+  return specials != 0 ? specials : total(x, term);
+}
+
+Real product(Slice x) {
+  Real fraction = 1;
+  int exponent = 0;
+  double specials = 1;
+  for (const Real element : x) {
+    if (element == 0 || !std::isfinite(element)) {
+      specials *= static_cast<double>(element);
+    } else if (fraction *= element; std::abs(fraction) > 1e2000L || std::abs(fraction) < 1e-2000L) {
+      int more = 0;
+      fraction = std::frexp(fraction, &more);
+      exponent += more;
+    }
+  }
+  return std::ldexp(fraction * specials, exponent);
+}
+
+Real wrapped(Reduction reduction, DType result, Slice x) {
+  uint64_t state = reduction == kProd ? 1 : 0;
+  for (const Real element : x) {
+    const uint64_t term = encode(kUint64, reduction == kNormL1 ? std::abs(element) : element);
+    state =
+        reduction == kProd ? state * term : state + (reduction == kSumSquares ? term : 1) * term;
+  }
+  return result == kBool ? state != 0 : decode(result, state);
+}
+
+// The first NaN, or else the first element with the greatest key.
+int64_t place_of_best(Slice x, const auto& key) {
+  int64_t best = 0;
+  for (int64_t i = 0; i < std::ssize(x); ++i) {
+    if (is_nan(x[i])) return i;
+    if (key(x[i]) > key(x[best])) best = i;
+  }
+  return best;
+}
+
+int64_t place_of_extreme(Slice x, bool greatest) {
+  return place_of_best(x, [&](Real value) { return greatest ? value : -value; });
+}
+
+Real extreme(Slice x, bool greatest) {
+  const Real best = x[place_of_extreme(x, greatest)];
+  const auto wins = [&](Real value) { return value == 0 && std::signbit(value) != greatest; };
+  return best == 0 && std::ranges::any_of(x, wins) ? (greatest ? 0.0L : -0.0L) : best;
+}
+
+// Measured from an element, since Real has too few bits to hold a float64 mean and its offset.
+struct Centre {
+  Real origin;
+  Real offset;
+
+  explicit Centre(Slice x)
+      : origin(x[0]), offset(total(x, [&](Real value) { return value - origin; }) / x.size()) {}
+  Real deviation(Real value) const { return (value - origin) - offset; }
+};
+
+Real variance(Slice x, Real correction) {
+  if (x.empty()) return correction < 0 ? 0 : kNan;
+  if (!std::ranges::all_of(x, [](Real value) { return std::isfinite(value); })) return kNan;
+  const Centre centre(x);
+  return total(x, [&](Real value) { return square(centre.deviation(value)); }) /
+         std::max<Real>(x.size() - correction, 0);
+}
+
+Expected log_sum_exp(DType result, Slice x) {
+  if (x.empty()) return {-kInfinity};
+  const int64_t place = place_of_extreme(x, true);
+  const Real top = x[place];
+  if (!std::isfinite(top)) return {top};
+  const auto term = [&](Real value) -> Real {
+    if (value - top < -800) return 0;
+    return result == kFloat64 ? std::exp(value - top) : std::exp(static_cast<double>(value - top));
+  };
+  const Real rise = std::log1p(total(x.first(place), term) + total(x.subspan(place + 1), term));
+  return {top + rise, kUlps * working_ulp(result, std::abs(top) + rise)};
+}
+
+Expected arithmetic(Reduction reduction, DType result, Slice x, Real correction) {
+  const auto within_ulps = [&](Real value, Real scale) {
+    return Expected{value, std::isfinite(value) ? kUlps * working_ulp(result, scale) : 0};
+  };
+  const auto within_share = [&](Real value, Real share) {
+    const bool is_exact = value == 0 || !std::isfinite(value);
+    return Expected{value, is_exact ? 0 : std::abs(value) * share + working_ulp(result, value)};
+  };
+  switch (reduction) {
+    case kSum:
+    case kMean: {
+      const Real count = reduction == kMean ? x.size() : 1;
+      return within_ulps(total_with_specials(x, identity) / count,
+                         total_with_specials(x, magnitude) / count);
+    }
+    case kProd:  // each factor rounds once, in float64
+      return within_share(product(x), x.size() * 0x1p-53L);
+    case kLogSumExp:
+      return log_sum_exp(result, x);
+    case kVar:
+    case kStd: {
+      const Real spread = variance(x, correction);
+      return within_share(reduction == kVar ? spread : std::sqrt(spread),
+                          result == kFloat64 ? 1e-9 : 1e-5);
+    }
+    default: {
+      const Real sum = total_with_specials(x, reduction == kNormL1 ? magnitude : square);
+      const Real norm = reduction == kNormL2 ? std::sqrt(sum) : sum;
+      return within_ulps(norm, norm);
+    }
+  }
+}
+
+std::optional<Expected> skipping_nan(Reduction reduction, DType result, Slice x,
+                                     double correction) {
+  Values numbers;
+  numbers.reserve(x.size());
+  std::ranges::remove_copy_if(x, std::back_inserter(numbers), is_nan);
+  switch (reduction) {
+    case kNanSum:
+    case kNanMean:
+      return exact(reduction == kNanSum ? kSum : kMean, result, numbers);
+    case kNanVar:
+    case kNanStd:
+      if (static_cast<double>(numbers.size()) <= correction) return Expected{kNan};
+      return exact(reduction == kNanVar ? kVar : kStd, result, numbers, correction);
+    case kNanMin:
+    case kNanMax:
+      return exact(reduction == kNanMin ? kMin : kMax, result, numbers.empty() ? x : numbers);
+    default: {
+      if (numbers.empty()) return std::nullopt;
+      const Real best = numbers[place_of_extreme(numbers, reduction == kNanArgMax)];
+      return Expected{static_cast<Real>(std::ranges::find(x, best) - x.begin())};
+    }
+  }
+}
+
+Real sign(Real x, Real threshold) { return (x > threshold) - (-x > threshold); }
+
+}  // namespace
+
+bool Expected::admits(DType dtype, Real actual) const {
+  if (is_nan(value) || is_nan(actual)) return is_nan(value) == is_nan(actual);
+  if (actual == value) return !sign_of_zero_counts || std::signbit(actual) == std::signbit(value);
+  if (std::abs(actual - value) <= tolerance) return true;
+  const bool may_round = is_float(dtype) && (size_of(dtype) == 2 || std::isinf(actual));
+  return may_round && rounded(dtype, value - tolerance) <= actual &&
+         actual <= rounded(dtype, value + tolerance);
+}
+
+std::optional<Expected> exact(Reduction reduction, DType result, Slice x, double correction) {
+  if (reduction >= kNanSum) return skipping_nan(reduction, result, x, correction);
+  const bool gives_place = reduction == kArgMin || reduction == kArgMax;
+  if (gives_place || reduction == kMin || reduction == kMax || reduction == kAbsMax) {
+    if (x.empty()) return std::nullopt;
+    if (gives_place) return Expected{static_cast<Real>(place_of_extreme(x, reduction == kArgMax))};
+    if (reduction == kAbsMax) return Expected{std::abs(x[place_of_best(x, magnitude)]), 0, true};
+    return Expected{extreme(x, reduction == kMax), 0, true};
+  }
+  if (!is_float(result)) return Expected{wrapped(reduction, result, x)};
+  return arithmetic(reduction, result, x, correction);
+}
+
+std::vector<Expected> exact_gradient(Reduction reduction, DType dtype, Slice x, Real y, Real dy,
+                                     const BackwardOptions& options) {
+  const Real freedom = x.size() - static_cast<Real>(options.correction);
+  const auto is_best = [&](Real value) {
+    return (reduction == kAbsMax ? std::abs(value) : value) == y;
+  };
+  const Real sharers = options.ties == Ties::kShare ? std::ranges::count_if(x, is_best) : 1;
+  const bool is_zero_norm = y == 0 || y < options.zero_threshold;
+  const Centre centre(x);
+  Values nonzero;
+  std::ranges::remove_copy(x, std::back_inserter(nonzero), 0);
+  const Real beside_zero = nonzero.size() + 1 == x.size() ? product(nonzero) : 0;
+
+  const auto slope = [&](Real value) -> Real {
+    switch (reduction) {
+      case kSum:
+        return 1;
+      case kMean:
+        return Real{1} / x.size();
+      case kProd:
+        return value == 0 ? beside_zero : y / value;
+      case kNormL1:
+        return sign(value, options.zero_threshold);
+      case kNormL2:
+        return is_zero_norm ? options.zero_norm == ZeroNorm::kPassThrough : value / y;
+      case kSumSquares:
+        return 2 * value;
+      case kLogSumExp:
+        return std::exp(value - y);
+      case kVar:
+        return 2 * centre.deviation(value) / freedom;
+      case kStd:
+        return y == 0 ? 0 : centre.deviation(value) / (y * freedom);
+      default:
+        return is_best(value) ? (reduction == kAbsMax ? sign(value, 0) : 1) / sharers : 0;
+    }
+  };
+
+  std::vector<Expected> dx;
+  Real largest = 0;
+  for (const Real value : x) {
+    dx.push_back({slope(value) * dy});
+    largest = std::max(largest, std::abs(dx.back().value));
+  }
+  if (!is_float(dtype)) return dx;
+  // A deviation cancels, so its error is in proportion to the slice's largest.
+  const bool cancels = reduction == kVar || reduction == kStd;
+  const Real drift = reduction == kProd || cancels ? x.size() * 0x1p-53L : 0;
+  for (size_t i = 0; i < x.size(); ++i) {
+    const Real scale = cancels ? largest : std::abs(dx[i].value);
+    // An exponential magnifies the rounding of its argument.
+    const Real share = reduction == kLogSumExp ? working_ulp(dtype, x[i] - y) : drift;
+    dx[i].tolerance = 2 * kUlps * working_ulp(dtype, scale) + share * scale;
+  }
+  return dx;
+}
+
+}  // namespace axfold::test

@@ -1,0 +1,97 @@
+#include <algorithm>
+
+#include "checks.h"
+
+namespace axfold::test {
+namespace {
+
+constexpr std::array kWidths = {kUint8, kFloat16, kFloat32, kFloat64};
+
+// Random bits include signalling NaNs, which arithmetic would change.
+Array noise(Random& random, DType dtype, const Dims& shape, const Layout& layout = {}) {
+  Array x(dtype, shape, layout);
+  Bits bits(x.size());
+  for (uint64_t& element : bits) element = random.bits() >> (64 - 8 * size_of(dtype));
+  x.set_bits(bits);
+  return x;
+}
+
+TEST(Transpose, EveryPermutationOfSmallRanks) {
+  Random random(1);
+  for (const DType dtype : kWidths) {
+    for (const Dims& shape : {Dims{}, Dims{70}, Dims{33, 67}, Dims{17, 3, 35}, Dims{4, 0, 3},
+                              Dims{5, 9, 2, 17}, Dims{2, 3, 1, 5, 4}}) {
+      const Array x = noise(random, dtype, shape);
+      Dims order = all_axes(shape.size());
+      do {
+        ASSERT_TRUE(transposes_rightly(x, order));
+      } while (std::next_permutation(order.begin(), order.end()));
+    }
+  }
+}
+
+TEST(Transpose, EveryShortSide) {
+  Random random(2);
+  for (const DType dtype : kWidths) {
+    for (int64_t side = 1; side <= 70; ++side) {
+      const int64_t other = 1 + random.below(300);
+      ASSERT_TRUE(transposes_rightly(noise(random, dtype, {side, other}), {1, 0}));
+      ASSERT_TRUE(transposes_rightly(noise(random, dtype, {other, side}), {1, 0}));
+      ASSERT_TRUE(transposes_rightly(noise(random, dtype, {9, 19, side}), {1, 0, 2}));
+    }
+  }
+}
+
+TEST(Transpose, AnyLayoutInAndOut) {
+  Random random(3);
+  for (int i = 0; i < 700; ++i) {
+    const WithThreads threads(random.pick({1, 2, 3}));
+    const Dims shape = random.shape(1 + random.below(random.pick({300, 5000, 5000, 100'000})));
+    const int rank = shape.size();
+    const Array x = noise(random, kWidths[i % 4], shape, random.input_layout(rank));
+    const Dims order = random.permutation(rank);
+    ASSERT_TRUE(transposes_rightly(x, order, random.output_layout(rank)));
+  }
+}
+
+// Beyond the caches, stores may bypass them, and then the output's alignment matters.
+TEST(Transpose, ManyMegabytes) {
+  Random random(4);
+  const auto check = [&](DType dtype, const Dims& shape, const Dims& order, int64_t shift) {
+    const WithThreads threads(random.pick({1, 2, 3}));
+    EXPECT_TRUE(transposes_rightly(noise(random, dtype, shape), order, {.shift_bytes = shift}));
+  };
+  check(kFloat32, {2048, 1024}, {1, 0}, 16);
+  check(kFloat32, {1499, 1501}, {1, 0}, 0);
+  check(kFloat32, {3, 3, 499, 501}, {0, 2, 3, 1}, 4);
+  check(kFloat64, {2, 401, 499, 3}, {0, 3, 1, 2}, 1);
+  check(kFloat64, {150, 160, 49}, {1, 0, 2}, 8);
+  check(kFloat64, {31, 33, 35, 37}, {3, 2, 1, 0}, 0);
+  check(kFloat16, {2051, 1049}, {1, 0}, 2);
+  check(kUint8, {2100, 2111}, {1, 0}, 0);
+}
+
+TEST(Transpose, Rank64) {
+  Random random(5);
+  Dims shape;
+  for (int i = 0; i < kMaxRank; ++i) shape.push_back(i % 5 == 0 ? 2 : 1);
+  for (const DType dtype : kWidths) {
+    const Array x = noise(random, dtype, shape);
+    ASSERT_TRUE(transposes_rightly(x, random.permutation(kMaxRank)));
+  }
+}
+
+TEST(Transpose, OutMayBeTheInput) {
+  Random random(6);
+  for (const int64_t side : {2, 33, 400}) {
+    for (const DType dtype : kWidths) {
+      const Array x = noise(random, dtype, {side, side}, random.output_layout(2));
+      const Bits expected = x.permuted({1, 0}).bits();
+      transpose(x, {-1, 0}, x);
+      ASSERT_TRUE(same_bits(x.bits(), expected)) << x.describe();
+    }
+  }
+}
+
+}  // namespace
+}  // namespace axfold::test
