@@ -21,8 +21,7 @@ void check_random_case(Random& random, Reduction reduction, DType dtype, int64_t
 }
 
 class Backward : public testing::TestWithParam<Reduction> {};
-INSTANTIATE_TEST_SUITE_P(Each, Backward, testing::ValuesIn(kDifferentiable),
-                         [](const auto& info) { return std::string(name_of(info.param)); });
+INSTANTIATE_TEST_SUITE_P(Each, Backward, testing::ValuesIn(kDifferentiable), kNamedByValue);
 
 TEST_P(Backward, AnyLayoutAndOptions) {
   Random random(static_cast<int>(GetParam()));

@@ -19,6 +19,10 @@ inline constexpr bool kSanitized = true;
 inline constexpr bool kSanitized = false;
 #endif
 
+inline constexpr auto kNamedByValue = [](const auto& info) {
+  return std::string(name_of(info.param));
+};
+
 // Runs `check` on each target that this machine has, best first, until it fails.
 AssertionResult on_every_target(const std::function<AssertionResult()>& check);
 
