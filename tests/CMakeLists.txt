@@ -28,3 +28,12 @@ foreach(source IN LISTS programs)
     add_test(NAME example_${name} COMMAND ${name})
   endif()
 endforeach()
+
+# Only an optimized build inlines all that the kernels take from other namespaces.
+if(CMAKE_BUILD_TYPE STREQUAL Release AND NOT AXFOLD_SANITIZERS AND NOT APPLE)
+  foreach(target IN LISTS AXFOLD_CPU_TARGETS)
+    add_test(NAME kernel_symbols_${target} COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DTARGET=${target}
+      "-DOBJECTS=$<TARGET_OBJECTS:axfold_kernels_${target}>"
+      -P ${CMAKE_CURRENT_SOURCE_DIR}/core/kernel_symbols.cmake)
+  endforeach()
+endif()

@@ -9,11 +9,13 @@ _MOST_THREADS = 1024
 
 def set_num_threads(n: int) -> None:
     """Sets how many threads a call may use, its own included: 1 to 1024."""
-    if not hasattr(n, "__index__"):
-        raise TypeError(f"set_num_threads: the count is {n!r}; expected an integer")
-    if not 1 <= n <= _MOST_THREADS:
-        raise ValueError(f"set_num_threads: the count is {n}; expected 1..{_MOST_THREADS}")
-    _native.set_num_threads(operator.index(n))
+    try:
+        count = operator.index(n)
+    except TypeError:
+        raise TypeError(f"set_num_threads: the count is {n!r}; expected an integer") from None
+    if not 1 <= count <= _MOST_THREADS:
+        raise ValueError(f"set_num_threads: the count is {count}; expected 1..{_MOST_THREADS}")
+    _native.set_num_threads(count)
 
 
 def get_num_threads() -> int:

@@ -30,22 +30,30 @@ Reduction reduction_named(std::string_view name) {
   fail("reduce: the reduction is '", name, "'; expected the name of one of axfold's");
 }
 
+bool is_list_like(nb::handle given) {
+  PyObject* const object = given.ptr();
+  if (!PySequence_Check(object) || PyUnicode_Check(object) || PyBytes_Check(object)) return false;
+  if (PySequence_Size(object) >= 0) return true;
+  PyErr_Clear();  // a 0-d array claims to be a sequence, but has no size
+  return false;
+}
+
 Dims integers_from(std::string_view operation, nb::handle given) {
   Dims integers;
   const auto append = [&](nb::handle item) {
-    if (!PyIndex_Check(item.ptr()) || PyBool_Check(item.ptr())) {
+    const Py_ssize_t integer = PyNumber_AsSsize_t(item.ptr(), nullptr);
+    if ((integer == -1 && PyErr_Occurred() != nullptr) || PyBool_Check(item.ptr())) {
+      PyErr_Clear();
       fail<DTypeError>(operation, ": the axes are ", nb::repr(given).c_str(),
                        "; expected None, an integer or a tuple of integers");
     }
-    integers.push_back(PyNumber_AsSsize_t(item.ptr(), nullptr));
-    if (integers.back() == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
+    integers.push_back(integer);
   };
   if (PyTuple_Check(given.ptr())) {
     for (const nb::handle item : nb::borrow<nb::tuple>(given)) append(item);
-  } else if (PySequence_Check(given.ptr()) && PySequence_Size(given.ptr()) >= 0) {
+  } else if (is_list_like(given)) {
     for (const nb::handle item : given) append(item);
   } else {
-    PyErr_Clear();  // a 0-d array claims to be a sequence, but has no size
     append(given);
   }
   return integers;
@@ -54,8 +62,7 @@ Dims integers_from(std::string_view operation, nb::handle given) {
 Axes axes_from(std::string_view operation, nb::handle axis, const ConstView& x) {
   if (axis.is_none()) return Axes::all();
   const Dims axes = integers_from(operation, axis);
-  const bool names_scalar =
-      x.rank() == 0 && PyLong_Check(axis.ptr()) && (axes[0] == 0 || axes[0] == -1);
+  const bool names_scalar = x.rank() == 0 && !is_list_like(axis) && (axes[0] == 0 || axes[0] == -1);
   return names_scalar ? Axes::all() : Axes(axes);
 }
 

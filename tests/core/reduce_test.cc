@@ -142,6 +142,11 @@ TEST(Options, DISABLED_CorrectionLessensTheDivisor) {
   }
 }
 
+TEST(Options, DISABLED_FloatsConvertToTheWholeRangeOfUint64) {
+  const Array x = Array::of(kFloat64, {2}, {1e19, 1});
+  EXPECT_TRUE(reduces_rightly(std::array{kSum}, x, {0}, {.dtype = kUint64}));
+}
+
 TEST(Options, AxesMayBeNegativeOrUnorderedAndOutMayKeepThem) {
   const Array x = Random(11).array(kFloat32, {3, 4, 5}, Content::kSpread);
   for (const Reduction reduction : kReductions) {

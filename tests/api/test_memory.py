@@ -1,0 +1,92 @@
+"""What a call needs beyond its input and output. `pytest -s` prints the most that was seen."""
+
+import sys
+
+import numpy as np
+import pytest
+
+import axfold
+
+# Each call runs in a forked child, which starts with no scratch and its own high-water mark.
+MEASURE = """
+    import os
+    from pathlib import Path
+
+    def status(field):
+        return 1024 * int(Path("/proc/self/status").read_text().split(field + ":")[1].split()[0])
+
+    def measure(label, x, call):
+        if os.fork() == 0:
+            before = status("VmRSS")
+            results = call()
+            extra = status("VmHWM") - before - sum(result.nbytes for result in results)
+            print(extra, x.nbytes, label, flush=True)
+            os._exit(0)
+        assert os.wait()[1] == 0, label
+
+    def backward(name, x, axis):
+        y = np.broadcast_to(np.float32(1), np.delete(x.shape, axis))
+        return [axfold._native.reduce_backward(name, x, axis, y, y, None, None)]
+
+    base = np.ones(6_000_000, np.float32)
+    arrays = {
+        "two rows": base.reshape(2, -1),
+        "two columns": base.reshape(-1, 2),
+        "swapped, reversed": base.view(">f4").reshape(2000, 3000)[::-1, ::-1],
+        "unaligned": base.view("u1")[1:-3999].view("f4").reshape(1000, -1).T,
+        "bytes": base.view("i1").reshape(24, -1),
+    }
+    for layout, x in arrays.items():
+        for axis in (0, 1):
+            for name in ["sum", "nanstd", "logsumexp", "nanargmax"]:
+                measure(f"{name}, {layout}", x, lambda: [getattr(axfold, name)(x, axis)])
+            measure(f"moments, {layout}", x, lambda: axfold.moments(x, axis))
+            if x.dtype.kind == "f":
+                measure(f"gradient of var, {layout}", x, lambda: backward("var", x, axis))
+        measure(f"transpose, {layout}", x, lambda: [axfold.transpose(x)])
+        measure(f"equalization_scale, {layout}", x, lambda: [axfold.equalization_scale(x, x)])
+"""
+
+
+def test_the_budget(run_python):
+    lines = [line.split(" ", 2) for line in run_python(MEASURE, AXFOLD_NUM_THREADS="8").split("\n")]
+    print(
+        "\nthe most: {} bytes for an input of {}; {}".format(*max(lines, key=lambda v: int(v[0])))
+    )
+    assert [label for extra, size, label in lines if int(extra) >= 16e6 + 0.05 * int(size)] == []
+
+
+def test_a_result_too_large_to_hold():
+    x = np.broadcast_to(1.0, (2**25, 2**25, 2))
+    for call in [
+        lambda: axfold.sum(x, 2),
+        lambda: axfold.minmax(x, 2),
+        lambda: axfold.transpose(x),
+    ]:
+        with pytest.raises(MemoryError):
+            call()
+
+
+def test_running_out_in_mid_call_spoils_nothing(run_python):
+    code = """
+        import resource
+        x = np.arange(9e6).reshape(3000, 3000)
+        used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (used + 20_000_000, resource.RLIM_INFINITY))
+        try:
+            axfold.transpose(x, out=x)
+        except MemoryError:
+            print(x[0, 1], axfold.max(x))  # with room for only some of the threads' stacks
+    """
+    assert run_python(code, AXFOLD_NUM_THREADS="8") == "1.0 8999999.0"
+
+
+def test_calls_keep_no_reference():
+    x, out = np.ones((3, 4), ">f4"), np.empty(4, np.float32)
+    watched = [x, x.dtype, out, out.dtype]
+    before = list(map(sys.getrefcount, watched))
+    for _ in range(100):
+        axfold.sum(x, 0, dtype=out.dtype, out=out), axfold.moments(x), axfold.transpose(x)
+        with pytest.raises(ValueError):
+            axfold.max(x, 1, out=out)
+    assert list(map(sys.getrefcount, watched)) == before
