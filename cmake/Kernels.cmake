@@ -12,7 +12,7 @@ set(AXFOLD_CPU_TARGETS "${known_targets}" CACHE STRING "The CPU targets to compi
 set(baseline_flags -march=x86-64-v2)
 set(avx2_flags -march=x86-64-v3 -mtune=skylake)
 set(avx512_flags -march=x86-64-v4 -mtune=skylake-avx512 -mprefer-vector-width=512)
-set(neon_flags "")
+set(neon_flags -march=armv8-a+crypto)  # Highway 1.0 asks for it, though the kernels use none of it
 set(baseline_bytes 16)
 set(avx2_bytes 32)
 set(avx512_bytes 64)
