@@ -28,6 +28,6 @@ struct Stage {
 
 // Starts the states, and folds all of the region into them.
 void fold_blocks(const ReducerKernels& reducer, const Region& region, const States& states,
-                 const Stage& stage);
+                 const Stage& stage, bool looks_ahead);
 
 }  // namespace axfold::cpu

@@ -114,6 +114,7 @@ void Map::run_block(int64_t index, std::byte* scratch) const {
   std::array<std::byte*, kArrays> corners{};
   AxisList scatter;
   std::byte* out = nullptr;
+  Lookaheads idle;
   for (int k = 0; k < kArrays; ++k) {
     if (arrays_[k].data == nullptr) continue;
     for (const MapAxis& axis : axes_) axes[k].push_back({axis.extent, axis.strides[k], 0});
@@ -126,7 +127,7 @@ void Map::run_block(int64_t index, std::byte* scratch) const {
       out = corners[k];
     } else {
       AxisList gather = axes[k];
-      stage_block(corners[k], buffer, gather, {arrays_[k].encoding, working_}, staging);
+      stage_block(corners[k], buffer, gather, {arrays_[k].encoding, working_}, staging, idle);
     }
     make_dense(axes[k], &Axis::from, bytes_);
     corners[k] = buffer;
@@ -157,7 +158,7 @@ void Map::run_block(int64_t index, std::byte* scratch) const {
   } while (sheets.advance(at));
 
   if (out != nullptr)
-    stage_block(corners[kOut], out, scatter, {working_, arrays_[kOut].encoding}, staging);
+    stage_block(corners[kOut], out, scatter, {working_, arrays_[kOut].encoding}, staging, idle);
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "axfold/dtype.h"
+#include "cpu/lookahead.h"
 #include "plan/axis.h"
 #include "reducers/derivatives.h"
 #include "reducers/formula.h"
@@ -28,11 +29,13 @@ struct Panel {
   Axis steps;  // to: index, never negative
   int64_t width;
   int64_t first_index;
-  bool fresh;  // the states hold nothing yet
+  int64_t pass;  // steps that each vector of cells takes before the next has its turn
+  bool aligns;   // the panel is wide, and all its steps lie alike within their cache lines
+  bool fresh;    // the states hold nothing yet
 };
 
 struct ReducerKernels {
-  void (*fold)(const Panel& panel, const States& states);
+  void (*fold)(const Panel& panel, const States& states, Lookahead& ahead);
   // Any number of cells; it may read, and write back unchanged, up to a vector beyond them.
   void (*merge)(const States& into, const States& other, int64_t cells, int64_t index_shift);
   // At least a vector of cells. Returns whether some result is doubtful (see Scaling) or void.
@@ -60,13 +63,19 @@ struct RowTable {
 struct MoveKernels {
   // If `across` is shorter than a tile, it reads a tile's width all the same. If `along` is, it
   // writes a tile's width, from the first row to the last.
-  void (*transpose)(const std::byte* from, std::byte* to, Axis along, Axis across);
-  void (*transpose_rows)(const std::byte* from, std::byte* to, RowTable from_rows,
-                         RowTable to_rows);
+  void (*transpose)(const std::byte* from, std::byte* to, Axis along, Axis across,
+                    Lookaheads& ahead);
+  void (*transpose_rows)(const std::byte* from, std::byte* to, RowTable from_rows, RowTable to_rows,
+                         Lookaheads& ahead);
+  // The same past the cache. `from_rows` fills whole lines of each output row, and `to` starts one.
+  void (*stream_rows)(const std::byte* from, std::byte* to, RowTable from_rows, Axis across,
+                      Lookaheads& ahead);
   // 2 to 4 dense channels, in the source or in the destination; the other axis fills a vector.
-  void (*deinterleave)(const std::byte* from, std::byte* to, Axis along, Axis across);
-  void (*interleave)(const std::byte* from, std::byte* to, Axis along, Axis across);
-  void (*fill)(const std::byte* from, std::byte* to, Axis rows, int64_t width);
+  void (*deinterleave)(const std::byte* from, std::byte* to, Axis along, Axis across,
+                       Lookaheads& ahead);
+  void (*interleave)(const std::byte* from, std::byte* to, Axis along, Axis across,
+                     Lookaheads& ahead);
+  void (*fill)(const std::byte* from, std::byte* to, Axis rows, int64_t width, Lookaheads& ahead);
   void (*swap_bytes)(std::byte* data, int64_t count);
 };
 
@@ -101,11 +110,11 @@ struct Kernels {
   void (*scale)(double* values, int64_t count, double factor);
 
   const MoveKernels* (*moves)(int64_t element_bytes);  // null unless 1, 2, 4 or 8
-  void (*copy_elements)(const std::byte* from, std::byte* to, Axis outer, Axis inner,
-                        int64_t bytes);
+  void (*copy_elements)(const std::byte* from, std::byte* to, Axis outer, Axis inner, int64_t bytes,
+                        Lookaheads& ahead);
   // The same past the cache. flush_streams() publishes what this thread has streamed.
   void (*stream_elements)(const std::byte* from, std::byte* to, Axis outer, Axis inner,
-                          int64_t bytes);
+                          int64_t bytes, Lookaheads& ahead);
   void (*flush_streams)();
 };
 

@@ -26,6 +26,7 @@ struct Block {
   std::byte* to;
   AxisList& axes;
   int64_t bytes;
+  Lookaheads& ahead;
 
   void simplify() {
     Offsets origin;
@@ -115,7 +116,8 @@ bool move_listed_rows(Block& block, const MoveKernels& moves, Axis along, Axis a
   }
   const RowTable from_rows = column.list();
   const RowTable to_rows = row.list();
-  block.for_each([&](auto from, auto to) { moves.transpose_rows(from, to, from_rows, to_rows); });
+  block.for_each(
+      [&](auto from, auto to) { moves.transpose_rows(from, to, from_rows, to_rows, block.ahead); });
   return true;
 }
 
@@ -123,7 +125,8 @@ bool move_listed_rows(Block& block, const MoveKernels& moves, Axis along, Axis a
 bool move_tiles(Block& block, const MoveKernels& moves, Axis along, Axis across) {
   const int64_t side = kTileBytes / block.bytes;
   if (along.extent >= side && across.extent >= side) {
-    block.for_each([&](auto from, auto to) { moves.transpose(from, to, along, across); });
+    block.for_each(
+        [&](auto from, auto to) { moves.transpose(from, to, along, across, block.ahead); });
     return true;
   }
   const bool reads_past = across.extent < side;
@@ -134,9 +137,9 @@ bool move_tiles(Block& block, const MoveKernels& moves, Axis along, Axis across)
   if (!packed || rows.extent < side + last.extent) return false;
   rows.extent -= last.extent;
   block.for_each([&](auto from, auto to) {
-    moves.transpose(from, to, along, across);
+    moves.transpose(from, to, along, across, block.ahead);
     kernels().copy_elements(from + rows.extent * rows.from, to + rows.extent * rows.to, last,
-                            narrow, block.bytes);
+                            narrow, block.bytes, block.ahead);
   });
   return true;
 }
@@ -144,11 +147,13 @@ bool move_tiles(Block& block, const MoveKernels& moves, Axis along, Axis across)
 bool move_transposed(Block& block, const MoveKernels& moves, Axis along, Axis across) {
   const int64_t lanes = kernels().vector_bytes / block.bytes;
   if (across.extent <= 4 && along.from == across.extent * block.bytes && along.extent >= lanes) {
-    block.for_each([&](auto from, auto to) { moves.deinterleave(from, to, along, across); });
+    block.for_each(
+        [&](auto from, auto to) { moves.deinterleave(from, to, along, across, block.ahead); });
     return true;
   }
   if (along.extent <= 4 && across.to == along.extent * block.bytes && across.extent >= lanes) {
-    block.for_each([&](auto from, auto to) { moves.interleave(from, to, along, across); });
+    block.for_each(
+        [&](auto from, auto to) { moves.interleave(from, to, along, across, block.ahead); });
     return true;
   }
   return move_listed_rows(block, moves, along, across) || move_tiles(block, moves, along, across);
@@ -160,7 +165,8 @@ bool move_as_vectors(Block& block) {
   const Axis along = take_innermost(block.axes);
   if (along.from == 0 && along.extent * block.bytes >= kTileBytes) {
     const Axis rows = take_innermost(block.axes);
-    block.for_each([&](auto from, auto to) { moves->fill(from, to, rows, along.extent); });
+    block.for_each(
+        [&](auto from, auto to) { moves->fill(from, to, rows, along.extent, block.ahead); });
     return true;
   }
   if (const int backward = block.find(&Axis::from, -block.bytes); backward >= 0) {
@@ -186,25 +192,17 @@ Axis take_long(AxisList& axes) {
 
 }  // namespace
 
-void move_block(const std::byte* from, std::byte* to, AxisList& axes, int64_t bytes) {
-  Block block{from, to, axes, bytes};
+void move_block(const std::byte* from, std::byte* to, AxisList& axes, int64_t bytes,
+                Lookaheads& ahead) {
+  Block block{from, to, axes, bytes, ahead};
   block.simplify();
   if (move_as_vectors(block)) return;
   const Axis inner = block.bytes < 64 ? take_long(axes) : take_innermost(axes);
   const Axis outer = block.bytes < 64 ? take_long(axes) : take_innermost(axes);
   const auto copy = kernels().copy_elements;
-  block.for_each(
-      [&](auto source, auto target) { copy(source, target, outer, inner, block.bytes); });
-}
-
-void stream_block(const std::byte* from, std::byte* to, AxisList& axes, int64_t bytes) {
-  Block block{from, to, axes, bytes};
-  block.simplify();
-  const Axis inner = take_innermost(axes);
-  const Axis outer = take_innermost(axes);
-  const auto copy = kernels().stream_elements;
-  block.for_each(
-      [&](auto source, auto target) { copy(source, target, outer, inner, block.bytes); });
+  block.for_each([&](auto source, auto target) {
+    copy(source, target, outer, inner, block.bytes, block.ahead);
+  });
 }
 
 }  // namespace axfold::cpu

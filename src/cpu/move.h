@@ -4,14 +4,13 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "cpu/lookahead.h"
 #include "plan/axis.h"
 
 namespace axfold::cpu {
 
 // Elements are `bytes` long, and no extent is 0. `axes` is used up.
-void move_block(const std::byte* from, std::byte* to, AxisList& axes, int64_t bytes);
-
-// The same past the cache, for a block whose innermost axis is dense on both sides.
-void stream_block(const std::byte* from, std::byte* to, AxisList& axes, int64_t bytes);
+void move_block(const std::byte* from, std::byte* to, AxisList& axes, int64_t bytes,
+                Lookaheads& ahead);
 
 }  // namespace axfold::cpu

@@ -29,11 +29,11 @@ void convert_run(const std::byte* from, std::byte* to, int64_t count, DType sour
 }  // namespace
 
 void stage_block(const std::byte* from, std::byte* to, AxisList& axes, const Conversion& conversion,
-                 std::byte* scratch) {
+                 std::byte* scratch, Lookaheads& ahead) {
   const auto [source, target, scale] = conversion;
   const int64_t from_bytes = size_of(source.dtype);
   const int64_t to_bytes = size_of(target.dtype);
-  if (conversion.is_plain()) return move_block(from, to, axes, from_bytes);
+  if (conversion.is_plain()) return move_block(from, to, axes, from_bytes, ahead);
 
   Offsets origin;
   simplify_by_destination(axes, origin);
@@ -48,7 +48,7 @@ void stage_block(const std::byte* from, std::byte* to, AxisList& axes, const Con
     std::byte* const packed = retypes ? scratch : converted;
     AxisList gather = axes;
     make_dense(gather, &Axis::to, from_bytes);
-    move_block(from, packed, gather, from_bytes);
+    move_block(from, packed, gather, from_bytes, ahead);
     if (source.swapped) kernels().moves(from_bytes)->swap_bytes(packed, count);
     from = packed;
   }
@@ -57,7 +57,7 @@ void stage_block(const std::byte* from, std::byte* to, AxisList& axes, const Con
   if (target.swapped) kernels().moves(to_bytes)->swap_bytes(converted, count);
   if (scatters) {
     make_dense(axes, &Axis::from, to_bytes);
-    move_block(converted, to, axes, to_bytes);
+    move_block(converted, to, axes, to_bytes, ahead);
   }
 }
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "axfold/dtype.h"
+#include "cpu/lookahead.h"
 #include "plan/axis.h"
 
 namespace axfold::cpu {
@@ -32,6 +33,6 @@ inline constexpr int64_t kStagingBytes = 16;
 
 // No extent is 0. `axes` is used up.
 void stage_block(const std::byte* from, std::byte* to, AxisList& axes, const Conversion& conversion,
-                 std::byte* scratch);
+                 std::byte* scratch, Lookaheads& ahead);
 
 }  // namespace axfold::cpu

@@ -46,7 +46,8 @@ States Tile::fold_piece(int64_t piece) {
   const States folded{scratch_ + fold_.areas.folded, fold_.areas.lane_pitch, 0};
   if (plan.slices.count == 0) {
     const int64_t width = std::max(outputs_, fold_.reducer.vector_cells);
-    fold_.reducer.fold({scratch_, kUnitAxis, {0, 0, 0}, width, 0, true}, folded);
+    Lookahead idle;
+    fold_.reducer.fold({scratch_, kUnitAxis, {0, 0, 0}, width, 0, 0, false, true}, folded, idle);
     return folded;
   }
 
@@ -67,7 +68,8 @@ States Tile::fold_piece(int64_t piece) {
     region.cells *= region.extents[part.cell_order[i]];
   }
   fold_blocks(fold_.reducer, region, folded,
-              {in_, scratch_ + fold_.areas.staged, scratch_ + fold_.areas.staging});
+              {in_, scratch_ + fold_.areas.staged, scratch_ + fold_.areas.staging},
+              plan.looks_ahead);
   return merge_lanes(part, folded, region.cell_strides);
 }
 
@@ -90,13 +92,14 @@ States Tile::merge_lanes(const Part& part, const States& folded,
   States states = folded;
   if (!in_order) {
     states.data = scratch_ + fold_.areas.compacted;
+    Lookaheads idle;
     for (int field = 0; field < reducer.fields; ++field) {
       const int64_t bytes = reducer.field_bytes[field];
       AxisList axes;
       for (const Axis& axis : moves)
         axes.push_back({axis.extent, axis.from * bytes, axis.to * bytes});
       move_block(folded.data + field * folded.pitch, states.data + field * states.pitch, axes,
-                 bytes);
+                 bytes, idle);
     }
   }
 
@@ -151,7 +154,8 @@ bool Tile::finish(const States& totals, Results results) {
   for (int i = 0; writes && !in_place && i < reducer.results; ++i) {
     AxisList axes = cells_;
     make_dense(axes, &Axis::from, bytes);
-    stage_block(values[i], results[i], axes, fold_.out, scratch_ + fold_.areas.staging);
+    Lookaheads idle;
+    stage_block(values[i], results[i], axes, fold_.out, scratch_ + fold_.areas.staging, idle);
   }
   return true;
 }
@@ -188,7 +192,7 @@ void Tile::rescue(const Results& values, int direction) {
         finish_into(fold_all(), again);
       }
       const double scaled = load_double(again[i], cell);
-      if (direction > 0 && !std::isfinite(scaled)) continue;
+      if (direction > 0 ? !std::isfinite(scaled) : std::isnan(scaled)) continue;
       const double result = std::ldexp(scaled, -exponent * scaling.power);
       std::memcpy(values[i] + cell * 8, &result, sizeof result);
     }

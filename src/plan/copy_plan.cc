@@ -9,7 +9,7 @@ namespace axfold {
 namespace {
 
 // Grows blocks along the axes that lie innermost by `stride`, until they span `elements` of them.
-void grow_run(CopyPlan& plan, int64_t Axis::*stride, int64_t elements, int64_t line) {
+int64_t grow_run(CopyPlan& plan, int64_t Axis::*stride, int64_t elements, int64_t line) {
   PerAxis<int> order;
   for (int i = 0; i < plan.axes.size(); ++i) {
     if (plan.axes[i].*stride != 0) order.push_back(i);
@@ -17,9 +17,45 @@ void grow_run(CopyPlan& plan, int64_t Axis::*stride, int64_t elements, int64_t l
   sort_descending(order, [&](int i) { return -std::abs(plan.axes[i].*stride); });
   int64_t run = 1;
   for (const int axis : order) {
-    if (!plan.blocks.lengthen(axis, ceil_div(elements, run), run == 1 ? line : 1)) return;
+    if (!plan.blocks.lengthen(axis, ceil_div(elements, run), run == 1 ? line : 1))
+      return run * plan.blocks[axis].piece;
     run *= plan.axes[axis].extent;
   }
+  return run;
+}
+
+// Whether a transpose can write whole cache lines, each from its own tile.
+bool has_even_rows(const AxisList& axes, int64_t bytes) {
+  const Axis& along = axes.back();
+  const auto is_across = [&](const Axis& axis) {
+    return axis.from == bytes && axis.extent * bytes >= 64;
+  };
+  const auto is_even = [](const Axis& axis) { return axis.to % 64 == 0; };
+  return along.extent * bytes % 64 == 0 && std::any_of(axes.begin(), axes.end() - 1, is_across) &&
+         std::all_of(axes.begin(), axes.end() - 1, is_even);
+}
+
+Stores choose_stores(const AxisList& axes, const CopyTraits& traits) {
+  const int64_t bytes = volume_of(axes) * traits.to_bytes;
+  if (bytes < tuning::kStreamingBytes || axes.back().to != traits.to_bytes) return Stores::kCached;
+  const Axis& inner = axes.back();
+  if (!traits.converts) {
+    if (inner.from == inner.to && inner.extent * inner.to >= tuning::kStreamedRunBytes)
+      return Stores::kRuns;
+    if (inner.from != inner.to && has_even_rows(axes, traits.to_bytes)) return Stores::kTiles;
+  }
+  return bytes >= tuning::kBufferingBytes ? Stores::kBuffered : Stores::kCached;
+}
+
+tuning::BlockShape shape_for(const CopyPlan& plan) {
+  if (plan.stores == Stores::kCached)
+    return {tuning::kSourceRunBytes, tuning::kDestinationRunBytes, tuning::kCopyBlockBytes};
+  if (plan.stores != Stores::kTiles) return {tuning::kBSrc, tuning::kBDst, tuning::kBBlk};
+  // Rows that are short and adjacent are kept whole, so that their shared lines can be streamed.
+  const int64_t row = plan.axes.back().extent * plan.axes.back().to;
+  return row <= tuning::kWholeRowBytes
+             ? tuning::BlockShape{tuning::kTBlk / row, row, tuning::kTBlk}
+             : tuning::BlockShape{tuning::kTSrc, tuning::kTDst, tuning::kTBlk};
 }
 
 }  // namespace
@@ -45,25 +81,28 @@ CopyPlan plan_copy(const AxisList& axes, const CopyTraits& traits, int threads) 
 
   plan.workers = tuning::workers_for(elements * (traits.from_bytes + traits.to_bytes), threads);
   for (const Axis& axis : plan.axes) plan.blocks.add_axis(axis.extent);
-  const int64_t line = ceil_div(64, bytes);
-  grow_run(plan, &Axis::from, ceil_div(tuning::kSourceRunBytes, bytes), line);
-  grow_run(plan, &Axis::to, ceil_div(tuning::kDestinationRunBytes, bytes), line);
-  plan.blocks.grow_outward(tuning::kCopyBlockBytes / bytes, line);
+  plan.stores = choose_stores(plan.axes, traits);
+  const tuning::BlockShape shape = shape_for(plan);
+  const int64_t line = 64 / bytes;
+  grow_run(plan, &Axis::to, shape.destination_run / bytes, line);
+  const int64_t source_run = grow_run(plan, &Axis::from, shape.source_run / bytes, line) * bytes;
+  plan.blocks.grow_outward(shape.bytes / bytes, line);
 
-  if (plan.axes.empty()) return plan;
-  const Axis& inner = plan.axes.back();
-  plan.streams =
-      elements * traits.to_bytes >= tuning::kStreamingBytes && inner.to == traits.to_bytes;
-  const bool has_long_runs =
-      inner.from == inner.to && inner.extent * inner.to >= tuning::kDestinationRunBytes;
-  plan.buffered = plan.streams && (traits.converts || !has_long_runs);
+  // Within the cache, the hardware does better alone unless tiles scatter the reads.
+  const bool is_large = elements * bytes >= tuning::kStreamingBytes;
+  const bool has_tiles = source_run >= 256 && plan.axes.back().from >= 64;
+  plan.fetches_source =
+      !(tuning::kX & 2) && (is_large || (has_tiles && elements * bytes >= tuning::kLookaheadBytes));
+  plan.fetches_destination =
+      !(tuning::kX & 4) && is_large && has_tiles && plan.stores == Stores::kCached;
   return plan;
 }
 
 std::string describe(const CopyPlan& plan) {
+  constexpr const char* kStores[] = {"", ", streamed in runs", ", streamed in tiles", ", buffered"};
   std::ostringstream text;
   text << plan.blocks.count() << " blocks on " << plan.workers << " workers"
-       << (plan.buffered ? ", buffered" : "") << (plan.streams ? ", streamed [" : " [");
+       << kStores[static_cast<int>(plan.stores)] << " [";
   for (int i = 0; i < plan.axes.size(); ++i) {
     const Axis& axis = plan.axes[i];
     text << (i > 0 ? ", " : "") << axis.extent << " @" << axis.from << '>' << axis.to;

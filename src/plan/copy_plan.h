@@ -17,13 +17,22 @@ struct CopyTraits {
   bool converts;
 };
 
+// How the destination is written. All but the first go past the cache, for one too large to fit.
+enum class Stores : uint8_t {
+  kCached,
+  kRuns,      // long runs of the source, as they are
+  kTiles,     // transposed, where the rows of the destination lie alike within their cache lines
+  kBuffered,  // from scratch, in which each block is first put in order
+};
+
 struct CopyPlan {
   AxisList axes;
   Offsets origin;
   Tiling blocks;
   int workers = 1;
-  bool streams = false;   // the destination is too large to be worth a place in the cache
-  bool buffered = false;  // each block is put in order in scratch, and then streamed
+  Stores stores = Stores::kCached;
+  bool fetches_source = false;  // of the next block; see Lookahead
+  bool fetches_destination = false;
 };
 
 // No extent may be 0.

@@ -17,6 +17,10 @@ bool has_columns(const Slices& slices) {
          depth_in_source(slices.kept.back()) < depth_in_source(slices.reduced.back());
 }
 
+bool is_wide(const Slices& slices) {
+  return !slices.reduced.empty() && slices.reduced.back().from >= order::kWideStrideBytes;
+}
+
 // Sorts the reduced axes into lanes and steps.
 void deal_lanes(FoldPlan& plan, const FoldTraits& traits) {
   const Slices& slices = plan.slices;
@@ -31,6 +35,8 @@ void deal_lanes(FoldPlan& plan, const FoldTraits& traits) {
     if (run * traits.element_bytes >= tuning::kWideRunBytes) return;
     lanes = std::max(lanes, traits.vector_cells);
     if (run == 1) least_steps = tuning::kFreeStepsForLanes;
+  } else if (is_wide(slices)) {
+    return;
   }
 
   int64_t remaining = slices.count;
@@ -85,8 +91,9 @@ void cut_tasks(FoldPlan& plan, const FoldTraits& traits, int threads) {
   const int64_t lanes = plan.body.lane_count;
   const bool columns = has_columns(slices);
   const int64_t elements = slices.outputs * std::max<int64_t>(slices.count, 1);
-  plan.workers =
-      tuning::workers_for(std::min(elements, int64_t{1} << 40) * traits.in_bytes, threads);
+  const int64_t bytes = std::min(elements, int64_t{1} << 40) * traits.in_bytes;
+  plan.workers = tuning::workers_for(bytes, threads);
+  plan.looks_ahead = bytes >= tuning::kLookaheadBytes;
 
   // Each lane of a column is a separate pass, so only one lane's states need to stay in L1.
   const int64_t output_bytes = lanes * traits.state_bytes;
@@ -102,7 +109,7 @@ void cut_tasks(FoldPlan& plan, const FoldTraits& traits, int threads) {
   const int64_t tiles = plan.tiles.count();
   const int64_t wanted = plan.workers > 1 ? plan.workers * tuning::kTasksPerWorker : 1;
   if (!traits.order_free) {
-    cut_chunks(plan, order::chunks(slices.count));
+    cut_chunks(plan, order::chunks(slices.count, is_wide(slices)));
   } else {
     // Rows are better shared out whole, and a chunk must be worth its merge.
     const bool enough_rows = !columns && slices.outputs >= wanted;

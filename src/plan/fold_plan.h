@@ -51,6 +51,7 @@ struct FoldPlan {
   Part tail;  // goes with the last chunk
   bool has_tail = false;
   bool split = false;  // each chunk is a task, and leaves a partial state for a second pass
+  bool looks_ahead = false;
   int workers = 1;
   int64_t block_elements = 0;  // the most in a block, should it be staged
 

@@ -2,11 +2,12 @@
 //
 // The elements of a slice are dealt to *lanes* in turn. A lane takes them a *group* at a time, as
 // a tree, into a wide total. Lanes merge by halving. A long slice is first cut into *chunks*,
-// which merge from left to right. All of it follows from the reduced axes alone, so neither the
-// registers' width, the threads, the address nor the other slices can change a result.
+// which merge from left to right. All of it follows from the reduced axes' extents and strides,
+// so neither the registers' width, the threads, the address nor other slices can change a result.
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstdint>
 
@@ -24,10 +25,14 @@ inline constexpr int64_t kStepsForLanes = 16;
 inline constexpr int64_t kMostWholeLanes = 512;
 inline constexpr int64_t kDenseStrideBytes = 64;
 
+// Elements this far apart are a column of something wide, whose rows fill vectors with no lanes.
+inline constexpr int64_t kWideStrideBytes = 512;
+
 // Enough to share a long slice among threads; few enough that merging them costs nothing.
-inline int64_t chunks(int64_t count) {
-  return std::clamp<int64_t>(static_cast<int64_t>(std::sqrt(static_cast<double>(count))) / 32, 1,
-                             256);
+inline int64_t chunks(int64_t count, bool is_wide) {
+  const auto root = static_cast<uint64_t>(std::sqrt(static_cast<double>(count)));
+  return static_cast<int64_t>(
+      std::bit_floor(std::clamp<uint64_t>(root / (is_wide ? 8 : 48), 1, 256)));
 }
 
 }  // namespace axfold::order

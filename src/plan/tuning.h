@@ -7,15 +7,13 @@
 
 namespace axfold::tuning {
 
-inline int64_t knob(const char* name, int64_t fallback) {
-  const char* text = getenv(name);
-  return text ? atoll(text) : fallback;
-}
-#define KNOB(name, value) inline const int64_t name = knob(#name, value)
-
+#define KNOB(name, value)                                                \
+  extern "C" {                                                           \
+  [[gnu::visibility("default"), gnu::used]] inline int64_t name = value; \
+  }
 KNOB(kBytesPerWorker, 96 << 10);
 KNOB(kTasksPerWorker, 4);
-KNOB(kStateBytes, 16 << 10);
+KNOB(kStateBytes, 32 << 10);
 KNOB(kMostStateBytes, 256 << 10);
 KNOB(kStagedBlockBytes, 32 << 10);
 KNOB(kDirectBlockBytes, 256 << 10);
@@ -26,12 +24,30 @@ KNOB(kWideRunBytes, 512);
 KNOB(kCopyBlockBytes, 64 << 10);
 KNOB(kSourceRunBytes, 512);
 KNOB(kDestinationRunBytes, 512);
-KNOB(kStreamingBytes, 4 << 20);
+KNOB(kStreamingBytes, 8 << 20);
+KNOB(kBufferingBytes, 16 << 20);
+KNOB(kStreamedRunBytes, 512);
+KNOB(kWholeRowBytes, 512);
+KNOB(kBSrc, 1024);
+KNOB(kBDst, 1024);
+KNOB(kBBlk, 256 << 10);
+KNOB(kTSrc, 4096);
+KNOB(kTDst, 128);
+KNOB(kTBlk, 128 << 10);
+struct BlockShape {
+  int64_t source_run, destination_run, bytes;
+};
 KNOB(kMapBlockBytes, 32 << 10);
 KNOB(kLeastLineVectors, 2);
 KNOB(kSlabBytes, 8 << 20);
 KNOB(kLeastSlabOutputs, 4096);
 KNOB(kMostSlabOutputs, 256 << 10);
+KNOB(kLookaheadBytes, 2 << 20);
+KNOB(kLeadBytes, 8192);
+KNOB(kPassBytes, 8192);
+
+KNOB(kX, 0);
+
 KNOB(kSpinMicroseconds, 100);
 
 inline int workers_for(int64_t bytes, int threads) {

@@ -19,45 +19,65 @@ inline constexpr Signed<sizeof(T)> kInfinityBits =
     : sizeof(T) == 4              ? 0x7f800000
                                   : static_cast<Signed<sizeof(T)>>(0x7ff0000000000000);
 
-// Of a float's bits: whether it is -0, -infinity or between them.
-template <class T, class K>
-AXFOLD_INLINE auto is_negative_number(K raw) {
-  using I = ElementOf<K>;
-  return raw < static_cast<I>(kLowest<I> + kInfinityBits<T> + 1);
-}
+// Maps floats to integers so that the sought one has the greatest key.
+//
+// Flipping a negative float's magnitude orders the bits as -NaN < -infinity < -0 < +0 < infinity <
+// +NaN. A wrapping shift by the number of NaNs then brings them all to one end.
+template <class T, Seek kSeek, Nan kNan>
+struct Keys {
+  using I = Signed<sizeof(T)>;
+  static constexpr I kNans = kHighest<I> - kInfinityBits<T>;  // of one sign
+  static constexpr I kShift = kSeek == Seek::kAbsMax ? 0 : (kNan == Nan::kWins ? -kNans : kNans);
+  static constexpr I kFlip = kSeek == Seek::kMin ? -1 : 0;
 
-// Keys run -infinity < -0 < +0 < infinity < NaN. So the greatest key lets NaN win and the least
-// skips it, and negating the input exchanges min and max.
+  static constexpr I kUpperZero = kShift;
+  static constexpr I kLeastNumber = kLowest<I> + kNans + kShift;
+  static constexpr I kGreatestNumber = kInfinityBits<T> + kShift;
+
+  template <class K>
+  AXFOLD_INLINE static K unfolded(K raw) {
+    return raw ^ (shift_right<8 * sizeof(I) - 1>(raw) & kHighest<I>);
+  }
+  template <class K>
+  AXFOLD_INLINE static K shifted(K key, I shift) {
+    using U = std::make_unsigned_t<I>;
+    return bits<I>(bits<U>(key) + static_cast<U>(shift));
+  }
+
+  template <class V>
+  AXFOLD_INLINE static As<V, I> of(V x) {
+    if constexpr (kSeek == Seek::kAbsMax) {
+      return bits<I>(x) & kHighest<I>;
+    } else if constexpr (kSeek == Seek::kMax) {
+      return shifted(unfolded(bits<I>(x)), kShift);
+    } else {  // the complement, shifted, in one subtraction
+      using U = std::make_unsigned_t<I>;
+      return bits<I>(As<V, U>(static_cast<U>(kShift - 1)) - bits<U>(unfolded(bits<I>(x))));
+    }
+  }
+  template <class K>
+  AXFOLD_INLINE static As<K, T> value(K key) {
+    return bits<T>(unfolded(shifted(key, -kShift) ^ kFlip));
+  }
+};
+
 template <class V, Seek kSeek, Nan kNan = Nan::kWins>
 struct FloatExtreme : Reducer<FloatExtreme<V, kSeek, kNan>> {
   static constexpr bool kOrderFree = true;
-  static constexpr bool kNegates = (kSeek == Seek::kMin) == (kNan == Nan::kWins);
-  using T = ElementOf<V>;
-  using I = Signed<sizeof(T)>;
-  using State = As<V, I>;
+  using Key = Keys<ElementOf<V>, kSeek, kNan>;
+  using State = As<V, typename Key::I>;
 
-  AXFOLD_INLINE static State key(V x) {
-    const State raw = bits<I>(x);
-    const State magnitude = raw & kHighest<I>;
-    if constexpr (kSeek == Seek::kAbsMax) return magnitude;
-    return invert_where(is_negative_number<T>(kNegates ? raw ^ kLowest<I> : raw), magnitude);
-  }
-  AXFOLD_INLINE static State better(State a, State b) {
-    return kNan == Nan::kWins ? max(a, b) : min(a, b);
-  }
-
-  AXFOLD_INLINE static State start() { return kNan == Nan::kWins ? kLowest<I> : kHighest<I>; }
+  AXFOLD_INLINE static State start() { return kLowest<typename Key::I>; }
   template <class Group>
   AXFOLD_INLINE static void fold(State& state, const Group& x) {
-    const auto leaf = [&](int k) AXFOLD_LAMBDA { return key(x[k]); };
-    state = better(state, tree<Group::kSize>(leaf, better));
+    const auto leaf = [&](int k) AXFOLD_LAMBDA { return Key::of(x[k]); };
+    state = max(state, tree<Group::kSize>(leaf, kMax));
   }
   AXFOLD_INLINE static void merge(State& state, const State& other, int64_t /*shift*/) {
-    state = better(state, other);
+    state = max(state, other);
   }
   AXFOLD_INLINE static V finish(const State& state, const Counts& /*counts*/) {
-    const State raw = select(state < 0, state ^ kHighest<I>, state);
-    return bits<T>(kNegates ? raw ^ kLowest<I> : raw);
+    return Key::value(state);
   }
 };
 

@@ -10,25 +10,31 @@ namespace axfold::reducers {
 template <class V>
 using Rank = As<V, Signed<sizeof(ElementOf<V>) == 8 ? 8 : 4>>;
 
-// The sought element has the greatest rank. The zeros tie, and so do all NaNs.
+// The sought element has the greatest rank.
 template <Seek kSeek, Nan kNan, class V>
 AXFOLD_INLINE Rank<V> rank_of(V x) {
   using T = ElementOf<V>;
-  using R = Rank<V>;
-  using I = ElementOf<R>;
+  using I = ElementOf<Rank<V>>;
   if constexpr (kIsFloat<T>) {
-    using F = Working<T>;
-    const R raw = bits<I>(to<F>(x));
-    const R magnitude = min(raw & kHighest<I>, R(kInfinityBits<F> + 1));
-    if constexpr (kSeek == Seek::kAbsMax) return magnitude;
-    const auto negative = is_negative_number<F>(kSeek == Seek::kMin ? raw ^ kLowest<I> : raw);
-    const R rank = select(negative, R(0) - magnitude, magnitude);
-    return kNan == Nan::kWins ? rank : select(rank > kInfinityBits<F>, R(kLowest<I>), rank);
+    return Keys<Working<T>, kSeek, kNan>::of(to<Working<T>>(x));
   } else {
     constexpr I kUnsigned = std::is_unsigned_v<T> && sizeof(T) == sizeof(I) ? kLowest<I> : 0;
     constexpr I kFlip = kSeek == Seek::kMin ? ~kUnsigned : kUnsigned;
     return to<I>(x) ^ kFlip;
   }
+}
+
+// The least rank that ties with this one: the zeros tie, and so do all NaNs.
+template <Seek kSeek, Nan kNan, class V>
+AXFOLD_INLINE Rank<V> least_tie(Rank<V> rank) {
+  using R = Rank<V>;
+  if constexpr (kIsFloat<ElementOf<V>>) {
+    using Key = Keys<Working<ElementOf<V>>, kSeek, kNan>;
+    if constexpr (kSeek != Seek::kAbsMax)
+      rank = select(rank == Key::kUpperZero, R(Key::kUpperZero - 1), rank);
+    if constexpr (kNan == Nan::kWins) rank = min(rank, R(Key::kGreatestNumber + 1));
+  }
+  return rank;
 }
 
 // Ties go to the lower index by comparison, not by arrival, so the order is free.
@@ -53,12 +59,13 @@ struct ArgExtreme : Reducer<ArgExtreme<V, kSeek, kNan>> {
   template <class Group>
   AXFOLD_INLINE static void fold(State& state, const Group& x) {
     const auto rank = [&](int k) AXFOLD_LAMBDA { return rank_of<kSeek, kNan>(x[k]); };
-    const R best = tree<Group::kSize>(rank, kMax);
+    R best = tree<Group::kSize>(rank, kMax);
     if (Group::kSize > 1 && all(best < state.rank)) return;  // as most groups of a long slice do
+    best = least_tie<kSeek, kNan, V>(best);
     R offset = static_cast<I>((Group::kSize - 1) * x.index_stride);
 #pragma GCC unroll 8
     for (int k = Group::kSize - 2; k >= 0; --k) {
-      offset = select(rank(k) == best, R(static_cast<I>(k * x.index_stride)), offset);
+      offset = select(rank(k) < best, offset, R(static_cast<I>(k * x.index_stride)));
     }
     merge(state, {best, offset}, x.first_index);
   }
@@ -72,7 +79,7 @@ struct ArgExtreme : Reducer<ArgExtreme<V, kSeek, kNan>> {
 
   // Slices that have no answer.
   AXFOLD_INLINE static auto is_void(const State& state) requires(kNan == Nan::kSkipped) {
-    return state.rank == kLowest<I>;
+    return state.rank < Keys<Working<ElementOf<V>>, kSeek, kNan>::kLeastNumber;
   }
 
   AXFOLD_INLINE static auto finish(const State& state, const Counts& /*counts*/) {
@@ -91,7 +98,7 @@ struct TieCount : Reducer<TieCount<V, kSeek>> {
   template <class Group>
   AXFOLD_INLINE static void fold(State& state, const Group& x) {
     const auto rank = [&](int k) AXFOLD_LAMBDA { return rank_of<kSeek, Nan::kWins>(x[k]); };
-    const R best = tree<Group::kSize>(rank, kMax);
+    const R best = least_tie<kSeek, Nan::kWins, V>(tree<Group::kSize>(rank, kMax));
     const auto tie = [&](int k) AXFOLD_LAMBDA { return zero_where(rank(k) < best, R(1)); };
     merge(state, {best, tree<Group::kSize>(tie, kAdd)}, 0);
   }

@@ -8,12 +8,13 @@
 
 namespace axfold::reducers {
 
-// Adds term(0) .. term(kCount - 1), which are of the working type.
-template <int kCount>
+// Adds term(0) .. term(kCount - 1), which are of T's working type.
+template <int kCount, class T>
 AXFOLD_INLINE void add_group(auto& total, const auto& term) {
   const auto narrow = tree<kCount>(term, kAdd);
   auto wide = to<double>(narrow);
-  if constexpr (kCount > 1 && sizeof(ElementOf<decltype(narrow)>) == 4) {
+  if constexpr (kCount > 1 && sizeof(ElementOf<decltype(narrow)>) == 4 &&
+                !std::is_same_v<T, Float16>) {
     // A float32 tree can overflow where the total would not.
     if (any(is_nan(narrow - narrow))) [[unlikely]] {
       auto again = to<double>(term(0));
@@ -45,8 +46,8 @@ struct Sum : Totalling<V, Sum<V>> {
 
   template <class Group>
   AXFOLD_INLINE static void fold(Total<V>& state, const Group& x) {
-    add_group<Group::kSize>(state,
-                            [&](int k) AXFOLD_LAMBDA { return to<Working<ElementOf<V>>>(x[k]); });
+    add_group<Group::kSize, ElementOf<V>>(
+        state, [&](int k) AXFOLD_LAMBDA { return to<Working<ElementOf<V>>>(x[k]); });
   }
 };
 
@@ -66,7 +67,7 @@ template <class V>
 struct NormL1 : Totalling<V, NormL1<V>> {
   template <class Group>
   AXFOLD_INLINE static void fold(Total<V>& state, const Group& x) {
-    add_group<Group::kSize>(
+    add_group<Group::kSize, ElementOf<V>>(
         state, [&](int k) AXFOLD_LAMBDA { return abs(to<Working<ElementOf<V>>>(x[k])); });
   }
 };
@@ -134,7 +135,7 @@ struct NanSum : Reducer<NanSum<V>> {
   AXFOLD_INLINE static void fold(State& state, const Group& x) {
     const auto value = [&](int k) AXFOLD_LAMBDA { return to<ElementOf<W>>(x[k]); };
     const auto one = [&](int k) AXFOLD_LAMBDA { return zero_where(is_nan(value(k)), W(1)); };
-    add_group<Group::kSize>(
+    add_group<Group::kSize, ElementOf<V>>(
         state.total, [&](int k) AXFOLD_LAMBDA { return zero_where(is_nan(value(k)), value(k)); });
     state.count = state.count + to<double>(tree<Group::kSize>(one, kAdd));
   }

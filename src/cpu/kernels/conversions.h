@@ -105,7 +105,7 @@ AXFOLD_INLINE Lanes<To, N> to(Lanes<T, N> a) {
   } else if constexpr (std::is_integral_v<To>) {
     return bits<To>(a);
   } else {
-    AXFOLD_EACH_PART(Result, hn::ConvertTo(Result::kTag, a.part[i]))
+    AXFOLD_EACH_PART(Result, hn::ConvertTo(Result::kTag, a.part[i]));
   }
 }
 

@@ -7,28 +7,30 @@ namespace axfold::cpu::AXFOLD_TARGET {
 namespace {
 
 using Bytes = Lanes<uint8_t, kVectorBytes>;
-constexpr int64_t kLine = 64;
-
-AXFOLD_INLINE void for_each_element(const std::byte* from, std::byte* to, Axis outer, Axis inner,
-                                    auto copy) {
-  for (int64_t i = 0; i < outer.extent; ++i) {
-    const std::byte* source = from + i * outer.from;
-    std::byte* target = to + i * outer.to;
-#pragma GCC unroll 4
-    for (int64_t j = 0; j < inner.extent; ++j) copy(source + j * inner.from, target + j * inner.to);
-  }
-}
 
 // From kBytes to twice that, as one move or two that overlap.
 template <int kBytes>
-void copy_small(const std::byte* from, std::byte* to, Axis outer, Axis inner, int64_t bytes) {
+void copy_small(const std::byte* from, std::byte* to, Axis outer, Axis inner, int64_t bytes,
+                Lookaheads& ahead) {
+  const auto for_each_element = [&](auto copy) AXFOLD_LAMBDA {
+    constexpr int64_t kBatch = 512 / kBytes;
+    for (int64_t i = 0; i < outer.extent; ++i) {
+      const std::byte* source = from + i * outer.from;
+      std::byte* target = to + i * outer.to;
+      for (int64_t left = inner.extent; left > 0; left -= kBatch) {
+        const int64_t count = left < kBatch ? left : kBatch;
+        ahead.fetch(count * bytes);
+#pragma GCC unroll 4
+        for (int64_t j = 0; j < count; ++j, source += inner.from, target += inner.to)
+          copy(source, target);
+      }
+    }
+  };
   const int64_t rest = bytes - kBytes;
   if (rest == 0) {
-    return for_each_element(from, to, outer, inner, [](const std::byte* source, std::byte* target) {
-      std::memcpy(target, source, kBytes);
-    });
+    return for_each_element([](auto source, auto target) { std::memcpy(target, source, kBytes); });
   }
-  for_each_element(from, to, outer, inner, [=](const std::byte* source, std::byte* target) {
+  for_each_element([=](auto source, auto target) {
     std::memcpy(target, source, kBytes);
     std::memcpy(target + rest, source + rest, kBytes);
   });
@@ -41,35 +43,45 @@ AXFOLD_INLINE void copy_run(const std::byte* from, std::byte* to, int64_t bytes)
 }
 
 // Only whole cache lines are streamed: part of one would cost a read from memory all the same.
-AXFOLD_INLINE void stream_run(const std::byte* from, std::byte* to, int64_t bytes) {
+AXFOLD_INLINE void stream_run(const std::byte* from, std::byte* to, int64_t bytes,
+                              Lookaheads& ahead) {
   const auto begin = static_cast<int64_t>(-reinterpret_cast<uintptr_t>(to) % kLine);
   const int64_t end = begin + (bytes - begin) / kLine * kLine;
   if (begin > 0) std::memcpy(to, from, begin);
-  for (int64_t i = begin; i < end; i += kVectorBytes) {
-    hn::Stream(Bytes::load(from + i).part[0], Bytes::kTag, reinterpret_cast<uint8_t*>(to + i));
+  for (int64_t line = begin; line < end; line += kLine) {
+    ahead.from.fetch(kLine);
+    for (int64_t i = line; i < line + kLine; i += kVectorBytes) {
+      Bytes::load(from + i).stream(to + i);
+    }
   }
   if (end < bytes) std::memcpy(to + end, from + end, bytes - end);
 }
 
 }  // namespace
 
-void copy_elements(const std::byte* from, std::byte* to, Axis outer, Axis inner, int64_t bytes) {
-  if (bytes < 2) return copy_small<1>(from, to, outer, inner, bytes);
-  if (bytes < 4) return copy_small<2>(from, to, outer, inner, bytes);
-  if (bytes < 8) return copy_small<4>(from, to, outer, inner, bytes);
-  if (bytes < 16) return copy_small<8>(from, to, outer, inner, bytes);
-  if (bytes < 32) return copy_small<16>(from, to, outer, inner, bytes);
-  if (bytes < 64) return copy_small<32>(from, to, outer, inner, bytes);
-  for_each_element(from, to, outer, inner, [=](const std::byte* source, std::byte* target) {
-    copy_run(source, target, bytes);
-  });
-}
-
-void stream_elements(const std::byte* from, std::byte* to, Axis outer, Axis inner, int64_t bytes) {
-  if (bytes < 2 * kLine) return copy_elements(from, to, outer, inner, bytes);
+void copy_elements(const std::byte* from, std::byte* to, Axis outer, Axis inner, int64_t bytes,
+                   Lookaheads& ahead) {
+  if (bytes < 2) return copy_small<1>(from, to, outer, inner, bytes, ahead);
+  if (bytes < 4) return copy_small<2>(from, to, outer, inner, bytes, ahead);
+  if (bytes < 8) return copy_small<4>(from, to, outer, inner, bytes, ahead);
+  if (bytes < 16) return copy_small<8>(from, to, outer, inner, bytes, ahead);
+  if (bytes < 32) return copy_small<16>(from, to, outer, inner, bytes, ahead);
+  if (bytes < 64) return copy_small<32>(from, to, outer, inner, bytes, ahead);
   for (int64_t i = 0; i < outer.extent; ++i) {
     for (int64_t j = 0; j < inner.extent; ++j) {
-      stream_run(from + i * outer.from + j * inner.from, to + i * outer.to + j * inner.to, bytes);
+      if (bytes <= 16 * kLine) ahead.fetch(bytes);  // the hardware follows longer runs
+      copy_run(from + i * outer.from + j * inner.from, to + i * outer.to + j * inner.to, bytes);
+    }
+  }
+}
+
+void stream_elements(const std::byte* from, std::byte* to, Axis outer, Axis inner, int64_t bytes,
+                     Lookaheads& ahead) {
+  if (bytes < 2 * kLine) return copy_elements(from, to, outer, inner, bytes, ahead);
+  for (int64_t i = 0; i < outer.extent; ++i) {
+    for (int64_t j = 0; j < inner.extent; ++j) {
+      stream_run(from + i * outer.from + j * inner.from, to + i * outer.to + j * inner.to, bytes,
+                 ahead);
     }
   }
 }

@@ -54,8 +54,7 @@ void differentiate(const Sheet& sheet, const reducers::DerivativeOptions& given_
     }
     if (aligns && sheet.streams) {
       for (; line.offset <= last; line.offset += kVectorBytes) {
-        hn::Stream(Rule::of(line, options).part[0], V::kTag,
-                   reinterpret_cast<T*>(out + line.offset));
+        Rule::of(line, options).stream(out + line.offset);
       }
     }
     for (; line.offset <= last; line.offset += kVectorBytes) {

@@ -39,50 +39,56 @@ AXFOLD_INLINE void store_state(auto state, const States& states, int64_t cell) {
                  [](auto& lanes, std::byte* at) AXFOLD_LAMBDA { lanes.store(at); });
 }
 
+template <class R, class V>
+AXFOLD_INLINE void fold_steps(typename R::State& state, const std::byte* in, const Axis& steps,
+                              int64_t index, Lookahead& ahead) {
+  constexpr int64_t kBytes = V::kLanes * sizeof(typename V::Element);
+  int64_t left = steps.extent;
+  for (; left >= order::kGroup; left -= order::kGroup) {
+    ahead.fetch(order::kGroup * kBytes);
+    R::fold(state, Group<V, order::kGroup>{in, steps.from, index, steps.to});
+    in += order::kGroup * steps.from;
+    index += order::kGroup * steps.to;
+  }
+#pragma GCC unroll 1
+  for (; left > 0; --left, in += steps.from, index += steps.to) {
+    ahead.fetch(kBytes);
+    R::fold(state, Group<V, 1>{in, 0, index, 0});
+  }
+}
+
 // A ragged width ends with a vector that overlaps the one before. Each state is loaded before the
 // last is stored, so the shared cells are computed twice from the same start, and agree.
 template <class R, class V>
-void fold(const Panel& given, const States& given_states) {
-  constexpr int64_t kCells = V::kLanes;
+void fold(const Panel& panel, const States& given_states, Lookahead& ahead) {
   constexpr int64_t kBytes = sizeof(typename V::Element);
-  const Panel panel = given;  // copies, which stores to the states cannot alias
-  States states = given_states;
-  const Axis steps = panel.steps;
-  const int64_t last_cell = panel.width - kCells;
-  // A single vector keeps its state in registers; a wider panel goes across a group at a time.
-  const int64_t pass = last_cell == 0 ? steps.extent : order::kGroup;
+  States states = given_states;  // a copy, which stores to the states cannot alias
+  const int64_t last_cell = panel.width - V::kLanes;
 
-  const std::byte* line = panel.in;
-  for (int64_t lines = panel.lines.extent; lines > 0; --lines) {
+  for (int64_t line = 0; line < panel.lines.extent; ++line, states.cell += panel.lines.to) {
     int64_t begin = 0;
     do {
-      const int64_t end = begin + pass < steps.extent ? begin + pass : steps.extent;
+      Axis steps = panel.steps;
+      steps.extent = steps.extent - begin < panel.pass ? steps.extent - begin : panel.pass;
+      const std::byte* const in = panel.in + line * panel.lines.from + begin * steps.from;
+      const int64_t index = panel.first_index + begin * steps.to;
       const bool fresh = panel.fresh && begin == 0;
       typename R::State state = fresh ? R::start() : load_state<R>(states, 0);
-      for (int64_t cell = 0;;) {
-        const std::byte* in = line + begin * steps.from + cell * kBytes;
-        int64_t step = begin;
-        for (; step + order::kGroup <= end; step += order::kGroup) {
-          const int64_t index = panel.first_index + step * steps.to;
-          R::fold(state, Group<V, order::kGroup>{in, steps.from, index, steps.to});
-          in += order::kGroup * steps.from;
-        }
-#pragma GCC unroll 1
-        for (; step < end; ++step, in += steps.from) {
-          R::fold(state, Group<V, 1>{in, 0, panel.first_index + step * steps.to, 0});
-        }
+      // After the first vector, a wide panel's loads are aligned.
+      const auto skew = static_cast<int64_t>(reinterpret_cast<uintptr_t>(in) / kBytes % V::kLanes);
+      int64_t wanted = V::kLanes - (panel.aligns ? skew : 0);
+      for (int64_t cell = 0;; wanted += V::kLanes) {
+        fold_steps<R, V>(state, in + cell * kBytes, steps, index, ahead);
         if (cell == last_cell) break;
-        const int64_t next = cell + kCells < last_cell ? cell + kCells : last_cell;
+        const int64_t next = wanted < last_cell ? wanted : last_cell;
         const typename R::State following = fresh ? R::start() : load_state<R>(states, next);
         store_state(state, states, cell);
         state = following;
         cell = next;
       }
       store_state(state, states, last_cell);
-      begin = end;
-    } while (begin < steps.extent);
-    line += panel.lines.from;
-    states.cell += panel.lines.to;
+      begin += steps.extent;
+    } while (begin < panel.steps.extent);
   }
 }
 

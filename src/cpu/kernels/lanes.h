@@ -44,12 +44,14 @@ struct Mask {
 
   AXFOLD_INLINE explicit Mask(FromParts /*tag*/, auto... parts) : part{parts...} {}
 
-  AXFOLD_INLINE friend Mask operator&(Mask a, Mask b){
-      AXFOLD_EACH_PART(Mask, hn::And(a.part[i], b.part[i]))} AXFOLD_INLINE friend Mask
-  operator|(Mask a, Mask b){AXFOLD_EACH_PART(Mask, hn::Or(a.part[i], b.part[i]))} AXFOLD_INLINE
-      friend Mask
-      operator~(Mask a){AXFOLD_EACH_PART(Mask, hn::Not(a.part[i]))} AXFOLD_INLINE
-      friend bool any(Mask a) {
+  AXFOLD_INLINE friend Mask operator&(Mask a, Mask b) {
+    AXFOLD_EACH_PART(Mask, hn::And(a.part[i], b.part[i]));
+  }
+  AXFOLD_INLINE friend Mask operator|(Mask a, Mask b) {
+    AXFOLD_EACH_PART(Mask, hn::Or(a.part[i], b.part[i]));
+  }
+  AXFOLD_INLINE friend Mask operator~(Mask a) { AXFOLD_EACH_PART(Mask, hn::Not(a.part[i])); }
+  AXFOLD_INLINE friend bool any(Mask a) {
     return !hn::AllFalse(kTag, kCount == 1 ? a.part[0] : hn::Or(a.part[0], a.part[kCount - 1]));
   }
   AXFOLD_INLINE friend bool all(Mask a) {
@@ -74,43 +76,49 @@ struct Lanes {
   // NOLINTNEXTLINE(google-explicit-constructor): a number stands for lanes of it
   AXFOLD_INLINE Lanes(Stored<T> value) : Lanes(splat(value)) {}
 
-  AXFOLD_INLINE static Lanes splat(Stored<T> value){
-      AXFOLD_EACH_PART(Lanes, (static_cast<void>(i), hn::Set(kTag, value)))}
+  AXFOLD_INLINE static Lanes splat(Stored<T> value) {
+    AXFOLD_EACH_PART(Lanes, (static_cast<void>(i), hn::Set(kTag, value)));
+  }
 
   // Bytes, since nothing here need be aligned.
-  AXFOLD_INLINE static Lanes load(const std::byte* from){AXFOLD_EACH_PART(
-      Lanes,
-      hn::LoadU(kTag, reinterpret_cast<const Stored<T>*>(from + i * kPartBytes)))} AXFOLD_INLINE
-      void store(std::byte* to) const {
+  AXFOLD_INLINE static Lanes load(const std::byte* from) {
+    AXFOLD_EACH_PART(Lanes,
+                     hn::LoadU(kTag, reinterpret_cast<const Stored<T>*>(from + i * kPartBytes)));
+  }
+  AXFOLD_INLINE void store(std::byte* to) const {
     hn::StoreU(part[0], kTag, reinterpret_cast<Stored<T>*>(to));
     if constexpr (kCount == 2)
       hn::StoreU(part[1], kTag, reinterpret_cast<Stored<T>*>(to + kPartBytes));
   }
+  // Past the cache, to an aligned address.
+  AXFOLD_INLINE void stream(std::byte* to) const {
+    hn::Stream(part[0], kTag, reinterpret_cast<Stored<T>*>(to));
+  }
   AXFOLD_INLINE void visit(auto&& f) { f(*this); }
 
-#define AXFOLD_BINARY(Result, name, Operation)                    \
-  AXFOLD_INLINE friend Result name(Lanes a, Lanes b) {            \
-    AXFOLD_EACH_PART(Result, hn::Operation(a.part[i], b.part[i])) \
+#define AXFOLD_BINARY(Result, name, Operation)                     \
+  AXFOLD_INLINE friend Result name(Lanes a, Lanes b) {             \
+    AXFOLD_EACH_PART(Result, hn::Operation(a.part[i], b.part[i])); \
   }
-  AXFOLD_BINARY(Lanes, operator+, Add)
-  AXFOLD_BINARY(Lanes, operator-, Sub)
-  AXFOLD_BINARY(Lanes, operator*, Mul)
-  AXFOLD_BINARY(Lanes, operator/, Div)
-  AXFOLD_BINARY(Lanes, operator&, And)
-  AXFOLD_BINARY(Lanes, operator|, Or)
-  AXFOLD_BINARY(Lanes, operator^, Xor)
-  AXFOLD_BINARY(Lanes, min, Min)  // these two are not for NaN
-  AXFOLD_BINARY(Lanes, max, Max)
-  AXFOLD_BINARY(Where, operator==, Eq)
-  AXFOLD_BINARY(Where, operator<, Lt)
-  AXFOLD_BINARY(Where, operator>, Gt)
+  AXFOLD_BINARY(Lanes, operator+, Add);
+  AXFOLD_BINARY(Lanes, operator-, Sub);
+  AXFOLD_BINARY(Lanes, operator*, Mul);
+  AXFOLD_BINARY(Lanes, operator/, Div);
+  AXFOLD_BINARY(Lanes, operator&, And);
+  AXFOLD_BINARY(Lanes, operator|, Or);
+  AXFOLD_BINARY(Lanes, operator^, Xor);
+  AXFOLD_BINARY(Lanes, min, Min);  // these two are not for NaN
+  AXFOLD_BINARY(Lanes, max, Max);
+  AXFOLD_BINARY(Where, operator==, Eq);
+  AXFOLD_BINARY(Where, operator<, Lt);
+  AXFOLD_BINARY(Where, operator>, Gt);
 #undef AXFOLD_BINARY
 
-  AXFOLD_INLINE friend Lanes abs(Lanes a){AXFOLD_EACH_PART(Lanes, hn::Abs(a.part[i]))} AXFOLD_INLINE
-      friend Lanes sqrt(Lanes a){AXFOLD_EACH_PART(Lanes, hn::Sqrt(a.part[i]))} AXFOLD_INLINE
-      friend Where is_nan(Lanes a) {
+  AXFOLD_INLINE friend Lanes abs(Lanes a) { AXFOLD_EACH_PART(Lanes, hn::Abs(a.part[i])); }
+  AXFOLD_INLINE friend Lanes sqrt(Lanes a) { AXFOLD_EACH_PART(Lanes, hn::Sqrt(a.part[i])); }
+  AXFOLD_INLINE friend Where is_nan(Lanes a) {
     if constexpr (std::is_floating_point_v<T>) {
-      AXFOLD_EACH_PART(Where, hn::IsNaN(a.part[i]))
+      AXFOLD_EACH_PART(Where, hn::IsNaN(a.part[i]));
     } else {
       return a < a;
     }
@@ -118,32 +126,28 @@ struct Lanes {
   AXFOLD_INLINE friend Where is_finite(Lanes a) { return abs(a) < reducers::kInfinity<T>; }
 
   // Fused where the target can, so results that use it may differ on one that cannot.
-  AXFOLD_INLINE friend Lanes mul_add(Lanes a, Lanes b, Lanes c){
-      AXFOLD_EACH_PART(Lanes, hn::MulAdd(a.part[i], b.part[i], c.part[i]))}
+  AXFOLD_INLINE friend Lanes mul_add(Lanes a, Lanes b, Lanes c) {
+    AXFOLD_EACH_PART(Lanes, hn::MulAdd(a.part[i], b.part[i], c.part[i]));
+  }
 
-  AXFOLD_INLINE friend Lanes select(Where where, Lanes yes, Lanes no){
-      AXFOLD_EACH_PART(Lanes, hn::IfThenElse(where.part[i], yes.part[i], no.part[i]))} AXFOLD_INLINE
-      friend Lanes zero_where(Where where, Lanes a){
-          AXFOLD_EACH_PART(Lanes, hn::IfThenZeroElse(where.part[i], a.part[i]))} AXFOLD_INLINE
-      friend Lanes invert_where(Where where, Lanes a) {
-    if constexpr (kVectorBytes == 64) {  // masks have registers of their own
-      return select(where, Lanes(-1) - a, a);
-    } else {
-      AXFOLD_EACH_PART(Lanes, hn::Xor(a.part[i], hn::VecFromMask(kTag, where.part[i])))
-    }
+  AXFOLD_INLINE friend Lanes select(Where where, Lanes yes, Lanes no) {
+    AXFOLD_EACH_PART(Lanes, hn::IfThenElse(where.part[i], yes.part[i], no.part[i]));
+  }
+  AXFOLD_INLINE friend Lanes zero_where(Where where, Lanes a) {
+    AXFOLD_EACH_PART(Lanes, hn::IfThenZeroElse(where.part[i], a.part[i]));
   }
 };
 
 template <int kBits, class T, int N>
 AXFOLD_INLINE Lanes<T, N> shift_left(Lanes<T, N> a) {
   using Result = Lanes<T, N>;
-  AXFOLD_EACH_PART(Result, hn::ShiftLeft<kBits>(a.part[i]))
+  AXFOLD_EACH_PART(Result, hn::ShiftLeft<kBits>(a.part[i]));
 }
 
 template <int kBits, class T, int N>
 AXFOLD_INLINE Lanes<T, N> shift_right(Lanes<T, N> a) {
   using Result = Lanes<T, N>;
-  AXFOLD_EACH_PART(Result, hn::ShiftRight<kBits>(a.part[i]))
+  AXFOLD_EACH_PART(Result, hn::ShiftRight<kBits>(a.part[i]));
 }
 
 // The same bits as another type of the same size.
@@ -151,7 +155,7 @@ template <class To, class T, int N>
 AXFOLD_INLINE Lanes<To, N> bits(Lanes<T, N> a) {
   static_assert(sizeof(To) == sizeof(T));
   using Result = Lanes<To, N>;
-  AXFOLD_EACH_PART(Result, hn::BitCast(Result::kTag, a.part[i]))
+  AXFOLD_EACH_PART(Result, hn::BitCast(Result::kTag, a.part[i]));
 }
 
 }  // namespace axfold::cpu::AXFOLD_TARGET

@@ -13,6 +13,7 @@ namespace axfold::cpu::AXFOLD_TARGET {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
+inline constexpr int64_t kLine = 64;
 inline constexpr int kVectorBytes = HWY_MAX_BYTES < 64 ? HWY_MAX_BYTES : 64;
 static_assert(kVectorBytes == AXFOLD_VECTOR_BYTES && HWY_STATIC_TARGET != HWY_SCALAR,
               "the compiler's flags do not give Highway the intended target");
@@ -23,7 +24,9 @@ DerivativeKernel find_derivative(Derivative derivative, DType dtype);
 ConvertKernel find_converter(DType from, DType to);
 void scale(double* values, int64_t count, double factor);
 const MoveKernels* find_moves(int64_t element_bytes);
-void copy_elements(const std::byte* from, std::byte* to, Axis outer, Axis inner, int64_t bytes);
-void stream_elements(const std::byte* from, std::byte* to, Axis outer, Axis inner, int64_t bytes);
+void copy_elements(const std::byte* from, std::byte* to, Axis outer, Axis inner, int64_t bytes,
+                   Lookaheads& ahead);
+void stream_elements(const std::byte* from, std::byte* to, Axis outer, Axis inner, int64_t bytes,
+                     Lookaheads& ahead);
 
 }  // namespace axfold::cpu::AXFOLD_TARGET
