@@ -7,8 +7,8 @@
 namespace axfold {
 
 // Copies between two views of one shape, which may overlap. Zero strides in `from` broadcast.
-// Between dtypes, floats round to nearest, integers wrap, a float is truncated to an int64 first
-// (saturating, and NaN to 0), and anything but zero is true.
+// Between dtypes, floats round to nearest, integers wrap, a float is truncated to 64 bits first
+// (saturating beyond them, and NaN to 0), and anything but zero is true.
 void copy(const ConstView& from, const View& to, const Context& context = {});
 
 // transpose() for elements of any size. The views' dtype is any whose size divides that one.

@@ -16,6 +16,8 @@ Copy::Copy(const AxisList& axes, const Conversion& conversion, int threads)
   const int64_t elements = round_up(plan_.blocks.volume(), kCacheLine);
   if (plan_.stores == Stores::kBuffered) buffer_bytes_ = elements * size_of(conversion.to.dtype);
   worker_bytes_ = buffer_bytes_ + (conversion.is_plain() ? 0 : elements * kStagingBytes);
+  plan_.workers =
+      tuning::workers_within_budget(plan_.workers, worker_bytes_, volume_of(plan_.axes));
 }
 
 void Copy::run(const std::byte* from, std::byte* to, const Context& context) const {

@@ -55,10 +55,8 @@ Fold::Fold(const ReducerKernels& reducer, const Slices& slices, const Conversion
       counts{static_cast<double>(slices.count), correction},
       plan(plan_fold(slices, traits_of(reducer, in), threads)),
       areas(lay_out(plan, reducer, in)) {
-  if (plan.workers * areas.end > tuning::kMostScratchBytes) {
-    const int64_t allowed = tuning::kMostScratchBytes + slices.outputs * slices.count / 32;
-    plan.workers = static_cast<int>(std::clamp<int64_t>(allowed / areas.end, 1, plan.workers));
-  }
+  plan.workers =
+      tuning::workers_within_budget(plan.workers, areas.end, slices.outputs * slices.count);
 }
 
 int64_t Fold::scratch_bytes() const {

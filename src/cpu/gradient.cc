@@ -173,8 +173,10 @@ void differentiate(DerivativeKernel kernel, DType working,
   views[kOut] = &out;
   const Map map(kernel, working, options, views);
 
-  const int workers =
-      tuning::workers_for(2 * element_count(dx.shape) * size_of(working), threads_of(context));
+  const int64_t elements = element_count(dx.shape);
+  const int workers = tuning::workers_within_budget(
+      tuning::workers_for(2 * elements * size_of(working), threads_of(context)), map.worker_bytes(),
+      elements);
   const Scratch scratch(context, workers * map.worker_bytes());
   for_each_task(context, workers, map.blocks(), [&](int worker, int64_t block) {
     map.run_block(block, scratch.data() + worker * map.worker_bytes());

@@ -55,4 +55,11 @@ inline int workers_for(int64_t bytes, int threads) {
   return static_cast<int>(std::min<int64_t>(bytes / kBytesPerWorker, threads));
 }
 
+// As many of them as the memory budget allows: a constant, and a small share of the array.
+inline int workers_within_budget(int workers, int64_t scratch_each, int64_t elements) {
+  if (workers * scratch_each <= kMostScratchBytes) return workers;
+  return static_cast<int>(
+      std::clamp<int64_t>((kMostScratchBytes + elements / 32) / scratch_each, 1, workers));
+}
+
 }  // namespace axfold::tuning

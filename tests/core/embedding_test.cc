@@ -130,7 +130,7 @@ TEST(Allocation, EachFailureIsBadAllocAndSpoilsNothing) {
 }
 
 // A plan touches no data, so this reaches sizes and thread counts that the machine does not have.
-TEST(Plans, DISABLED_ScratchStaysWithinTheMemoryBudget) {
+TEST(Plans, ScratchStaysWithinTheMemoryBudget) {
   Random random(6);
   for (int i = 0; i < 1500; ++i) {
     Backwards executor(random.pick({1, 2, 16, 256}));

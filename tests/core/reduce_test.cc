@@ -129,7 +129,7 @@ TEST(Shapes, SlidingWindows) {
   }
 }
 
-TEST(Options, DISABLED_CorrectionLessensTheDivisor) {
+TEST(Options, CorrectionLessensTheDivisor) {
   Random random(10);
   for (const DType dtype : kFloats) {
     const Array x = random.array(dtype, {3, 50}, Content::kSpecial);

@@ -100,7 +100,7 @@ TEST_P(HalfFloats, EveryPatternConvertsExactly) {
   for (const DType to : kFloats) EXPECT_TRUE(converts_exactly(every_pattern({1 << 16}), to));
 }
 
-TEST_P(HalfFloats, DISABLED_EveryMidpointRoundsToEvenAndItsNeighboursAway) {
+TEST_P(HalfFloats, EveryMidpointRoundsToEvenAndItsNeighboursAway) {
   for (const DType from : {kFloat32, kFloat64}) {
     Values values;
     for (const Real value : every_pattern({1 << 16}).values()) {

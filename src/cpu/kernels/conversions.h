@@ -85,6 +85,15 @@ AXFOLD_INLINE Lanes<To, N> narrowed(Lanes<float, N> a) {
   }
 }
 
+// Keeps 13 bits of the fraction, the last of them set if any was dropped. Such a value reaches a
+// 16-bit float through float32 as if it were rounded once.
+template <int N>
+AXFOLD_INLINE Lanes<float, N> rounded_to_odd(Lanes<double, N> a) {
+  constexpr uint64_t kDropped = (uint64_t{1} << 39) - 1;
+  const auto raw = bits<uint64_t>(a);
+  return demoted<float>(bits<double>((raw | ((raw & kDropped) + kDropped)) & ~kDropped));
+}
+
 template <class To, class T, int N>
 AXFOLD_INLINE Lanes<To, N> to(Lanes<T, N> a) {
   using Result = Lanes<To, N>;
@@ -94,8 +103,10 @@ AXFOLD_INLINE Lanes<To, N> to(Lanes<T, N> a) {
     return to<To>(min(bits<uint8_t>(a), Lanes<uint8_t, N>(1)));
   } else if constexpr (std::is_class_v<T>) {
     return to<To>(widened(a));
+  } else if constexpr (std::is_class_v<To> && sizeof(T) == 8) {
+    return narrowed<To>(rounded_to_odd(a));
   } else if constexpr (std::is_class_v<To>) {
-    return narrowed<To>(to<float>(a));
+    return narrowed<To>(a);
   } else if constexpr (sizeof(To) < sizeof(T)) {
     return demoted<To>(a);
   } else if constexpr (std::is_same_v<T, uint32_t> && sizeof(To) == 8) {

@@ -10,7 +10,8 @@ AXFOLD_INLINE To converted(Stored<From> value) {
   if constexpr (std::is_same_v<From, bool> || std::is_same_v<To, bool>) {
     return static_cast<To>(value != 0);
   } else if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
-    if (value >= 0x1p63) return reducers::kHighest<To>;
+    if (value >= 0x1p64) return reducers::kHighest<To>;
+    if (value >= 0x1p63) return static_cast<To>(static_cast<uint64_t>(value));  // for a uint64
     if (value >= -0x1p63) return static_cast<To>(value);
     return value < 0 ? reducers::kLowest<To> : 0;
   } else {
