@@ -57,7 +57,7 @@ void construct_operator(OperatorDef* def, std::string type, Strings inputs, Stri
                         .inputs = std::move(inputs),
                         .outputs = std::move(outputs),
                         .arguments = std::move(converted),
-                        .device = static_cast<Device>(device),
+                        .device = static_cast<graph::Device>(device),
                         .engine = std::move(engine),
                         .name = std::move(name),
                         .tag = tag};
