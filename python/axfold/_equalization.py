@@ -8,6 +8,11 @@ from ._channel_range import ChannelRange
 from ._types import Array
 
 
+def _rank(array: Array) -> int:
+    """torch.compile cannot trace `np.ndim`."""
+    return int(array.ndim if hasattr(array, "ndim") else np.ndim(array))
+
+
 def equalization_scale(x: Array, w: Array, *, alpha: float = 0.5) -> Array:
     """The scale S of each channel, to be used as x * S and w / S.
 
@@ -16,7 +21,7 @@ def equalization_scale(x: Array, w: Array, *, alpha: float = 0.5) -> Array:
     The result is float32, or float64 if an input is. A `ChannelRange` may stand in for `x`; the
     result is then the weights' kind of array.
     """
-    is_several = isinstance(w, (list, tuple)) and (not w or np.ndim(w[0]) > 1)
+    is_several = isinstance(w, (list, tuple)) and (not w or _rank(w[0]) > 1)
     weights = tuple(w) if is_several else (w,)
     backend = BACKENDS[type(x)]
     if isinstance(x, ChannelRange):

@@ -4,9 +4,15 @@ from collections.abc import Sequence
 from typing import Any, Protocol, SupportsIndex, TypeAlias
 
 Array: TypeAlias = Any
-"""Anything that `numpy.asarray` takes. A result is the same kind of array as its input."""
+"""A PyTorch, JAX, Dask or CuPy array, or anything that `numpy.asarray` takes.
+
+A result is the same kind of array as its input.
+"""
 
 Axis: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | None
+
+PARTS = {"minmax": ("min", "max"), "moments": ("mean", "var")}
+"""The reductions whose results `Backend.reduce_twice` gives."""
 
 
 class Backend(Protocol):

@@ -1,0 +1,107 @@
+"""The autograd rule of each operator."""
+
+from typing import Any, NoReturn
+
+import torch
+from torch import Tensor
+
+from .._stand_ins import permutation
+from .._types import PARTS
+from . import operators  # noqa: F401  (a rule can be registered only after its operator)
+
+# What a gradient does not read is not saved, so that it may be freed or changed in place.
+_IGNORE_INPUT = {"sum", "mean"}
+_IGNORE_RESULT = {*_IGNORE_INPUT, "norm_l1", "sum_squares", "var", "nansum", "nanmean", "nanvar"}
+
+
+def _save(ctx: Any, x: Tensor, axes: Any, correction: float, results: dict[str, Tensor]) -> None:
+    ctx.names, ctx.axes, ctx.correction = list(results), axes, correction
+    ctx.shape, ctx.dtype = x.shape, x.dtype
+    ctx.set_materialize_grads(False)  # an unused result costs no pass, and spreads no NaN
+    ctx.save_for_backward(
+        None if results.keys() <= _IGNORE_INPUT else x,
+        *(None if name in _IGNORE_RESULT else y for name, y in results.items()),
+    )
+
+
+def _gradient_of_input(ctx: Any, *gradients: Tensor | None) -> Tensor | None:
+    saved, *results = ctx.saved_tensors
+    total = None
+    for name, y, dy in zip(ctx.names, results, gradients, strict=True):
+        if dy is None:
+            continue
+        x = dy.new_empty(()).expand(ctx.shape) if saved is None else saved.to(dy.dtype)
+        dx = torch.ops.axfold.reduce_backward.default(
+            x, name, ctx.axes, dy if y is None else y, dy, ctx.correction
+        )
+        total = dx if total is None else total + dx
+    return None if total is None else total.to(ctx.dtype)
+
+
+def _save_reduce(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    x, name, axes, _, _, correction = inputs
+    _save(ctx, x, axes, correction, {name: output})
+
+
+def _reduce(ctx: Any, dy: Tensor | None) -> tuple[Tensor | None, ...]:
+    return _gradient_of_input(ctx, dy), None, None, None, None, None
+
+
+def _save_reduce_twice(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
+    x, name, axes, _ = inputs
+    _save(ctx, x, axes, 0.0, dict(zip(PARTS[name], output, strict=True)))
+
+
+def _reduce_twice(ctx: Any, *gradients: Tensor | None) -> tuple[Tensor | None, ...]:
+    return _gradient_of_input(ctx, *gradients), None, None, None
+
+
+def _save_name(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    ctx.reduction = inputs[1]
+
+
+def _refuse_second_derivative(ctx: Any, _: Tensor) -> NoReturn:
+    raise NotImplementedError(
+        f"{ctx.reduction}: a second derivative is asked for; axfold has only the first"
+    )
+
+
+def _save_transpose(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    order = permutation(inputs[1], output.ndim)
+    ctx.inverse = [order.index(axis) for axis in range(output.ndim)]
+
+
+def _transpose(ctx: Any, dy: Tensor) -> tuple[Tensor, None]:
+    return torch.ops.axfold.transpose.default(dy, ctx.inverse), None
+
+
+def _save_scale(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    x, weights, ctx.alpha = inputs
+    ctx.save_for_backward(output, x, *weights)
+
+
+def _equalization_scale(ctx: Any, dy: Tensor) -> tuple[Tensor, list[Tensor], None]:
+    """S = b^(1 - alpha) / a^alpha, so dS/da = -alpha S / a and dS/db = (1 - alpha) S / b."""
+    scale, x, *weights = ctx.saved_tensors
+    x = x.to(scale.dtype)
+    w = torch.cat([weight.to(scale.dtype) for weight in weights])
+    rows = list(range(x.ndim - 1))
+    a = torch.ops.axfold.reduce.default(x, "abs_max", rows, False, None, 0.0)
+    b = torch.ops.axfold.reduce.default(w, "abs_max", [0], False, None, 0.0)
+
+    def through_peak(source: Tensor, axes: list[int], peak: Tensor, power: float) -> Tensor:
+        slope = torch.where((a == 0) | (b == 0), 0, power * dy * scale / peak)
+        return torch.ops.axfold.reduce_backward.default(source, "abs_max", axes, peak, slope, 0.0)
+
+    dw = through_peak(w, [0], b, 1 - ctx.alpha).split([weight.shape[0] for weight in weights])
+    return through_peak(x, rows, a, -ctx.alpha), list(dw), None
+
+
+for _name, _backward, _setup in (
+    ("reduce", _reduce, _save_reduce),
+    ("reduce_twice", _reduce_twice, _save_reduce_twice),
+    ("reduce_backward", _refuse_second_derivative, _save_name),
+    ("transpose", _transpose, _save_transpose),
+    ("equalization_scale", _equalization_scale, _save_scale),
+):
+    torch.library.register_autograd(f"axfold::{_name}", _backward, setup_context=_setup)

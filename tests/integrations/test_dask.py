@@ -1,0 +1,217 @@
+import math
+import pickle
+from fractions import Fraction
+
+import dask
+import dask.array as da
+import numpy as np
+import pytest
+from calls import DTYPES, FLOATS, REDUCTIONS, assert_same_bits, results, sample
+from ml_dtypes import finfo
+
+import axfold
+
+f16, bf16, f32, f64 = FLOATS
+nan, inf = np.nan, np.inf
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    with dask.config.set(scheduler="synchronous"):
+        yield
+
+
+def assert_agrees(name, x, chunks, axis=None, **options):
+    """With the same call on the whole array: exactly, but for the rounding of float arithmetic."""
+    lazy = results(name, da.from_array(x, chunks), axis, **options)
+    for promised, expected in zip(lazy, results(name, x, axis, **options), strict=True):
+        actual = np.asarray(promised.compute())
+        assert (promised.dtype, promised.shape) == (actual.dtype, actual.shape)
+        assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+        if actual.dtype not in FLOATS or name.endswith(("min", "max")):
+            rtol = atol = 0
+        else:
+            about = finfo(actual.dtype)
+            rtol, atol = 8 * float(about.eps), 2 * float(about.smallest_subnormal)
+            rtol = max(rtol, 1e-13) if name.endswith(("var", "std", "moments", "prod")) else rtol
+        if rtol:
+            np.testing.assert_allclose(actual.astype(f64), expected.astype(f64), rtol, atol, True)
+        else:
+            assert_same_bits(actual, expected)
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize("name", REDUCTIONS)
+def test_every_function_and_dtype(name, dtype):
+    x = sample((7, 4, 5), dtype)
+    if dtype in FLOATS:
+        x = abs(x)  # so that a relative error means something
+    chunks = ((3, 0, 1, 3), 4, 2)
+    for axis, keepdims in (None, False), (0, True), ((-1, 0), False), (1, False), ((), False):
+        assert_agrees(name, x, chunks, axis, keepdims=keepdims)
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+@pytest.mark.parametrize("name", REDUCTIONS)
+def test_special_values_in_any_chunk(name, dtype):
+    """Each column is one way to draw four values, which lie in three chunks."""
+    about = finfo(dtype)
+    values = [nan, inf, -inf, 0.0, -0.0, 1.0, about.max, about.smallest_subnormal]
+    x = np.array(np.meshgrid(*[np.array(values, f64)] * 4)).reshape(4, -1).astype(dtype)
+    if name.startswith("nanarg"):
+        x = x[:, ~np.isnan(x).all(0)]
+    assert_agrees(name, x, ((1, 2, 1), -1), 0)
+
+
+@pytest.mark.parametrize("name", ["sum", "nansum", "prod", "mean", "nanmean"])
+@pytest.mark.parametrize("given", [f64, f16, np.dtype("i2"), np.dtype(">f4")], ids=str)
+def test_dtype_option(name, given):
+    x = (1 + abs(sample((6, 3), f64))).astype(given)
+    integers = ["i1", "u8"] if "mean" not in name else []
+    for dtype in *FLOATS, *integers, *(["?"] if name in ("sum", "prod") else []):
+        assert_agrees(name, x, 2, 0, dtype=dtype)
+
+
+@pytest.mark.parametrize("name", ["var", "std", "nanvar", "nanstd"])
+@pytest.mark.parametrize("correction", [-1, 1, 2.5, 3, 4])
+def test_correction(name, correction):
+    x = np.array([[1, 2, nan], [nan, 3, nan], [4, 7, nan]], f32)
+    assert_agrees(name, x, 1, 0, correction=correction)
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+def test_small_chunks_are_not_lost_beside_a_large_one(dtype):
+    """Each rounds away when added to 1, on every level of the tree."""
+    small = float(finfo(dtype).eps) / 4096
+    x = np.full(600 * 16, small * 2).astype(dtype)
+    x[:16] = 0
+    x[0] = 1
+    exact = math.fsum(x.astype(f64))
+    assert exact > 1 + 4 * float(finfo(dtype).eps)
+    for name in "sum", "nansum", "norm_l1":
+        (total,) = results(name, da.from_array(x, 16))
+        assert total.compute() == dtype.type(exact)
+
+
+@pytest.mark.parametrize(
+    ("name", "x", "chunk", "expected"),
+    [
+        ("sum", np.array([3e38, 3e38, -3e38, -3e38, 1], f32), 2, 1),
+        ("sum", np.array([1e308, 1e308, -1e308, -1e308, 1e300]), 2, 1e300),
+        ("sum", np.array([6e4, 6e4, -6e4], f16), 2, 6e4),
+        ("sum", np.ones(4096, bf16), 257, 4096),
+        ("sum", np.array([2**63 - 1, 2**63 - 1, -(2**63)]), 2, 2**63 - 2),
+        ("mean", np.full(5, 1.5e308), 2, 1.5e308),
+        ("mean", np.full(4, 2**62), 2, 2**62),
+        ("norm_l2", np.array([3e20, 4e20], f32), 1, f32.type(5e20)),
+        ("norm_l2", np.ldexp([3.0, 4.0], 700), 1, 5 * 2.0**700),
+        ("norm_l2", np.ldexp([3.0, 4.0], -1074), 1, 5 * 2.0**-1074),
+        ("sum_squares", np.full(64, 2.0**-540), 1, 2.0**-1074),
+        ("std", np.array([1.5e308, 1.5e308, -1.5e308, -1.5e308]), 2, 1.5e308),
+        ("std", np.array([3e38, -3e38] * 2, f32), 2, f32.type(3e38)),
+        ("std", np.ldexp([1.0, -1.0] * 2, -800), 2, 2.0**-800),
+        ("prod", np.repeat([2.0, 0.5], 3000), 2500, 1),
+        ("prod", np.array([1e300, 1e300, 0.0]), 2, 0),
+        (
+            "logsumexp",
+            np.array([0.0, -100, -100, -100]),
+            2,
+            pytest.approx(3 * math.exp(-100), 5e-16, 0),
+        ),
+    ],
+)
+def test_range_holds_across_chunks(name, x, chunk, expected):
+    (result,) = results(name, da.from_array(x, chunk))
+    assert result.compute() == expected
+
+
+@pytest.mark.parametrize(("dtype", "offset"), [(f16, 1e3), (f32, 1e7), (f64, 4e15)])
+@pytest.mark.parametrize("name", ["var", "nanvar"])
+def test_variance_survives_an_offset(name, dtype, offset):
+    steps = np.random.default_rng(0).integers(0, 4, 500)
+    exact = Fraction(int((steps**2).sum()), 500) - Fraction(int(steps.sum()), 500) ** 2
+    (result,) = results(name, da.from_array((offset + steps).astype(dtype), 7))
+    assert result.compute() == pytest.approx(float(dtype.type(float(exact))), 1e-6)
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+def test_variance_of_a_constant_is_zero(dtype):
+    about = finfo(dtype)
+    constants = [*sample(50, f64), about.max, about.tiny * 1.1, about.smallest_subnormal]
+    x = np.tile(np.array(constants, f64).astype(dtype), (1001, 1))
+    assert not axfold.std(da.from_array(x, (47, -1)), 0).compute().any()
+    x[:100] = nan
+    assert not axfold.nanstd(da.from_array(x, (47, -1)), 0).compute().any()
+
+
+@pytest.mark.parametrize("value", [1, nan])
+def test_the_first_of_a_tie_may_lie_in_a_later_chunk(value):
+    x = np.zeros((4, 6))
+    x[1, 0] = x[0, 5] = value
+    assert axfold.argmax(da.from_array(x, (2, 3))).compute() == 5
+
+
+def test_indices_beyond_32_bits():
+    zeros = da.from_array(np.broadcast_to(np.uint8(0), 2**28), -1, name=False)
+    x = da.concatenate([zeros] * 17 + [da.ones(1, dtype=np.uint8)])
+    assert axfold.argmax(x).compute() == 17 * 2**28
+
+
+def test_empty_and_unknown_extents():
+    assert_agrees("mean", np.zeros((2, 0), f32), (1, (0, 0)), 1)
+    assert_agrees("var", np.zeros((4, 0), f32), 2, 0)
+    assert_agrees("argmax", np.zeros((4, 0), f32), 2, 0)
+    assert_agrees("sum", np.array(3.0), (), 0)
+    x = da.arange(10.0, chunks=3)
+    assert dask.compute(*axfold.moments(x[x > 6])) == (8, 2 / 3)
+    assert axfold.min(x[x > 6]).compute() == 7
+    with pytest.raises(ValueError, match=r"min: .* empty"):
+        axfold.min(x[x > 10]).compute()
+
+
+def test_transpose_and_scales():
+    x, w = sample((4, 5, 6), f32), sample((3, 6), f64)
+    lazy = da.from_array(x, (3, 2, 4))
+    assert_same_bits(axfold.transpose(lazy, (1, -1, 0)).compute(), x.transpose(1, 2, 0))
+    assert_same_bits(
+        axfold.equalization_scale(lazy, [da.from_array(w, 5), x[0]], alpha=0.3).compute(),
+        axfold.equalization_scale(x, [w, x[0]], alpha=0.3),
+    )
+
+
+def test_nothing_runs_until_asked():
+    def unreadable():
+        raise OSError("read")
+
+    x = da.concatenate([da.from_delayed(dask.delayed(unreadable)(), (2, 3), f32)] * 2)
+    lazy = [part for name in REDUCTIONS for part in results(name, x, 0)]
+    lazy += axfold.transpose(x), axfold.equalization_scale(x, x), axfold.equalization_scale(x, [x])
+    for result in lazy:
+        with pytest.raises(OSError, match="read"):
+            result.compute()
+
+
+def test_calls_that_differ_do_not_share_results():
+    x = da.arange(8.0, chunks=3)
+    variances = pickle.loads(pickle.dumps([axfold.var(x), axfold.var(x, ddof=1)]))
+    assert dask.compute(*variances) == (5.25, 6)
+    assert axfold.var(x).name == variances[0].name
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda x: axfold.sum(x, 2), np.exceptions.AxisError, r"sum: axis 2 .* \(4, 6\)"),
+        (lambda x: axfold.minmax(x[:0], 0), ValueError, r"minmax: x has shape \(0, 6\)"),
+        (lambda x: axfold.sum(x * 1j), TypeError, "sum: x has dtype complex"),
+        (lambda x: axfold.sum(x, out=np.ones(())), TypeError, "sum: out is given"),
+        (lambda x: axfold.sum(da.ma.masked_less(x, 0)), TypeError, "sum: the chunks .*Masked"),
+        (lambda x: axfold.argmax(x[x > 0]), ValueError, "argmax: .* unknown sizes"),
+        (lambda x: axfold.transpose(x, (0, 0)), ValueError, "transpose: "),
+        (lambda x: axfold.equalization_scale(x, x.T), ValueError, r"w has shape \(6, 4\)"),
+        (lambda x: axfold.nanargmax(x * nan).compute(), ValueError, "nanargmax: .* only NaN"),
+    ],
+)
+def test_mistakes_are_named(call, error, message):
+    with pytest.raises(error, match=message):
+        call(da.ones((4, 6), chunks=2))

@@ -1,0 +1,53 @@
+import jax
+import jax.numpy as jnp
+import pytest
+from calls import DTYPES, REDUCTIONS, assert_same_bits, results, sample
+
+import axfold
+from axfold import _native
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_results_are_those_of_numpy_arrays(dtype):
+    x = sample((3, 4, 5), dtype)
+    calls = [(name, axis) for name in REDUCTIONS for axis in (None, (0, -1))]
+    calls += [("transpose", (1, -1, 0)), ("equalization_scale", x[0])]
+    with jax.enable_x64():
+        for name, argument in calls:
+            actual = results(name, jax.device_put(x), argument)
+            for ours, expected in zip(actual, results(name, x, argument), strict=True):
+                assert isinstance(ours, jax.Array)
+                assert_same_bits(ours, expected)
+
+
+@pytest.mark.parametrize("dtype", [jnp.float32, jnp.bfloat16])
+def test_the_kernel_reads_and_writes_jax_memory(dtype, monkeypatch):
+    addresses = []
+    transpose = _native.transpose
+
+    def watched(x, axes, out):
+        result = transpose(x, axes, out)
+        addresses.append((x.ctypes.data, result.ctypes.data))
+        return result
+
+    monkeypatch.setattr(_native, "transpose", watched)
+    x = jnp.ones((300, 200), dtype)
+    y = axfold.transpose(x)
+    assert addresses[-1] == (x.unsafe_buffer_pointer(), y.unsafe_buffer_pointer())
+
+
+def test_32_bit_mode_narrows_only_what_fits():
+    assert axfold.argmax(jnp.arange(3.0)).dtype == jnp.int32
+    with pytest.raises(OverflowError, match="sum: the result 4294967296 does not fit int32"):
+        axfold.sum(jnp.full(4, 2**30))
+
+
+@pytest.mark.parametrize("transform", [jax.jit, jax.grad, jax.vmap])
+def test_tracers_are_refused(transform):
+    with pytest.raises(TypeError, match="sum: the input is a JAX tracer"):
+        transform(axfold.sum)(jnp.ones(3))
+
+
+def test_out_is_refused():
+    with pytest.raises(TypeError, match="sum: out is given"):
+        axfold.sum(jnp.ones(3), out=jnp.ones(()))

@@ -1,0 +1,215 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from calls import DTYPES, REDUCTIONS, results, sample
+from torch.autograd import forward_ad, gradcheck
+
+import axfold
+from axfold._torch.views import as_array
+
+DIFFERENTIABLE = [name for name in REDUCTIONS if "arg" not in name]
+
+
+def tensor(array):
+    array = np.array(array)
+    return torch.from_numpy(array.view(f"u{array.itemsize}")).view(getattr(torch, array.dtype.name))
+
+
+def leaf(*shape, dtype=torch.float64, seed=0):
+    return torch.from_numpy(sample(shape, np.float64, seed)).to(dtype).requires_grad_()
+
+
+def assert_equal(actual, expected):
+    torch.testing.assert_close(actual, expected, rtol=0, atol=0, equal_nan=True)
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_results_are_those_of_numpy_arrays(dtype):
+    x = sample((3, 4, 5), dtype)
+    for name in REDUCTIONS:
+        for axis, keepdims in (None, False), (1, False), ((0, -1), True), ((), False):
+            actual = results(name, tensor(x).permute(2, 0, 1)[::2], axis, keepdims=keepdims)
+            expected = results(name, x.transpose(2, 0, 1)[::2], axis, keepdims=keepdims)
+            assert_equal(actual, tuple(map(tensor, expected)))
+    assert_equal(axfold.transpose(tensor(x), (1, -1, 0)), tensor(x.transpose(1, 2, 0)))
+    assert_equal(
+        axfold.equalization_scale(tensor(x), [tensor(x[0]), tensor(x[1])]),
+        tensor(axfold.equalization_scale(x, [x[0], x[1]])),
+    )
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_input_is_not_copied(dtype):
+    dense = torch.ones(1000, 1000, dtype=dtype).T
+    assert as_array("sum", dense).ctypes.data == dense.data_ptr()
+
+
+def test_unusual_tensors():
+    assert axfold.sum(torch.tensor(3.0), -1) == 3
+    assert axfold.sum(torch.nn.Parameter(torch.ones(3))).requires_grad
+    assert axfold.sum(torch.tensor([1 + 2j, 3j]).conj().imag) == -5  # negated lazily
+    assert axfold.transpose(torch.tensor([[1 + 2j]]).conj()) == 1 - 2j
+    assert axfold.transpose(torch.ones(2, 3).to(torch.float8_e4m3fn)).float().sum() == 6
+    assert axfold.argmax(torch.empty(4, 5, device="meta"), 0).shape == (5,)
+    assert axfold.mean(torch.ones(2, 3), np.int64(0), dtype=np.float64).dtype == torch.float64
+    with torch.inference_mode():
+        assert axfold.sum(torch.ones(3)) == 3
+
+
+def test_scale_from_a_channel_range():
+    x, w = leaf(4, 3, dtype=torch.bfloat16), leaf(2, 3, seed=1)
+    observed = axfold.ChannelRange().update(x)
+    assert_equal(axfold.equalization_scale(observed, w), axfold.equalization_scale(x, w))
+
+
+def test_input_stays_resizable():
+    x = torch.ones(3)
+    axfold.sum(x)
+    assert x.resize_(1000).shape == (1000,)
+
+
+def test_out_may_overlap_the_input():
+    x = torch.arange(9.0).reshape(3, 3)
+    out = x[1]
+    assert axfold.sum(x, 0, out=out) is out
+    assert x[1].tolist() == [9, 12, 15]
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda x: axfold.sum(x, 2), np.exceptions.AxisError, r"sum: axis 2 .* \(2, 3\)"),
+        (lambda x: axfold.sum(x, 1.5), TypeError, "sum: the axes are 1.5"),
+        (lambda x: axfold.var(x, ddof="1"), TypeError, "var: correction is '1'"),
+        (lambda x: axfold.max(x[:0], 0), ValueError, "max: .* empty"),
+        (lambda x: axfold.sum(x.to(torch.complex64)), TypeError, "sum: x has dtype complex64"),
+        (lambda x: axfold.sum(x.to_sparse()), TypeError, "sum: the tensor is sparse"),
+        (lambda x: axfold.sum(x, 0, out=torch.ones(2, 3)), ValueError, "sum: out has shape"),
+        (lambda x: axfold.sum(x, 0, out=torch.ones(3).int()), TypeError, "sum: out has dtype"),
+        (lambda x: axfold.sum(x, 0, out=np.ones(3)), TypeError, "sum: out is of type ndarray"),
+    ],
+)
+def test_mistakes_are_named(call, error, message):
+    with pytest.raises(error, match=message):
+        call(torch.ones(2, 3))
+
+
+@pytest.mark.parametrize("name", DIFFERENTIABLE)
+def test_gradcheck(name):
+    options = {"correction": 1} if name.endswith(("var", "std")) else {}
+    mask = torch.zeros(3, 4, 2, dtype=torch.bool)
+    mask[0, 1] = mask[2, 3, 0] = name.startswith("nan")
+    for axis, keepdims in (None, False), (0, True), ((-1, 1), False):
+
+        def function(x, axis=axis, keepdims=keepdims):
+            x = x.masked_fill(mask, torch.nan).transpose(1, 2)
+            return results(name, x, axis, keepdims=keepdims, **options)
+
+        assert gradcheck(function, leaf(3, 4, 2))
+
+
+def test_gradcheck_of_transpose_and_scales():
+    assert gradcheck(lambda x: axfold.transpose(x, (1, -1, 0)), leaf(2, 3, 4))
+    assert gradcheck(
+        lambda x, v, w: axfold.equalization_scale(x, [v, w], alpha=0.3),
+        (leaf(2, 3, 4), leaf(2, 4, seed=1), leaf(3, 4, seed=2)),
+    )
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32])
+@pytest.mark.parametrize("name", DIFFERENTIABLE)
+def test_narrow_gradients(name, dtype):
+    narrow = leaf(4, 3, dtype=dtype)
+    wide = narrow.detach().double().requires_grad_()
+    for x in narrow, wide:
+        sum(results(name, x, 0)).sum().backward()
+    torch.testing.assert_close(narrow.grad, wide.grad.to(dtype), rtol=0.03, atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (axfold.max, torch.amax),
+        (axfold.min, torch.amin),
+        (axfold.nanmax, torch.amax),
+        (axfold.prod, torch.prod),
+        (axfold.nanmean, torch.nanmean),
+        (axfold.norm_l2, lambda x, axis: torch.linalg.vector_norm(x, 2, axis)),
+        (axfold.norm_l1, lambda x, axis: torch.linalg.vector_norm(x, 1, axis)),
+        (axfold.std, lambda x, axis: torch.std(x, axis, correction=0)),
+    ],
+)
+def test_ties_and_zeros_follow_pytorch(ours, theirs):
+    x = torch.tensor([[0.0, 0, 0], [2, 2, 2], [1, 3, 3], [0, 2, -5]], requires_grad=True)
+    actual, expected = (torch.autograd.grad(f(x, 1).sum(), x) for f in (ours, theirs))
+    torch.testing.assert_close(actual, expected)
+
+
+def test_gradient_through_dtype_and_changes_in_place():
+    x = leaf(4, dtype=torch.bfloat16)
+    between = x * 1
+    total = axfold.mean(between, dtype=torch.float32)
+    between += 1
+    total *= 2
+    total.backward()
+    assert_equal(x.grad, torch.full_like(x, 0.5))
+
+
+def test_a_dead_channel_passes_no_gradient():
+    x = torch.tensor([[0.0, 4]], requires_grad=True)
+    w = torch.ones(1, 2, requires_grad=True)
+    axfold.equalization_scale(x, w).sum().backward()
+    assert (x.grad.tolist(), w.grad.tolist()) == ([[0, -1 / 16]], [[0, 1 / 4]])
+
+
+def test_other_derivatives_are_refused():
+    x = leaf(3)
+    (dx,) = torch.autograd.grad(axfold.norm_l2(x), x, create_graph=True)
+    with pytest.raises(NotImplementedError, match="norm_l2: a second derivative"):
+        dx.sum().backward()
+    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match=r"sum: .*forward-mode"):
+        axfold.sum(forward_ad.make_dual(torch.ones(3), torch.ones(3)))
+
+
+@pytest.mark.parametrize("name", REDUCTIONS)
+def test_opcheck(name):
+    x = leaf(4, 2, 3, dtype=torch.float32).detach().permute(2, 0, 1).requires_grad_()
+    if name in ("minmax", "moments"):
+        torch.library.opcheck(torch.ops.axfold.reduce_twice, (x, name, [1], False))
+    else:
+        torch.library.opcheck(torch.ops.axfold.reduce, (x, name, [1], False, None, 0.0))
+
+
+def test_opcheck_of_the_other_operators():
+    x = leaf(4, 2, 3)
+    y = axfold.std(x.detach(), 0)
+    operators = torch.ops.axfold
+    torch.library.opcheck(operators.transpose, (x, [2, 0, 1]))
+    torch.library.opcheck(operators.equalization_scale, (x, [leaf(5, 3), leaf(2, 3)], 0.5))
+    torch.library.opcheck(operators.reduce_backward, (x.detach().mT, "std", [0], y.T, y.T, 0.0))
+
+
+def test_every_function_traces_with_dynamic_shapes():
+    def everything(x):
+        parts = [part for name in REDUCTIONS for part in results(name, x, -1)]
+        parts.append(axfold.var(axfold.transpose(x), 0, ddof=1))
+        parts.append(axfold.sum(x, (1,), dtype=torch.float64))
+        return torch.stack(parts).sum() + axfold.equalization_scale(x, [x * x, x + 1]).sum()
+
+    compiled = torch.compile(everything, fullgraph=True, dynamic=True, backend="aot_eager")
+    for x in leaf(3, 4), leaf(5, 7):
+        actual, expected = (torch.autograd.grad(f(x), x) for f in (compiled, everything))
+        torch.testing.assert_close(actual, expected)
+
+
+def test_the_first_call_of_a_process_may_be_compiled():
+    program = """
+import torch, axfold
+x = torch.tensor([[3.0, 4.0]], requires_grad=True)
+torch.compile(lambda x: axfold.norm_l2(x, 1), fullgraph=True)(x).backward(torch.ones(1))
+torch.testing.assert_close(x.grad, x.detach() / 5)
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

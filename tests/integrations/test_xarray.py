@@ -1,0 +1,31 @@
+import dask.array as da
+import numpy as np
+import pytest
+import xarray as xr
+from calls import sample
+
+import axfold
+
+
+@pytest.fixture(params=["eager", "dask"])
+def field(request):
+    values = sample((12, 4, 5), np.float32)
+    values[::5, 1] = values[:, 0, 0] = np.nan
+    field = xr.DataArray(values, dims=("time", "lat", "lon"), coords={"time": range(12)})
+    return field.chunk(time=5, lat=2) if request.param == "dask" else field
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # NumPy's, about slices with no number
+@pytest.mark.parametrize("dim", ["time", ("lon", "time"), ...])
+@pytest.mark.parametrize("keepdims", [False, True])
+def test_reduce(field, dim, keepdims):
+    actual = field.reduce(axfold.nanmean, dim=dim, keepdims=keepdims)
+    assert isinstance(actual.data, da.Array) == isinstance(field.data, da.Array)
+    xr.testing.assert_allclose(actual, field.mean(dim, keepdims=keepdims), atol=1e-6)
+    xr.testing.assert_allclose(field.reduce(axfold.nanstd, dim, ddof=1), field.std(dim, ddof=1))
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_groups_and_windows(field):
+    for parts in field.groupby(field.time % 3), field.coarsen(time=4):
+        xr.testing.assert_equal(parts.reduce(axfold.nanmax), parts.max())
