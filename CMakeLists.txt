@@ -45,6 +45,8 @@ if(EXISTS ${PROJECT_SOURCE_DIR}/src/graph)
 add_subdirectory(src/graph)
 endif()
 
+include(cmake/Install.cmake)
+
 if(AXFOLD_PYTHON)
   add_subdirectory(python/bindings)
 endif()

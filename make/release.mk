@@ -1,0 +1,11 @@
+# make wheel                 an sdist, and a wheel built from it, in dist/
+# make release-check         every way to install, tried on the last commit outside the checkout
+
+.PHONY: wheel release-check
+
+wheel: .venv/release.stamp
+	$(python) -m build
+
+release-check:
+	scripts/need-packages ccache clang git libgtest-dev libhwy-dev ninja-build
+	PYTHON='$(PYTHON)' scripts/release-check $(CHECKS)
