@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import axfold
-from axfold.cli import _inspect, _reference, _run
+from axfold.cli import _equalize, _inspect, _reference, _run
 from axfold.cli._text import printable
 from caffe2.python import workspace
 
@@ -42,7 +42,7 @@ def _add_net(parser: argparse.ArgumentParser) -> None:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="axfold", description="Run and inspect Caffe2 nets of reductions and layout changes."
+        prog="axfold", description="Run and inspect Caffe2 nets, and equalize models for int8."
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
@@ -74,6 +74,10 @@ def _parser() -> argparse.ArgumentParser:
     ops = add_command("ops", "list the operators, or describe one", _reference.ops)
     ops.add_argument("name", metavar="NAME", nargs="?", help="an operator, such as ReduceSum")
     ops.add_argument("--markdown", action="store_true", help="print the reference as Markdown")
+
+    _equalize.add_arguments(
+        add_command("equalize", "equalize a language model for int8", _equalize.equalize)
+    )
 
     add_command("info", "show the version, CPU target, threads and GPU", _info)
     return parser
