@@ -41,7 +41,7 @@ def test_reference_check(case):
     assert y.tolist() == [10, 27]
     with pytest.raises(AssertionError, match="'y' differs"):
         case.assertReferenceChecks(hu.cpu_do, MEAN, [X], row_sums)
-    with pytest.raises(AssertionError, match="one entry"):
+    with pytest.raises(AssertionError, match="0 entries for 1 outputs"):
         case.assertReferenceChecks(hu.cpu_do, SUM, [X], lambda _: [])
     with pytest.raises(RuntimeError, match="expected a list"):
         case.assertReferenceChecks(hu.cpu_do, SUM, [X], np.sum)

@@ -117,17 +117,17 @@ class Net:
             if name not in self._defined:
                 self._net.external_input.append(name)
 
-    def BlobIsDefined(self, blob: BlobName) -> bool:
-        return name_of(blob) in self._defined
+    def BlobIsDefined(self, b: BlobName) -> bool:
+        return name_of(b) in self._defined
 
-    def UsesBlob(self, blob: BlobName) -> bool:
-        name = name_of(blob)
+    def UsesBlob(self, b: BlobName) -> bool:
+        name = name_of(b)
         return name in self._net.external_input or any(name in op.input for op in self._net.op)
 
-    def GetBlobRef(self, blob_name: BlobName) -> BlobReference:
-        if not self.BlobIsDefined(blob_name):
-            raise KeyError(f"net {self.Name()!r} does not define blob {name_of(blob_name)!r}")
-        return BlobReference(blob_name, self)
+    def GetBlobRef(self, name: BlobName) -> BlobReference:
+        if not self.BlobIsDefined(name):
+            raise KeyError(f"net {self.Name()!r} does not define blob {name_of(name)!r}")
+        return BlobReference(name, self)
 
     def NextBlob(self, prefix: str = "unnamed") -> BlobReference:
         return BlobReference(self._blob_names.take(name_of(prefix), self.BlobIsDefined), self)
@@ -190,12 +190,12 @@ class Net:
             names[:] = [renames.get(blob, blob) for blob in names]
         return Net(net)
 
-    def AppendNet(self, net: NetLike) -> Net:
-        other = copy.deepcopy(as_net_def(net))  # it may be this very net
-        self._declare(other.external_input)
-        self._net.op.extend(other.op)
+    def AppendNet(self, other: NetLike) -> Net:
+        net = copy.deepcopy(as_net_def(other))  # it may be this very net
+        self._declare(net.external_input)
+        self._net.op.extend(net.op)
         listed = set(self._net.external_output)
-        self._net.external_output.extend(b for b in other.external_output if b not in listed)
+        self._net.external_output.extend(b for b in net.external_output if b not in listed)
         return self
 
     def Const(

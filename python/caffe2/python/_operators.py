@@ -55,8 +55,8 @@ class BlobReference:
             raise AttributeError(f"cannot add {op_type} to the net of {self!r}, which has none")
         add = getattr(self._net, op_type)
 
-        def add_with_self(inputs: BlobNames | None = None, *args: Any, **kwargs: Any) -> Any:
-            return add([self, *references([] if inputs is None else inputs)], *args, **kwargs)
+        def add_with_self(more_inputs: BlobNames | None = None, *args: Any, **kwargs: Any) -> Any:
+            return add([self, *references(more_inputs or [])], *args, **kwargs)
 
         return add_with_self
 

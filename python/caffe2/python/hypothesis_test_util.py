@@ -133,8 +133,9 @@ class HypothesisTestCase(test_util.TestCase):
             kind = type(expected).__name__
             raise RuntimeError(f"the reference returned a {kind}; expected a list or a tuple")
         checked = outputs_to_check or range(len(op.output))
-        self.assertEqual(len(expected), len(checked), "the reference gives one entry an output")
-        for index, value in zip(checked, expected, strict=True):
+        if not len(checked) <= len(expected) <= len(op.output):
+            self.fail(f"the reference gave {len(expected)} entries for {len(checked)} outputs")
+        for index, value in zip(checked, expected, strict=False):
             name = op.output[index]
             _assert_close(name, outputs[index], value, threshold, atol or threshold)
             if ensure_outputs_are_inferred:

@@ -59,12 +59,12 @@ def ArgsToDict(args: Iterable[Argument]) -> dict[str, Any]:
     return {argument.name: _value_of(argument) for argument in args}
 
 
-def NCHW2NHWC(tensor: Array) -> Array:
-    return np.moveaxis(tensor, 1, -1)
+def NCHW2NHWC(a: Array) -> Array:
+    return np.moveaxis(a, 1, -1)
 
 
-def NHWC2NCHW(tensor: Array) -> Array:
-    return np.moveaxis(tensor, -1, 1)
+def NHWC2NCHW(a: Array) -> Array:
+    return np.moveaxis(a, -1, 1)
 
 
 def _numbers(array: Array, caller: str) -> Array:

@@ -66,9 +66,9 @@ def SwitchWorkspace(name: str | bytes, create_if_missing: bool | None = None) ->
 
 
 @contextmanager
-def WorkspaceGuard(workspace_name: str | bytes) -> Iterator[None]:
+def WorkspaceGuard(name: str | bytes) -> Iterator[None]:
     outer = CurrentWorkspace()
-    SwitchWorkspace(workspace_name, True)
+    SwitchWorkspace(name, True)
     try:
         yield
     finally:
@@ -139,13 +139,13 @@ class _BlobValues:
 blobs = _BlobValues()
 
 
-def RunOperatorOnce(operator: OperatorDef | bytes) -> bool:
-    Workspace.current.run(as_message(OperatorDef, operator))
+def RunOperatorOnce(op: OperatorDef | bytes) -> bool:
+    Workspace.current.run(as_message(OperatorDef, op))
     return True
 
 
-def RunOperatorsOnce(operators: Iterable[OperatorDef | bytes]) -> bool:
-    return all(map(RunOperatorOnce, operators))
+def RunOperatorsOnce(ops: Iterable[OperatorDef | bytes]) -> bool:
+    return all(map(RunOperatorOnce, ops))
 
 
 def RunNetOnce(net: NetLike) -> bool:
