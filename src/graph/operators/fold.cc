@@ -6,6 +6,8 @@
 #include <cmath>
 #include <limits>
 
+#include "tensor/layout.h"
+
 namespace axfold::graph {
 namespace {
 
@@ -16,8 +18,6 @@ constexpr double kZeroThreshold = 1e-12;
 
 constexpr int kLowHalfOffset = std::endian::native == std::endian::little ? 0 : 4;
 constexpr int kHighHalfOffset = 4 - kLowHalfOffset;
-
-int64_t size_of_shape(const Dims& shape) { return TensorType{.shape = shape}.size(); }
 
 void divide(const void* from, void* to, DType dtype, int64_t count, int64_t divisor) {
   with_arithmetic_type(dtype, [&]<class T>(T) {
@@ -71,7 +71,7 @@ FoldPlan::FoldPlan(const Fold& fold, const ConstView& x)
       slice_size_(slice_size(x.shape, fold.axes)) {
   const Axes axes(fold.axes);
   const Dims kept = reduced_shape(x.shape, axes);
-  output_size_ = size_of_shape(kept);
+  output_size_ = element_count(kept);
   if (slice_size_ == 0) return;
   if (!is_float(dtype_) && reduction_ == Reduction::kMean) {
     plan_integer_mean(x, axes, kept);
@@ -140,7 +140,7 @@ void FoldPlan::run_integer_mean(const void* x, void* y, const Context& context) 
                            [&](int64_t sum) { return static_cast<int32_t>(sum / slice_size_); });
     return;
   }
-  const auto* bytes = static_cast<const std::byte*>(x);
+  const auto* bytes = bytes_of(x);
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access)
   plan_->run(bytes + kHighHalfOffset, sums_.data(), context);
   low_plan_->run(bytes + kLowHalfOffset, low_sums_.data(), context);
@@ -152,7 +152,7 @@ void FoldPlan::run_integer_mean(const void* x, void* y, const Context& context) 
 
 void fold_backward(const Fold& fold, const ConstView& x, const void* y, const void* dy,
                    const View& dx, const Context& context) {
-  if (size_of_shape(dx.shape) == 0) return;
+  if (element_count(dx.shape) == 0) return;
   const Axes axes(fold.axes);
   const Dims kept = reduced_shape(dx.shape, axes, true);
   const bool integer_mean = !is_float(dx.dtype) && fold.reduction == Reduction::kMean;

@@ -1,7 +1,12 @@
 #include "graph/operators/reduction_family.h"
 
 #include <algorithm>
+#include <map>
 #include <memory>
+#include <optional>
+#include <utility>
+
+#include "tensor/layout.h"
 
 namespace axfold::graph {
 namespace {
@@ -24,10 +29,11 @@ class Ragged {
 
   void forward(const Tensor& x, const Tensor& lengths, Tensor& y, const Context& context) const {
     check(lengths);
+    std::map<std::pair<int64_t, int64_t>, FoldPlan> plans;  // a short row costs less than its plan
     for_each_run(lengths, [&](int64_t first, const Dims& shape) {
-      const ConstView rows = rows_of(static_cast<const std::byte*>(x.data()), first, shape);
-      FoldPlan(row_fold_, rows)
-          .run(rows.data, static_cast<std::byte*>(y.data()) + first * size_of(dtype_), context);
+      const ConstView rows = rows_of(bytes_of(x.data()), first, shape);
+      FoldPlan& plan = plans.try_emplace({shape[0], shape[1]}, row_fold_, rows).first->second;
+      plan.run(rows.data, bytes_of(y.data()) + first * size_of(dtype_), context);
     });
   }
 
@@ -37,10 +43,8 @@ class Ragged {
     fill(0.0, dx.view(), context);
     for_each_run(lengths, [&](int64_t first, const Dims& shape) {
       const int64_t offset = first * size_of(dtype_);
-      fold_backward(row_fold_, rows_of(static_cast<const std::byte*>(x), first, shape),
-                    static_cast<const std::byte*>(y) + offset,
-                    static_cast<const std::byte*>(dy) + offset,
-                    rows_of(static_cast<std::byte*>(dx.data()), first, shape), context);
+      fold_backward(row_fold_, rows_of(bytes_of(x), first, shape), bytes_of(y) + offset,
+                    bytes_of(dy) + offset, rows_of(bytes_of(dx.data()), first, shape), context);
     });
   }
 
