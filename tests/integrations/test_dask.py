@@ -10,13 +10,15 @@ from calls import DTYPES, FLOATS, REDUCTIONS, assert_same_bits, results, sample
 from ml_dtypes import finfo
 
 import axfold
+from axfold._dask import tree
 
 f16, bf16, f32, f64 = FLOATS
 nan, inf = np.nan, np.inf
 
 
 @pytest.fixture(autouse=True)
-def one_thread():
+def one_thread_and_chunks_as_given(monkeypatch):
+    monkeypatch.setattr(tree, "_LEAST_SLICE", 1)  # or these small arrays would be joined whole
     with dask.config.set(scheduler="synchronous"):
         yield
 
@@ -149,6 +151,16 @@ def test_the_first_of_a_tie_may_lie_in_a_later_chunk(value):
     x = np.zeros((4, 6))
     x[1, 0] = x[0, 5] = value
     assert axfold.argmax(da.from_array(x, (2, 3))).compute() == 5
+
+
+@pytest.mark.parametrize("name", ["nanmean", "var", "argmax"])
+def test_thin_chunks_are_joined_and_stay_small(name, monkeypatch):
+    monkeypatch.undo()
+    joined = tree.thickened(da.ones((100, 2000, 4000), chunks=(1, -1, -1)), (0,))
+    assert joined.chunksize == (32, 63, 4000)
+    monkeypatch.setattr(tree, "_JOINED_BYTES", 500)
+    for axis in 0, (0, 2), 1, ():
+        assert_agrees(name, abs(sample((70, 9, 3), f32)), (1, (4, 0, 5), 2), axis)
 
 
 def test_indices_beyond_32_bits():

@@ -19,9 +19,9 @@ def all_reductions(x):
 
 @pytest.fixture(scope="module")
 def data():
-    x = sample((200, 6), np.float64)
+    x = sample((384, 6), np.float64)
     x[150, 0] = x[20, 0] = np.nan
-    return da.from_array(x, (10, 3))
+    return da.from_array(x, (32, 3))
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +52,7 @@ def test_any_number_of_workers_gives_the_same_bits(client, data, expected, count
 def test_a_worker_killed_on_the_way_changes_nothing(client, data, expected):
     def held_once(chunk, block_id=None):
         """The first worker to reach the middle of the array waits there to be killed."""
-        if block_id == (10, 0) and not Event("reached").is_set():
+        if block_id == (6, 0) and not Event("reached").is_set():
             get_client().set_metadata("victim", os.getpid())
             Event("reached").set()
             signal.pause()

@@ -170,6 +170,8 @@ def test_other_derivatives_are_refused():
     (dx,) = torch.autograd.grad(axfold.norm_l2(x), x, create_graph=True)
     with pytest.raises(NotImplementedError, match="norm_l2: a second derivative"):
         dx.sum().backward()
+    with pytest.raises(NotImplementedError, match=r"sum: torch\.func"):
+        torch.func.grad(axfold.sum)(x)
     with forward_ad.dual_level(), pytest.raises(NotImplementedError, match=r"sum: .*forward-mode"):
         axfold.sum(forward_ad.make_dual(torch.ones(3), torch.ones(3)))
 

@@ -9,10 +9,10 @@ import axfold
 
 @pytest.fixture(params=["eager", "dask"])
 def field(request):
-    values = sample((12, 4, 5), np.float32)
+    values = sample((72, 4, 5), np.float32)
     values[::5, 1] = values[:, 0, 0] = np.nan
-    field = xr.DataArray(values, dims=("time", "lat", "lon"), coords={"time": range(12)})
-    return field.chunk(time=5, lat=2) if request.param == "dask" else field
+    field = xr.DataArray(values, dims=("time", "lat", "lon"), coords={"time": range(72)})
+    return field.chunk(time=20, lat=2) if request.param == "dask" else field
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")  # NumPy's, about slices with no number

@@ -12,7 +12,7 @@ from .. import _array_like, _native
 from .._stand_ins import listed_axes, permutation, reduced_axes, rehearse, stand_in
 from .._types import PARTS, Array, Axis
 from .reducers import Call, reducer_for
-from .tree import fold_in_tree
+from .tree import fold_in_tree, thickened
 
 
 def _check(operation: str, x: da.Array, out: Array = None) -> None:
@@ -43,6 +43,7 @@ def reduce(
     )
     axes = reduced_axes(listed_axes(name, axis, x.ndim), x.ndim)
     call = Call(name, axes, None if dtype is None else model.dtype, correction, model.dtype)
+    x = thickened(x, axes)
     if all(x.numblocks[i] == 1 for i in axes):
         chunks = [(1,) if i in axes else extents for i, extents in enumerate(x.chunks)]
         meta = np.empty((0,) * x.ndim, model.dtype)

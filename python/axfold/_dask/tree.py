@@ -5,6 +5,7 @@ settings, or on the order in which tasks happen to end.
 """
 
 import itertools
+import math
 from typing import Any, NamedTuple
 
 import dask.array as da
@@ -16,6 +17,9 @@ from numpy.typing import NDArray
 from .reducers import Reducer
 
 _FAN_IN = 8  # the states that a merge holds in memory at once
+# A state has up to seven numbers for each slice, so for shorter slices it would outweigh its chunk.
+_LEAST_SLICE = 32
+_JOINED_BYTES = 32 << 20
 
 
 class _Nothing(NamedTuple):
@@ -44,6 +48,25 @@ def _finish(reducer: Reducer, states: list[Any]) -> NDArray[Any]:
         return reducer.call.run(state.chunk)
     with np.errstate(all="ignore"):
         return reducer.finish(state)
+
+
+def thickened(x: da.Array, axes: tuple[int, ...]) -> da.Array:
+    """Joins chunks that are thin along `axes`, and cuts a kept axis so that none grows large."""
+    kept = [axis for axis in range(x.ndim) if axis not in axes]
+    if not kept or not math.prod(x.shape) > 0:  # it is NaN if a size is unknown
+        return x
+    sizes = list(x.chunksize)
+    for axis in axes:
+        factor = max(_LEAST_SLICE // math.prod(sizes[i] for i in axes), 1)
+        sizes[axis] = min(sizes[axis] * factor, x.shape[axis])
+    growth = math.prod(sizes) / math.prod(x.chunksize)
+    pieces = min(growth, math.prod(sizes) * x.itemsize / _JOINED_BYTES)
+    chunks: dict[int, Any] = {i: sizes[i] for i in axes if sizes[i] != x.chunksize[i]}
+    if pieces > 1:
+        cut = next((i for i in kept if sizes[i] >= pieces), max(kept, key=sizes.__getitem__))
+        step = math.ceil(sizes[cut] / pieces)
+        chunks[cut] = tuple(min(step, n - at) for n in x.chunks[cut] for at in range(0, n, step))
+    return x.rechunk(chunks, method="tasks") if chunks else x
 
 
 def fold_in_tree(reducer: Reducer, x: da.Array) -> da.Array:

@@ -28,6 +28,10 @@ def _checked(operation: str, x: Tensor) -> Tensor:
         raise NotImplementedError(
             f"{operation}: the tensor has a forward-mode tangent; expected reverse mode only"
         )
+    if x.requires_grad and torch._C._are_functorch_transforms_active():
+        raise NotImplementedError(
+            f"{operation}: torch.func is differentiating the tensor; expected torch.autograd"
+        )
     return x
 
 
