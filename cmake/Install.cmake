@@ -4,10 +4,7 @@ include(CMakePackageConfigHelpers)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/axfold)
 
-install(TARGETS axfold EXPORT axfold-targets)
-if(TARGET axfold_graph)
-  install(TARGETS axfold_graph EXPORT axfold-targets)
-endif()
+install(TARGETS axfold axfold_graph EXPORT axfold-targets)
 install(DIRECTORY include/axfold TYPE INCLUDE)
 install(EXPORT axfold-targets NAMESPACE axfold:: DESTINATION ${package_folder})
 

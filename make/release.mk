@@ -8,4 +8,4 @@ wheel: .venv/release.stamp
 
 release-check:
 	scripts/need-packages ccache clang git libgtest-dev libhwy-dev ninja-build
-	PYTHON='$(PYTHON)' scripts/release-check $(CHECKS)
+	PYTHON='$(PYTHON)' CMAKE_ARGS='$(CMAKE_FLAGS)' scripts/release-check $(CHECKS)

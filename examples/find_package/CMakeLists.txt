@@ -6,3 +6,6 @@ find_package(axfold 0.1 REQUIRED)
 
 add_executable(kept_plan ../kept_plan.cc)
 target_link_libraries(kept_plan PRIVATE axfold::axfold)
+
+add_executable(train_net ../train_net.cc)
+target_link_libraries(train_net PRIVATE axfold::graph)
