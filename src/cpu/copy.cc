@@ -18,6 +18,7 @@ Copy::Copy(const AxisList& axes, const Conversion& conversion, int threads)
   worker_bytes_ = buffer_bytes_ + (conversion.is_plain() ? 0 : elements * kStagingBytes);
   plan_.workers =
       tuning::workers_within_budget(plan_.workers, worker_bytes_, volume_of(plan_.axes));
+if (tuning::kX & 256) puts(describe(plan_).c_str());  // DEBUG
 }
 
 void Copy::run(const std::byte* from, std::byte* to, const Context& context) const {

@@ -23,7 +23,7 @@ FoldTraits traits_of(const ReducerKernels& reducer, const Conversion& in) {
 
 // Kernels run a vector past the last cell. An odd number of lines keeps fields in different sets.
 int64_t pitch_for(int64_t cells, int64_t bytes) {
-  return (ceil_div((cells + kMostVectorCells) * bytes, kCacheLine) | 1) * kCacheLine;
+  return (ceil_div((cells + 2 * kMostVectorCells) * bytes, kCacheLine) | 1) * kCacheLine;
 }
 
 FoldAreas lay_out(const FoldPlan& plan, const ReducerKernels& reducer, const Conversion& in) {
@@ -57,6 +57,7 @@ Fold::Fold(const ReducerKernels& reducer, const Slices& slices, const Conversion
       areas(lay_out(plan, reducer, in)) {
   plan.workers =
       tuning::workers_within_budget(plan.workers, areas.end, slices.outputs * slices.count);
+if (tuning::kX & 256) puts(describe(plan).c_str());  // DEBUG
 }
 
 int64_t Fold::scratch_bytes() const {

@@ -22,23 +22,25 @@ struct States {
   int64_t cell;  // where the run starts
 };
 
-// lines x steps x width elements, of which the last axis is dense and at least a vector.
-struct Panel {
+// The same steps for each of a series of vectors of cells. These lie at 0, second, second + stride,
+// and so on, and last; `from` is in bytes and `to` in cells.
+struct Sweep {
   const std::byte* in;
-  Axis lines;  // to: cells
   Axis steps;  // to: index, never negative
-  int64_t width;
   int64_t first_index;
-  int64_t pass;  // steps that each vector of cells takes before the next has its turn
-  bool aligns;   // the panel is wide, and all its steps lie alike within their cache lines
-  bool fresh;    // the states hold nothing yet
+  Offsets second;
+  Offsets stride;
+  Offsets last;
+  bool fresh;  // the states hold nothing yet
 };
 
 struct ReducerKernels {
-  void (*fold)(const Panel& panel, const States& states, Lookahead& ahead);
+  void (*fold)(const Sweep& sweep, const States& states, Lookahead& ahead);
   // Any number of cells; it may read, and write back unchanged, up to a vector beyond them.
   void (*merge)(const States& into, const States& other, int64_t cells, int64_t index_shift);
-  // At least a vector of cells. Returns whether some result is doubtful (see Scaling) or void.
+  // Halves a run of cells, and spoils up to a vector beyond what is left.
+void (*merge_pairs)(const States& states, int64_t pairs, int64_t index_shift);
+// At least a vector of cells. Returns whether some result is doubtful (see Scaling) or void.
   bool (*finish)(const States& states, int64_t cells, const reducers::Counts& counts,
                  std::byte* const results[2]);
 

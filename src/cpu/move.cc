@@ -133,7 +133,9 @@ bool move_tiles(Block& block, const MoveKernels& moves, Axis along, Axis across)
   const Axis narrow = reads_past ? across : along;
   Axis& rows = reads_past ? along : across;
   const Axis last{ceil_div(side, narrow.extent), rows.from, rows.to};
-  const bool packed = (reads_past ? rows.from : rows.to) == narrow.extent * block.bytes;
+  // A read may run through a gap between rows, if the next row shares a page with all that it reads.
+const int64_t row_bytes = narrow.extent * block.bytes;
+const bool packed = reads_past ? rows.from >= row_bytes && rows.from <= 64 : rows.to == row_bytes;
   if (!packed || rows.extent < side + last.extent) return false;
   rows.extent -= last.extent;
   block.for_each([&](auto from, auto to) {

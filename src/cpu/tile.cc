@@ -1,6 +1,7 @@
 #include "cpu/tile.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <utility>
@@ -45,9 +46,10 @@ States Tile::fold_piece(int64_t piece) {
   const FoldPlan& plan = fold_.plan;
   const States folded{scratch_ + fold_.areas.folded, fold_.areas.lane_pitch, 0};
   if (plan.slices.count == 0) {
-    const int64_t width = std::max(outputs_, fold_.reducer.vector_cells);
+    const int64_t lanes = fold_.reducer.vector_cells;
+    const Offsets last{0, std::max<int64_t>(outputs_ - lanes, 0)};
     Lookahead idle;
-    fold_.reducer.fold({scratch_, kUnitAxis, {0, 0, 0}, width, 0, 0, false, true}, folded, idle);
+    fold_.reducer.fold({scratch_, {0, 0, 0}, 0, {0, lanes}, {0, lanes}, last, true}, folded, idle);
     return folded;
   }
 
@@ -70,15 +72,28 @@ States Tile::fold_piece(int64_t piece) {
   fold_blocks(fold_.reducer, region, folded,
               {in_, scratch_ + fold_.areas.staged, scratch_ + fold_.areas.staging},
               plan.looks_ahead);
-  return merge_lanes(part, folded, region.cell_strides);
+  return merge_lanes(part, folded, region);
 }
 
-// With the lanes outermost, each halving is one vertical merge over all of the tile's outputs.
-States Tile::merge_lanes(const Part& part, const States& folded,
-                         const int64_t* cell_strides) const {
+// Neighbouring lanes merge first, one axis at a time from the innermost. A row's lanes lie side by
+// side, and are merged where they are. Others are first moved outermost, which makes each merge
+// one vertical run over all of the tile's outputs.
+States Tile::merge_lanes(const Part& part, const States& folded, Region& region) const {
   const ReducerKernels& reducer = fold_.reducer;
   AxisList lanes = part.lanes;
+  if (lanes.empty() && &part == &fold_.plan.body) return folded;
+  if (!lanes.empty()) {
+    const FoldAxis& inner = part.axes[part.cell_order.back()];
+    if (inner.role == Role::kLane && inner.index == lanes.size() - 1 && std::has_single_bit<uint64_t>(inner.extent)) {
+      for (int64_t step = 1; step < inner.extent; step *= 2) {
+        reducer.merge_pairs(folded, region.cells /= 2, step * inner.to);
+      }
+      for (const int i : part.cell_order) region.cell_strides[i] >>= std::countr_zero<uint64_t>(inner.extent);
+      lanes.back().extent = 1;
+    }
+  }
   make_dense(lanes, &Axis::from, outputs_);
+  const int64_t* const cell_strides = region.cell_strides;
 
   AxisList moves;
   bool in_order = true;
@@ -103,14 +118,17 @@ States Tile::merge_lanes(const Part& part, const States& folded,
     }
   }
 
-  for (const Axis& lane : lanes) {
-    const int64_t cells = lane.from;
-    for (int64_t left = lane.extent; left > 1;) {
-      const int64_t half = (left + 1) / 2;
-      reducer.merge(states, {states.data, states.pitch, half * cells}, (left - half) * cells,
-                    half * lane.to);
-      left = half;
-    }
+  // Once an axis is merged, its totals are the first of each run of it.
+  while (!lanes.empty()) {
+    const Axis lane = take_innermost(lanes);
+    for_each_position(lanes, [&](Offsets outer) {
+      for (int64_t step = 1; step < lane.extent; step *= 2) {
+        for (int64_t i = 0; i + step < lane.extent; i += 2 * step) {
+          const int64_t cell = outer.from + i * lane.from;
+          reducer.merge({states.data, states.pitch, cell}, {states.data, states.pitch, cell + step * lane.from}, outputs_, step * lane.to);
+        }
+      }
+    });
   }
   return states;
 }

@@ -1,6 +1,7 @@
 // One worker's work on one tile of a reduction's outputs.
 #pragma once
 
+#include "cpu/blocks.h"
 #include "cpu/fold.h"
 
 namespace axfold::cpu {
@@ -21,7 +22,7 @@ class Tile {
   bool finish(const States& totals, Results results);
 
  private:
-  States merge_lanes(const Part& part, const States& folded, const int64_t* cell_strides) const;
+  States merge_lanes(const Part& part, const States& folded, Region& region) const;
   bool finish_into(const States& totals, const Results& values) const;
   void rescue(const Results& values, int direction);
   Results spare_results(int set) const;

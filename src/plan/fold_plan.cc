@@ -10,15 +10,9 @@
 namespace axfold {
 namespace {
 
-// Whether neighbouring outputs read neighbouring elements.
-bool has_columns(const Slices& slices) {
-  if (slices.kept.empty()) return false;
-  return slices.reduced.empty() ||
-         depth_in_source(slices.kept.back()) < depth_in_source(slices.reduced.back());
-}
-
-bool is_wide(const Slices& slices) {
-  return !slices.reduced.empty() && slices.reduced.back().from >= order::kWideStrideBytes;
+// Whether neighbouring outputs lie closer together than the steps of one.
+bool has_columns(const AxisList& kept, const AxisList& steps) {
+  return !kept.empty() && (steps.empty() || depth_in_source(kept.back()) < depth_in_source(steps.back()));
 }
 
 // Sorts the reduced axes into lanes and steps.
@@ -29,14 +23,14 @@ void deal_lanes(FoldPlan& plan, const FoldTraits& traits) {
   body.steps = slices.reduced;
 
   int64_t lanes = order::lanes(traits.element_bytes);
-  int64_t least_steps = order::kStepsForLanes;
+  // A row's lanes are cheap to merge. Those between which other outputs lie are not.
+const bool is_row = !body.steps.empty() && body.steps.back().from == traits.in_bytes;
+int64_t least_steps = is_row ? tuning::kRowSteps : order::kStepsForLanes;
   if (traits.order_free) {
-    const int64_t run = has_columns(slices) ? slices.kept.back().extent : 1;
+    const int64_t run = has_columns(slices.kept, slices.reduced) ? slices.kept.back().extent : 1;
     if (run * traits.element_bytes >= tuning::kWideRunBytes) return;
     lanes = std::max(lanes, traits.vector_cells);
-    if (run == 1) least_steps = tuning::kFreeStepsForLanes;
-  } else if (is_wide(slices)) {
-    return;
+    if (is_row) least_steps = tuning::kFreeStepsForLanes;
   }
 
   int64_t remaining = slices.count;
@@ -51,7 +45,7 @@ void deal_lanes(FoldPlan& plan, const FoldTraits& traits) {
       body.lanes.push_back(take_innermost(body.steps));
       continue;
     }
-    if (inner.extent < lanes || remaining < lanes * least_steps) return;
+    if (inner.from >= order::kWideStrideBytes || inner.extent < lanes || remaining < lanes * least_steps) return;
 
     const int64_t steps = inner.extent / lanes;
     if (const int64_t rest = inner.extent - steps * lanes; rest > 0) {
@@ -89,27 +83,28 @@ void cut_chunks(FoldPlan& plan, int64_t chunks) {
 void cut_tasks(FoldPlan& plan, const FoldTraits& traits, int threads) {
   const Slices& slices = plan.slices;
   const int64_t lanes = plan.body.lane_count;
-  const bool columns = has_columns(slices);
+  const bool columns = has_columns(slices.kept, plan.body.steps);
   const int64_t elements = slices.outputs * std::max<int64_t>(slices.count, 1);
   const int64_t bytes = std::min(elements, int64_t{1} << 40) * traits.in_bytes;
   plan.workers = tuning::workers_for(bytes, threads);
   plan.looks_ahead = bytes >= tuning::kLookaheadBytes;
 
-  // Each lane of a column is a separate pass, so only one lane's states need to stay in L1.
+  // States may outgrow L1 if that is what it takes to read columns in long runs.
   const int64_t output_bytes = lanes * traits.state_bytes;
   int64_t outputs = slices.outputs;
   if (outputs > tuning::kStateBytes || outputs * output_bytes > tuning::kStateBytes) {
-    const int64_t wanted = columns
-                               ? tuning::kStateBytes * lanes
-                               : std::max(tuning::kStateBytes, traits.vector_cells * output_bytes);
+    const int64_t run = columns ? tuning::kColumnRunBytes / std::max<int64_t>(slices.kept.back().from, 1) : 0;
+    const int64_t wanted = std::max(tuning::kStateBytes, std::max(run, traits.vector_cells) * output_bytes);
     outputs = std::max<int64_t>(std::min(wanted, tuning::kMostStateBytes) / output_bytes, 1);
   }
   cut_tiles(plan, outputs, traits.vector_cells);
 
   const int64_t tiles = plan.tiles.count();
-  const int64_t wanted = plan.workers > 1 ? plan.workers * tuning::kTasksPerWorker : 1;
+  const int64_t wanted = tuning::tasks_for(bytes, plan.workers);
   if (!traits.order_free) {
-    cut_chunks(plan, order::chunks(slices.count, is_wide(slices)));
+    const AxisList& steps = plan.body.steps;
+const bool is_wide = !steps.empty() && steps.back().from >= order::kWideStrideBytes * (lanes > 1 ? 16 : 1);
+cut_chunks(plan, order::chunks(is_wide ? slices.count / lanes : slices.count, is_wide));
   } else {
     // Rows are better shared out whole, and a chunk must be worth its merge.
     const bool enough_rows = !columns && slices.outputs >= wanted;

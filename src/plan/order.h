@@ -1,7 +1,7 @@
 // The constants that fix the order of floating-point arithmetic. Changing one changes users' bits.
 //
 // The elements of a slice are dealt to *lanes* in turn. A lane takes them a *group* at a time, as
-// a tree, into a wide total. Lanes merge by halving. A long slice is first cut into *chunks*,
+// a tree, into a wide total. Lanes merge in pairs. A long slice is first cut into *chunks*,
 // which merge from left to right. All of it follows from the reduced axes' extents and strides,
 // so neither the registers' width, the threads, the address nor other slices can change a result.
 #pragma once

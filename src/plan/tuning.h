@@ -47,12 +47,19 @@ KNOB(kLeadBytes, 8192);
 KNOB(kPassBytes, 8192);
 
 KNOB(kX, 0);
+KNOB(kRowSteps,4);
+KNOB(kColumnRunBytes,4096);
+KNOB(kTaskBytes,256<<10);
 
 KNOB(kSpinMicroseconds, 100);
 
 inline int workers_for(int64_t bytes, int threads) {
   if (bytes < 2 * kBytesPerWorker) return 1;
   return static_cast<int>(std::min<int64_t>(bytes / kBytesPerWorker, threads));
+}
+
+inline int64_t tasks_for(int64_t bytes, int workers) {
+  return workers == 1 ? 1 : workers * std::clamp<int64_t>(bytes / workers / kTaskBytes, 1, kTasksPerWorker);
 }
 
 // As many of them as the memory budget allows: a constant, and a small share of the array.

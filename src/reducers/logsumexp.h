@@ -59,14 +59,12 @@ struct LogSumExp : Reducer<LogSumExp<V>> {
       ties = select(tie, ties + 1, ties);
       return zero_where(tie, lifted_exp(value(k), top));
     };
-    if constexpr (Group::kSize == 1) {
-      state.rest.add(to<double>(term(0)));
-    } else {  // shallow trees, since exp has used part of the error that is allowed
+    // Shallow trees, since exp has used part of the error that is allowed.
+    constexpr int kRun = Group::kSize < 4 ? Group::kSize : 4;
 #pragma GCC unroll 1
-      for (int first = 0; first < Group::kSize; first += 4) {
-        const auto quartet = [&](int k) AXFOLD_LAMBDA { return term(first + k); };
-        state.rest.add(to<double>(tree<4>(quartet, kAdd)));
-      }
+    for (int first = 0; first < Group::kSize; first += kRun) {
+      const auto part = [&](int k) AXFOLD_LAMBDA { return term(first + k); };
+      state.rest.add(to<double>(tree<kRun>(part, kAdd)));
     }
     state.ties = state.ties + to<double>(ties);
   }

@@ -1,4 +1,4 @@
-// The three kernels of a reducer. All are vertical: no lane ever meets another.
+// The kernels of a reducer. All are vertical: the arithmetic never sees two lanes of one vector.
 #pragma once
 
 #include "cpu/kernels/conversions.h"
@@ -39,56 +39,44 @@ AXFOLD_INLINE void store_state(auto state, const States& states, int64_t cell) {
                  [](auto& lanes, std::byte* at) AXFOLD_LAMBDA { lanes.store(at); });
 }
 
+// Whole groups, and then what is left as at most one each of a half, a quarter and an eighth.
 template <class R, class V>
 AXFOLD_INLINE void fold_steps(typename R::State& state, const std::byte* in, const Axis& steps,
                               int64_t index, Lookahead& ahead) {
   constexpr int64_t kBytes = V::kLanes * sizeof(typename V::Element);
-  int64_t left = steps.extent;
-  for (; left >= order::kGroup; left -= order::kGroup) {
-    ahead.fetch(order::kGroup * kBytes);
-    R::fold(state, Group<V, order::kGroup>{in, steps.from, index, steps.to});
-    in += order::kGroup * steps.from;
-    index += order::kGroup * steps.to;
-  }
+  const auto take = [&]<int kSteps>() AXFOLD_LAMBDA {
+    ahead.fetch(kSteps * kBytes);
+    R::fold(state, Group<V, kSteps>{in, steps.from, index, steps.to});
+    in += kSteps * steps.from;
+    index += kSteps * steps.to;
+  };
+  static_assert(order::kGroup == 8);
 #pragma GCC unroll 1
-  for (; left > 0; --left, in += steps.from, index += steps.to) {
-    ahead.fetch(kBytes);
-    R::fold(state, Group<V, 1>{in, 0, index, 0});
-  }
+  for (int64_t groups = steps.extent >> 3; groups > 0; --groups) take.template operator()<8>();
+  if ((steps.extent & 7) == 0) return;
+  if ((steps.extent & 4) != 0) take.template operator()<4>();
+  if ((steps.extent & 2) != 0) take.template operator()<2>();
+  if ((steps.extent & 1) != 0) take.template operator()<1>();
 }
 
-// A ragged width ends with a vector that overlaps the one before. Each state is loaded before the
-// last is stored, so the shared cells are computed twice from the same start, and agree.
+// Vectors may overlap their neighbours. Each state is loaded before the last is stored, so shared
+// cells are computed twice from the same start, and agree.
 template <class R, class V>
-void fold(const Panel& panel, const States& given_states, Lookahead& ahead) {
-  constexpr int64_t kBytes = sizeof(typename V::Element);
-  States states = given_states;  // a copy, which stores to the states cannot alias
-  const int64_t last_cell = panel.width - V::kLanes;
-
-  for (int64_t line = 0; line < panel.lines.extent; ++line, states.cell += panel.lines.to) {
-    int64_t begin = 0;
-    do {
-      Axis steps = panel.steps;
-      steps.extent = steps.extent - begin < panel.pass ? steps.extent - begin : panel.pass;
-      const std::byte* const in = panel.in + line * panel.lines.from + begin * steps.from;
-      const int64_t index = panel.first_index + begin * steps.to;
-      const bool fresh = panel.fresh && begin == 0;
-      typename R::State state = fresh ? R::start() : load_state<R>(states, 0);
-      // After the first vector, a wide panel's loads are aligned.
-      const auto skew = static_cast<int64_t>(reinterpret_cast<uintptr_t>(in) / kBytes % V::kLanes);
-      int64_t wanted = V::kLanes - (panel.aligns ? skew : 0);
-      for (int64_t cell = 0;; wanted += V::kLanes) {
-        fold_steps<R, V>(state, in + cell * kBytes, steps, index, ahead);
-        if (cell == last_cell) break;
-        const int64_t next = wanted < last_cell ? wanted : last_cell;
-        const typename R::State following = fresh ? R::start() : load_state<R>(states, next);
-        store_state(state, states, cell);
-        state = following;
-        cell = next;
-      }
-      store_state(state, states, last_cell);
-      begin += steps.extent;
-    } while (begin < panel.steps.extent);
+void fold(const Sweep& given, const States& given_states, Lookahead& ahead) {
+  const Sweep sweep = given;  // copies, which stores to the states cannot alias
+  const States states = given_states;
+  Offsets at;
+  Offsets wanted = sweep.second;
+  typename R::State state = sweep.fresh ? R::start() : load_state<R>(states, 0);
+  for (;;) {
+    fold_steps<R, V>(state, sweep.in + at.from, sweep.steps, sweep.first_index, ahead);
+    const int64_t cell = at.to;
+    if (cell == sweep.last.to) return store_state(state, states, cell);
+    at = wanted.to < sweep.last.to ? wanted : sweep.last;
+    wanted = {wanted.from + sweep.stride.from, wanted.to + sweep.stride.to};
+    const typename R::State following = sweep.fresh ? R::start() : load_state<R>(states, at.to);
+    store_state(state, states, cell);
+    state = following;
   }
 }
 
@@ -103,6 +91,22 @@ void merge(const States& given_into, const States& given_other, int64_t cells, i
     store_state(state, into, cell);
   }
   store_state(beyond, into, cells);
+}
+
+// Cell i becomes the merge of cells 2i and 2i + 1.
+template <class R, class V>
+void merge_pairs(const States& given_states, int64_t pairs, int64_t shift) {
+  const States states = given_states;
+  for (int64_t cell = 0; cell < pairs; cell += V::kLanes) {
+    typename R::State sides[2] = {R::start(), R::start()};
+    for (int side = 0; side < 2; ++side) {
+      for_each_field(sides[side], states, 2 * cell, [&]<class L>(L& lanes, std::byte* at) AXFOLD_LAMBDA {
+        lanes = L::load_alternate(at, side);
+      });
+    }
+    R::merge(sides[0], sides[1], shift);
+    store_state(sides[0], states, cell);
+  }
 }
 
 template <class R, int kResult, class Result>
@@ -152,7 +156,8 @@ ReducerKernels describe_kernels() {
   using Result = decltype(R::finish(R::start(), {}));
   ReducerKernels kernels{.fold = fold<Accumulator, V>,
                          .merge = merge<Accumulator, V>,
-                         .finish = finish<R, V>,
+                         .merge_pairs = merge_pairs<Accumulator, V>,
+.finish = finish<R, V>,
                          .vector_cells = V::kLanes,
                          .fields = 0,
                          .field_bytes = {},

@@ -85,6 +85,15 @@ struct Lanes {
     AXFOLD_EACH_PART(Lanes,
                      hn::LoadU(kTag, reinterpret_cast<const Stored<T>*>(from + i * kPartBytes)));
   }
+  // The even (side 0) or odd elements of twice as many.
+  AXFOLD_INLINE static Lanes load_alternate(const std::byte* from, int side) {
+    const auto pick = [&](const std::byte* pair) AXFOLD_LAMBDA {
+      const auto low = hn::LoadU(kTag, reinterpret_cast<const Stored<T>*>(pair));
+      const auto high = hn::LoadU(kTag, reinterpret_cast<const Stored<T>*>(pair + kPartBytes));
+      return side == 0 ? hn::ConcatEven(kTag, high, low) : hn::ConcatOdd(kTag, high, low);
+    };
+    AXFOLD_EACH_PART(Lanes, pick(from + 2 * i * kPartBytes));
+  }
   AXFOLD_INLINE void store(std::byte* to) const {
     hn::StoreU(part[0], kTag, reinterpret_cast<Stored<T>*>(to));
     if constexpr (kCount == 2)

@@ -58,6 +58,17 @@ AXFOLD_INLINE auto load_blocks(const std::byte* from, const auto& rows, int64_t 
   }
 }
 
+template <class T, int kBlocks>
+AXFOLD_INLINE void store_block(hn::Vec<Strip<T, kBlocks>> blocks, int block, std::byte* to) {
+  if constexpr (kBlocks == 1) {
+    hn::StoreU(blocks, Strip<T, 1>(), reinterpret_cast<T*>(to));
+  } else {
+    constexpr int kHalf = kBlocks / 2;
+    const Strip<T, kHalf> half;
+    store_block<T, kHalf>(block < kHalf ? hn::LowerHalf(half, blocks) : hn::UpperHalf(half, blocks), block % kHalf, to);
+  }
+}
+
 // Each round of perfect shuffles moves one bit of the row index into the column index.
 template <class T, int kBlocks>
 AXFOLD_INLINE void shuffle(hn::Vec<Strip<T, kBlocks>> (&rows)[kSide<T>]) {
@@ -156,8 +167,38 @@ void transpose_tiles(const std::byte* from, std::byte* to, auto from_rows, auto 
   }
 }
 
+// For output rows of a square or two. The blocks of a register lie side by side in the source, and
+// go to rows of their own, first to last.
+template <class T>
+void transpose_to_short_rows(const std::byte* from, std::byte* to, Axis along, Axis across, Lookaheads& given) {
+  constexpr int kBlocks = kVectorBytes / 16;
+  constexpr int kBytes = sizeof(T);
+  Borrowed ahead(given);
+  const FewRows rows{along.from, along.extent};
+  for (int64_t next_column = 0; next_column < across.extent; next_column += kBlocks * kSide<T>) {
+    const int64_t column = clamped(next_column, kBlocks * kSide<T>, across.extent);
+    ahead.fetch(along.extent * kVectorBytes);
+    for (int64_t next_row = 0; next_row < along.extent; next_row += kSide<T>) {
+      const int64_t row = clamped(next_row, kSide<T>, along.extent);
+      hn::Vec<Strip<T, kBlocks>> tile[kSide<T>];
+#pragma GCC unroll 16
+      for (int k = 0; k < kSide<T>; ++k) tile[k] = load_blocks<T, kBlocks, kBlocks>(from + column * kBytes, rows, row + k);
+      shuffle<T, kBlocks>(tile);
+      std::byte* target = to + column * across.to + row * kBytes;
+#pragma GCC unroll 4
+      for (int block = 0; block < kBlocks; ++block) {
+#pragma GCC unroll 16
+        for (int k = 0; k < kSide<T>; ++k, target += across.to) store_block<T, kBlocks>(tile[k], block, target);
+      }
+    }
+  }
+}
+
 template <class T>
 void transpose(const std::byte* from, std::byte* to, Axis along, Axis across, Lookaheads& ahead) {
+  if (along.extent < 2 * kSide<T> && across.extent * int64_t{sizeof(T)} >= kVectorBytes) {
+    return transpose_to_short_rows<T>(from, to, along, across, ahead);
+  }
   const StridedRows to_rows{across.to, across.extent};
   if (along.extent < kSide<T>) {
     return transpose_tiles<T, 1>(from, to, FewRows{along.from, along.extent}, to_rows, ahead);

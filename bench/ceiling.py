@@ -1,0 +1,61 @@
+"""The machine's ceiling for a working set, and the clock that every benchmark here uses."""
+
+import ctypes
+import functools
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+THREADS = int(os.environ.get("SPEED_THREADS", "2"))
+
+
+def seconds(call: Callable[[], object], budget: float) -> float:
+    """The median time of a call, over at least three samples."""
+    call()
+    start = time.perf_counter()
+    call()
+    batch = max(1, int(2e-4 / (time.perf_counter() - start)))
+    samples: list[float] = []
+    end = time.perf_counter() + budget
+    while len(samples) < 3 or time.perf_counter() < end:
+        start = time.perf_counter()
+        for _ in range(batch):
+            call()
+        samples.append((time.perf_counter() - start) / batch)
+    return statistics.median(samples)
+
+
+@functools.cache
+def _library() -> ctypes.CDLL:
+    os.environ["GOMP_SPINCOUNT"] = "5000"  # or its idle threads would take a core from axfold
+    with tempfile.TemporaryDirectory() as folder:
+        built = Path(folder) / "limit.so"
+        flags = ["-O2", "-march=native", "-fopenmp", "-shared", "-fPIC"]
+        subprocess.run(["cc", *flags, Path(__file__).with_name("limit.c"), "-o", built], check=True)
+        return ctypes.CDLL(str(built))
+
+
+def _address(array: NDArray[Any]) -> ctypes.c_void_p:
+    return ctypes.c_void_p(array.ctypes.data)
+
+
+def read_seconds(source: NDArray[Any], size: int, budget: float) -> float:
+    """The fastest way found to read the first `size` bytes of a dense array."""
+    read = functools.partial(_library().read_all, _address(source), ctypes.c_int64(size), THREADS)
+    return min(seconds(functools.partial(read, streams), budget / 2) for streams in (1, 4))
+
+
+def copy_seconds(source: NDArray[Any], size: int, budget: float) -> float:
+    """The same for a copy into memory that is already in use."""
+    target = np.ones(size, np.uint8)
+    arguments = _address(target), _address(source), ctypes.c_int64(size), THREADS
+    copy = functools.partial(_library().copy_all, *arguments)
+    return min(seconds(functools.partial(copy, streaming), budget / 2) for streaming in (0, 1))
