@@ -62,9 +62,11 @@ struct Block {
     if (!staged) {
       const int64_t width = cells.back().extent * bytes;
 
-      if (width <= 64 && cells.size() == 1) lead = tuning::kLeadBytes;
- else if (steps.empty() || cells.size() == 1 || cells[cells.size() - 2].from > steps.back().from)
- lead = tuning::kLeadBytes + (width <= 64 ? 0 : std::min(lead, pass(bytes) * width));
+      if (width <= 64 && cells.size() == 1)
+        lead = tuning::kLeadBytes;
+      else if (steps.empty() || cells.size() == 1 ||
+               cells[cells.size() - 2].from > steps.back().from)
+        lead = tuning::kLeadBytes + (width <= 64 ? 0 : std::min(lead, pass(bytes) * width));
     }
     ahead.from = Lookahead(in, axes, &Axis::from, bytes, lead);
   }
@@ -81,106 +83,83 @@ struct Block {
   }
 };
 
-// lines x steps x width elements, of which the last axis is dense. It cuts them into sweeps.
-class Panel {
+class Folder {
  public:
-  Panel(const ReducerKernels& reducer, Block& block, int64_t bytes, int64_t all_cells)
-      : reducer_(reducer), ahead_(block.ahead.from), bytes_(bytes), all_cells_(all_cells), pass_(block.pass(bytes)) {
-    if (!block.cells.empty() && block.cells.back().to == 1) width_ = take_innermost(block.cells).extent;
-    lines_ = take_innermost(block.cells);
-    steps_ = take_innermost(block.steps);
-    if (steps_.to < 0) reverse(steps_, origin_);
-  }
+  Folder(const ReducerKernels& reducer, int64_t bytes, int64_t all_cells)
+      : reducer_(reducer), bytes_(bytes), all_cells_(all_cells) {}
 
-  void fold(const std::byte* in, int64_t first_index, bool fresh, const States& states) const {
-    const int64_t lanes = reducer_.vector_cells;
-    Sweep sweep{in + origin_.from, steps_, first_index + origin_.to, {}, {}, {}, fresh};
-    if (width_ < lanes) return fold_narrow(sweep, states);
-    // Lines that lie between the steps are best finished one pass at a time, in memory order.
-    const bool interleaved = lines_.extent > 1 && std::abs(lines_.from) < std::abs(steps_.from);
-    const int64_t pass = interleaved ? order::kGroup : pass_;
-    if (width_ == lanes) {
-      sweep.second = sweep.stride = {lines_.from, lines_.to};
-      sweep.last = {(lines_.extent - 1) * lines_.from, (lines_.extent - 1) * lines_.to};
-      return for_each_pass(sweep, pass, [&](const Sweep& part) { reducer_.fold(part, states, ahead_); });
-    }
-    sweep.second = sweep.stride = {lanes * bytes_, lanes};
-    sweep.last = {(width_ - lanes) * bytes_, width_ - lanes};
-    if (interleaved) {
-      for_each_pass(sweep, pass, [&](const Sweep& part) {
-        for_each_line(part, states, [&](Sweep& line, const States& own) { fold_wide(line, own); });
+  // Uses the block's axes up.
+  void fold_block(Block& block, const States& states) const {
+    const int64_t pass = block.pass(bytes_);
+    Panel panel{};
+    const bool has_width = !block.cells.empty() && block.cells.back().to == 1;
+    panel.width = has_width ? take_innermost(block.cells).extent : 1;
+    panel.lines = take_innermost(block.cells);
+    panel.steps = take_innermost(block.steps);
+    Offsets origin;
+    if (panel.steps.to < 0) reverse(panel.steps, origin);
+
+    for_each_position(block.steps, [&](Offsets step) {
+      panel.first_index = block.first_index + origin.to + step.to;
+      panel.fresh = std::exchange(block.fresh, false);
+      for_each_position(block.cells, [&](Offsets cell) {
+        panel.in = block.in + origin.from + step.from + cell.from;
+        fold_panel(panel, pass, {states.data, states.pitch, block.first_cell + cell.to},
+                   block.ahead.from);
       });
-    } else {
-      for_each_line(sweep, states, [&](const Sweep& line, const States& own) {
-        for_each_pass(line, pass, [&](Sweep& part) { fold_wide(part, own); });
-      });
-    }
+    });
   }
 
  private:
-  void for_each_line(Sweep sweep, States states, const auto& visit) const {
-    for (int64_t line = 0; line < lines_.extent; ++line) {
-      visit(sweep, states);
-      sweep.in += lines_.from;
-      states.cell += lines_.to;
+  // Goes in memory order: lines that lie between the steps share each pass, and others do not.
+  void fold_panel(Panel panel, int64_t pass, States states, Lookahead& ahead) const {
+    const bool is_narrow = panel.width < reducer_.vector_cells;
+    const bool has_lines_inside = std::abs(panel.lines.from) < std::abs(panel.steps.from);
+    if (!is_narrow && (has_lines_inside || panel.steps.extent <= pass)) {
+      const bool is_plain = panel.lines.extent == 1 || !has_lines_inside;
+      return fold_passes(panel, is_plain ? pass : order::kGroup, states, ahead);
+    }
+    const Axis lines = std::exchange(panel.lines, kUnitAxis);
+    for (int64_t line = 0; line < lines.extent; ++line) {
+      is_narrow ? fold_narrow(panel, states, ahead) : fold_passes(panel, pass, states, ahead);
+      panel.in += lines.from;
+      states.cell += lines.to;
     }
   }
 
-  void for_each_pass(Sweep sweep, int64_t pass, const auto& visit) const {
-    for (int64_t left = steps_.extent; left > 0; left -= sweep.steps.extent) {
-      sweep.steps.extent = std::min(left, pass);
-      visit(sweep);
-      sweep.in += sweep.steps.extent * steps_.from;
-      sweep.first_index += sweep.steps.extent * steps_.to;
-      sweep.fresh = false;
+  void fold_passes(Panel panel, int64_t pass, const States& states, Lookahead& ahead) const {
+    const int64_t lanes = reducer_.vector_cells;
+    if (panel.width >= 16 * lanes && (panel.steps.from | panel.lines.from) % kCacheLine == 0) {
+      const uintptr_t element =
+          reinterpret_cast<uintptr_t>(panel.in) >> std::countr_zero<uint64_t>(bytes_);
+      panel.skew = static_cast<int64_t>(element) & (lanes - 1);
     }
-  }
-
-  // After its first vector, a long sweep's loads are aligned, if all its steps can be.
-  void fold_wide(Sweep& sweep, const States& states) const {
-    if (width_ >= 16 * reducer_.vector_cells && steps_.from % kCacheLine == 0) {
-      const auto skew = static_cast<int64_t>(reinterpret_cast<uintptr_t>(sweep.in) & (sweep.stride.from - 1)) >> std::countr_zero<uint64_t>(bytes_);
-      sweep.second = {sweep.stride.from - skew * bytes_, sweep.stride.to - skew};
+    for (int64_t left = panel.steps.extent; left > 0; left -= panel.steps.extent) {
+      panel.steps.extent = std::min(left, pass);
+      reducer_.fold(panel, states, ahead);
+      panel.in += panel.steps.extent * panel.steps.from;
+      panel.first_index += panel.steps.extent * panel.steps.to;
+      panel.fresh = false;
     }
-    reducer_.fold(sweep, states, ahead_);
   }
 
   // Folds a whole vector, and puts back the states of any cells that only filled it.
-  void fold_narrow(const Sweep& sweep, const States& states) const {
-    for_each_line(sweep, states, [&](const Sweep& line, const States& own) {
-      const int fields = own.cell + width_ < all_cells_ ? reducer_.fields : 0;
-      std::byte saved[kMostStateFields][kMostVectorCells * 2];
-      const auto beyond = [&](int field) {
-        return own.data + field * own.pitch + (own.cell + width_) * reducer_.field_bytes[field];
-      };
-      for (int i = 0; i < fields; ++i) std::memcpy(saved[i], beyond(i), sizeof saved[i]);
-      reducer_.fold(line, own, ahead_);
-      for (int i = 0; i < fields; ++i) std::memcpy(beyond(i), saved[i], sizeof saved[i]);
-    });
+  void fold_narrow(Panel panel, const States& states, Lookahead& ahead) const {
+    const int64_t end = states.cell + std::exchange(panel.width, reducer_.vector_cells);
+    const auto beyond = [&](int field) {
+      return states.data + field * states.pitch + end * reducer_.field_bytes[field];
+    };
+    const int fields = end < all_cells_ ? reducer_.fields : 0;
+    std::byte saved[kMostStateFields][2 * kMostVectorCells];
+    for (int i = 0; i < fields; ++i) std::memcpy(saved[i], beyond(i), sizeof saved[i]);
+    reducer_.fold(panel, states, ahead);
+    for (int i = 0; i < fields; ++i) std::memcpy(beyond(i), saved[i], sizeof saved[i]);
   }
 
   const ReducerKernels& reducer_;
-  Lookahead& ahead_;
   int64_t bytes_;
   int64_t all_cells_;
-  int64_t pass_;
-  int64_t width_ = 1;
-  Axis lines_{};
-  Axis steps_{};
-  Offsets origin_;
 };
-
-void fold_block(const ReducerKernels& reducer, Block& block, const States& states, int64_t cells,
-                int64_t bytes) {
-  const Panel panel(reducer, block, bytes, cells);
-  for_each_position(block.steps, [&](Offsets step) {
-    const bool fresh = std::exchange(block.fresh, false);
-    for_each_position(block.cells, [&](Offsets cell) {
-      panel.fold(block.in + step.from + cell.from, block.first_index + step.to, fresh,
-                 {states.data, states.pitch, block.first_cell + cell.to});
-    });
-  });
-}
 
 }  // namespace
 
@@ -198,7 +177,7 @@ void fold_blocks(const ReducerKernels& reducer, const Region& region, const Stat
     const bool staged = !readable || !block.has_vectors(bytes, reducer.vector_cells);
     if (looks_ahead) block.look_ahead(size_of(stage.conversion.from.dtype), staged);
     if (staged) block.move_to(stage);
-    fold_block(reducer, block, states, region.cells, bytes);
+    Folder(reducer, bytes, region.cells).fold_block(block, states);
   } while (blocks.advance(box));
 }
 

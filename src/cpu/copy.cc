@@ -18,15 +18,16 @@ Copy::Copy(const AxisList& axes, const Conversion& conversion, int threads)
   worker_bytes_ = buffer_bytes_ + (conversion.is_plain() ? 0 : elements * kStagingBytes);
   plan_.workers =
       tuning::workers_within_budget(plan_.workers, worker_bytes_, volume_of(plan_.axes));
-if (tuning::kX & 256) puts(describe(plan_).c_str());  // DEBUG
 }
 
 void Copy::run(const std::byte* from, std::byte* to, const Context& context) const {
   const Scratch scratch(context, scratch_bytes());
-  for_each_task(context, plan_.workers, plan_.blocks.count(), [&](int worker, int64_t block) {
-    copy_block(from + plan_.origin.from, to + plan_.origin.to, block,
-               scratch.data() + worker * worker_bytes_);
-  });
+  const int64_t block_bytes = plan_.blocks.volume() * size_of(conversion_.to.dtype);
+  for_each_block(context, plan_.workers, plan_.blocks.count(), block_bytes,
+                 [&](int worker, int64_t block) {
+                   copy_block(from + plan_.origin.from, to + plan_.origin.to, block,
+                              scratch.data() + worker * worker_bytes_);
+                 });
   if (plan_.stores != Stores::kCached) kernels().flush_streams();
 }
 

@@ -57,7 +57,6 @@ Fold::Fold(const ReducerKernels& reducer, const Slices& slices, const Conversion
       areas(lay_out(plan, reducer, in)) {
   plan.workers =
       tuning::workers_within_budget(plan.workers, areas.end, slices.outputs * slices.count);
-if (tuning::kX & 256) puts(describe(plan).c_str());  // DEBUG
 }
 
 int64_t Fold::scratch_bytes() const {

@@ -31,18 +31,22 @@ struct Array {
 class Map {
  public:
   Map(DerivativeKernel kernel, DType working, const reducers::DerivativeOptions& options,
-      const std::array<const ConstView*, kArrays>& views)
-      : kernel_(kernel), working_{working}, options_(options), bytes_(size_of(working)) {
+      const std::array<const ConstView*, kArrays>& views, bool streams)
+      : kernel_(kernel),
+        working_{working},
+        options_(options),
+        bytes_(size_of(working)),
+        streams_(streams) {
     for (int k = 0; k < kArrays; ++k) {
       if (views[k] == nullptr) continue;
       arrays_[k] = {const_cast<std::byte*>(bytes_of(views[k]->data)), encoding_of(*views[k])};
     }
     find_axes(views);
     cut_blocks();
-    streams_ = element_count(views[kOut]->shape) * bytes_ >= tuning::kStreamingBytes;
   }
 
   int64_t blocks() const { return blocks_.count(); }
+  int64_t block_bytes() const { return buffer_bytes_; }
   int64_t worker_bytes() const {
     return kArrays * buffer_bytes_ + buffer_bytes_ / bytes_ * kStagingBytes;
   }
@@ -62,7 +66,7 @@ class Map {
   PerAxis<MapAxis> axes_;
   Tiling blocks_;
   int64_t buffer_bytes_ = 0;
-  bool streams_ = false;
+  bool streams_;
 };
 
 void Map::find_axes(const std::array<const ConstView*, kArrays>& views) {
@@ -93,7 +97,14 @@ void Map::cut_blocks() {
   for (const MapAxis& axis : axes_) {
     blocks_.add_axis(axis.extent, std::abs(axis.strides[0]) == x_bytes ? line : 1);
   }
-  blocks_.grow_outward(tuning::kMapBlockBytes / bytes_, line);
+  bool in_place =
+      axes_.back().extent * bytes_ >= tuning::kLeastLineVectors * kernels().vector_bytes;
+  for (int k = 0; k < kArrays; ++k) {
+    in_place &=
+        arrays_[k].data == nullptr || lies_ready(k, {{1, axes_.back().strides[k], 0}}, false);
+  }
+  blocks_.grow_outward((in_place ? tuning::kDirectMapBytes : tuning::kStagedMapBytes) / bytes_,
+                       line);
   buffer_bytes_ = round_up(blocks_.volume() * bytes_, kCacheLine) + kCacheLine;
 }
 
@@ -171,14 +182,14 @@ void differentiate(DerivativeKernel kernel, DType working,
   std::array<const ConstView*, kArrays> views{};
   std::ranges::copy(operands, views.begin());
   views[kOut] = &out;
-  const Map map(kernel, working, options, views);
-
   const int64_t elements = element_count(dx.shape);
+  const Map map(kernel, working, options, views,
+                elements * size_of(working) >= tuning::kStreamingBytes);
   const int workers = tuning::workers_within_budget(
       tuning::workers_for(2 * elements * size_of(working), threads_of(context)), map.worker_bytes(),
       elements);
   const Scratch scratch(context, workers * map.worker_bytes());
-  for_each_task(context, workers, map.blocks(), [&](int worker, int64_t block) {
+  for_each_block(context, workers, map.blocks(), map.block_bytes(), [&](int worker, int64_t block) {
     map.run_block(block, scratch.data() + worker * map.worker_bytes());
   });
   kernels().flush_streams();

@@ -22,25 +22,24 @@ struct States {
   int64_t cell;  // where the run starts
 };
 
-// The same steps for each of a series of vectors of cells. These lie at 0, second, second + stride,
-// and so on, and last; `from` is in bytes and `to` in cells.
-struct Sweep {
+// lines x width cells, of which the last axis is dense and at least a vector. Each takes all steps.
+struct Panel {
   const std::byte* in;
+  Axis lines;  // to: cells
   Axis steps;  // to: index, never negative
+  int64_t width;
+  int64_t skew;  // a line's second vector starts this many cells early, to be aligned
   int64_t first_index;
-  Offsets second;
-  Offsets stride;
-  Offsets last;
   bool fresh;  // the states hold nothing yet
 };
 
 struct ReducerKernels {
-  void (*fold)(const Sweep& sweep, const States& states, Lookahead& ahead);
+  void (*fold)(const Panel& panel, const States& states, Lookahead& ahead);
   // Any number of cells; it may read, and write back unchanged, up to a vector beyond them.
   void (*merge)(const States& into, const States& other, int64_t cells, int64_t index_shift);
   // Halves a run of cells, and spoils up to a vector beyond what is left.
-void (*merge_pairs)(const States& states, int64_t pairs, int64_t index_shift);
-// At least a vector of cells. Returns whether some result is doubtful (see Scaling) or void.
+  void (*merge_pairs)(const States& states, int64_t pairs, int64_t index_shift);
+  // At least a vector of cells. Returns whether some result is doubtful (see Scaling) or void.
   bool (*finish)(const States& states, int64_t cells, const reducers::Counts& counts,
                  std::byte* const results[2]);
 
@@ -77,7 +76,7 @@ struct MoveKernels {
                        Lookaheads& ahead);
   void (*interleave)(const std::byte* from, std::byte* to, Axis along, Axis across,
                      Lookaheads& ahead);
-  void (*fill)(const std::byte* from, std::byte* to, Axis rows, int64_t width, Lookaheads& ahead);
+  void (*fill)(const std::byte* from, std::byte* to, Axis rows, int64_t width);
   void (*swap_bytes)(std::byte* data, int64_t count);
 };
 

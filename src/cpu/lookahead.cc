@@ -18,10 +18,10 @@ Lookahead::Lookahead(const std::byte* start, const AxisList& axes, int64_t Axis:
     run_bytes_ += (inner.extent - 1) * inner.from;
   }
   merge_neighbours(levels);
-  lines_left_ = volume_of(levels) * (run_bytes_ / kLine + 1);
+  runs_left_ = volume_of(levels);
   if (levels.empty()) {
-    at_ += lead;
-    run_end_ = INT64_MAX;
+    run_end_ = at_ + lead + run_bytes_;
+    at_ = (at_ + lead) & -kLine;
     return;
   }
 
@@ -31,6 +31,7 @@ Lookahead::Lookahead(const std::byte* start, const AxisList& axes, int64_t Axis:
   plane_stride_ = levels.empty() ? rows_ * row_stride_ : levels.back().from;
   const int64_t runs = lead / run_bytes_;
   row_ = runs % rows_;
+  if (runs * run_bytes_ < lead) ++runs_left_;
   at_ += runs / rows_ * plane_stride_ + row_ * row_stride_;
   run_end_ = at_ + run_bytes_;
   at_ = (at_ + lead % run_bytes_) & -kLine;

@@ -22,19 +22,20 @@ class Lookahead {
             int64_t element_bytes, int64_t lead = 0);
 
   [[gnu::always_inline]] void fetch(int64_t bytes) {
-    if (lines_left_ <= 0) return;
     const int64_t lines = (bytes + kLine - 1) / kLine;
-    lines_left_ -= lines;
-    if (at_ + lines * kLine < run_end_) [[likely]] {
+    if (at_ + lines * kLine < run_end_) {
       for (int64_t i = 0; i < lines; ++i) fetch_line(at_ + i * kLine);
       at_ += lines * kLine;
       return;
     }
+    if (runs_left_ == 0) return;
 #pragma GCC unroll 1
     for (int64_t i = 0; i < lines; ++i) {
       fetch_line(at_);
       at_ += kLine;
-      if (at_ >= run_end_) next_run();
+      if (at_ < run_end_) continue;
+      if (--runs_left_ == 0) return;
+      next_run();
     }
   }
 
@@ -57,7 +58,7 @@ class Lookahead {
     at_ = ((run_end_ - run_bytes_) | (kLine - 1)) + 1;
   }
 
-  int64_t lines_left_ = 0;
+  int64_t runs_left_ = 0;
   int64_t at_ = 0;
   int64_t run_end_ = 0;
   int64_t run_bytes_ = 0;

@@ -133,9 +133,10 @@ bool move_tiles(Block& block, const MoveKernels& moves, Axis along, Axis across)
   const Axis narrow = reads_past ? across : along;
   Axis& rows = reads_past ? along : across;
   const Axis last{ceil_div(side, narrow.extent), rows.from, rows.to};
-  // A read may run through a gap between rows, if the next row shares a page with all that it reads.
-const int64_t row_bytes = narrow.extent * block.bytes;
-const bool packed = reads_past ? rows.from >= row_bytes && rows.from <= 64 : rows.to == row_bytes;
+  // A read may run through a gap between rows, if the next row shares a page with all that it
+  // reads.
+  const int64_t row_bytes = narrow.extent * block.bytes;
+  const bool packed = reads_past ? rows.from >= row_bytes && rows.from <= 64 : rows.to == row_bytes;
   if (!packed || rows.extent < side + last.extent) return false;
   rows.extent -= last.extent;
   block.for_each([&](auto from, auto to) {
@@ -167,8 +168,7 @@ bool move_as_vectors(Block& block) {
   const Axis along = take_innermost(block.axes);
   if (along.from == 0 && along.extent * block.bytes >= kTileBytes) {
     const Axis rows = take_innermost(block.axes);
-    block.for_each(
-        [&](auto from, auto to) { moves->fill(from, to, rows, along.extent, block.ahead); });
+    block.for_each([&](auto from, auto to) { moves->fill(from, to, rows, along.extent); });
     return true;
   }
   if (const int backward = block.find(&Axis::from, -block.bytes); backward >= 0) {

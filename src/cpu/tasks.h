@@ -1,11 +1,14 @@
 // Runs a plan's tasks on a context's threads, with its scratch memory.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
 #include "axfold/context.h"
 #include "cpu/pool.h"
+#include "plan/axis.h"
+#include "plan/tuning.h"
 #include "tensor/buffer.h"
 
 namespace axfold::cpu {
@@ -49,6 +52,20 @@ void for_each_task(const Context& context, int workers, int64_t tasks, const Bod
     (*static_cast<const Body*>(closure))(worker, task);
   };
   share_tasks(context, workers, tasks, call, &body);
+}
+
+// The same for blocks of `bytes` each, several to a task. A small block that changes hands takes
+// its output from one core's cache to another's, which can cost more than waiting for its owner.
+template <class Body>
+void for_each_block(const Context& context, int workers, int64_t blocks, int64_t bytes,
+                    const Body& body) {
+  const int64_t each =
+      workers == 1 ? blocks
+                   : std::min(ceil_div(blocks, workers), ceil_div(tuning::kTaskBytes, bytes));
+  for_each_task(context, workers, ceil_div(blocks, each), [&](int worker, int64_t task) {
+    for (int64_t block = task * each; block < std::min(blocks, (task + 1) * each); ++block)
+      body(worker, block);
+  });
 }
 
 }  // namespace axfold::cpu

@@ -46,10 +46,9 @@ States Tile::fold_piece(int64_t piece) {
   const FoldPlan& plan = fold_.plan;
   const States folded{scratch_ + fold_.areas.folded, fold_.areas.lane_pitch, 0};
   if (plan.slices.count == 0) {
-    const int64_t lanes = fold_.reducer.vector_cells;
-    const Offsets last{0, std::max<int64_t>(outputs_ - lanes, 0)};
+    const int64_t width = std::max(outputs_, fold_.reducer.vector_cells);
     Lookahead idle;
-    fold_.reducer.fold({scratch_, {0, 0, 0}, 0, {0, lanes}, {0, lanes}, last, true}, folded, idle);
+    fold_.reducer.fold({scratch_, kUnitAxis, {0, 0, 0}, width, 0, 0, true}, folded, idle);
     return folded;
   }
 
@@ -84,11 +83,13 @@ States Tile::merge_lanes(const Part& part, const States& folded, Region& region)
   if (lanes.empty() && &part == &fold_.plan.body) return folded;
   if (!lanes.empty()) {
     const FoldAxis& inner = part.axes[part.cell_order.back()];
-    if (inner.role == Role::kLane && inner.index == lanes.size() - 1 && std::has_single_bit<uint64_t>(inner.extent)) {
+    if (inner.role == Role::kLane && inner.index == lanes.size() - 1 &&
+        std::has_single_bit<uint64_t>(inner.extent)) {
       for (int64_t step = 1; step < inner.extent; step *= 2) {
         reducer.merge_pairs(folded, region.cells /= 2, step * inner.to);
       }
-      for (const int i : part.cell_order) region.cell_strides[i] >>= std::countr_zero<uint64_t>(inner.extent);
+      for (const int i : part.cell_order)
+        region.cell_strides[i] >>= std::countr_zero<uint64_t>(inner.extent);
       lanes.back().extent = 1;
     }
   }
@@ -125,7 +126,9 @@ States Tile::merge_lanes(const Part& part, const States& folded, Region& region)
       for (int64_t step = 1; step < lane.extent; step *= 2) {
         for (int64_t i = 0; i + step < lane.extent; i += 2 * step) {
           const int64_t cell = outer.from + i * lane.from;
-          reducer.merge({states.data, states.pitch, cell}, {states.data, states.pitch, cell + step * lane.from}, outputs_, step * lane.to);
+          reducer.merge({states.data, states.pitch, cell},
+                        {states.data, states.pitch, cell + step * lane.from}, outputs_,
+                        step * lane.to);
         }
       }
     });

@@ -9,6 +9,7 @@ namespace axfold {
 namespace {
 
 // Grows blocks along the axes that lie innermost by `stride`, until they span `elements` of them.
+// Returns how many they do span.
 int64_t grow_run(CopyPlan& plan, int64_t Axis::*stride, int64_t elements, int64_t line) {
   PerAxis<int> order;
   for (int i = 0; i < plan.axes.size(); ++i) {
@@ -48,14 +49,12 @@ Stores choose_stores(const AxisList& axes, const CopyTraits& traits) {
 }
 
 tuning::BlockShape shape_for(const CopyPlan& plan) {
-  if (plan.stores == Stores::kCached)
-    return {tuning::kSourceRunBytes, tuning::kDestinationRunBytes, tuning::kCopyBlockBytes};
-  if (plan.stores != Stores::kTiles) return {tuning::kBSrc, tuning::kBDst, tuning::kBBlk};
-  // Rows that are short and adjacent are kept whole, so that their shared lines can be streamed.
+  if (plan.stores == Stores::kCached) return tuning::kCachedBlock;
+  if (plan.stores != Stores::kTiles) return tuning::kBufferedBlock;
+  // Short rows are kept whole, so that the lines which neighbours share can be streamed too.
   const int64_t row = plan.axes.back().extent * plan.axes.back().to;
-  return row <= tuning::kWholeRowBytes
-             ? tuning::BlockShape{tuning::kTBlk / row, row, tuning::kTBlk}
-             : tuning::BlockShape{tuning::kTSrc, tuning::kTDst, tuning::kTBlk};
+  if (row > tuning::kWholeRowBytes) return tuning::kStreamedBlock;
+  return {tuning::kStreamedBlock.bytes / row, row, tuning::kStreamedBlock.bytes};
 }
 
 }  // namespace
@@ -74,7 +73,7 @@ CopyPlan plan_copy(const AxisList& axes, const CopyTraits& traits, int threads) 
   simplify_by_destination(plan.axes, plan.origin);
   const int64_t elements = volume_of(plan.axes);
   const int64_t bytes = std::max(traits.from_bytes, traits.to_bytes);
-  if (elements * bytes <= tuning::kCopyBlockBytes) {
+  if (elements * bytes <= tuning::kCachedBlock.bytes) {
     for (const Axis& axis : plan.axes) plan.blocks.add_axis(axis.extent, axis.extent);
     return plan;
   }
@@ -91,10 +90,8 @@ CopyPlan plan_copy(const AxisList& axes, const CopyTraits& traits, int threads) 
   // Within the cache, the hardware does better alone unless tiles scatter the reads.
   const bool is_large = elements * bytes >= tuning::kStreamingBytes;
   const bool has_tiles = source_run >= 256 && plan.axes.back().from >= 64;
-  plan.fetches_source =
-      !(tuning::kX & 2) && (is_large || (has_tiles && elements * bytes >= tuning::kLookaheadBytes));
-  plan.fetches_destination =
-      !(tuning::kX & 4) && is_large && has_tiles && plan.stores == Stores::kCached;
+  plan.fetches_source = is_large || (has_tiles && elements * bytes >= tuning::kLookaheadBytes);
+  plan.fetches_destination = is_large && has_tiles && plan.stores == Stores::kCached;
   return plan;
 }
 

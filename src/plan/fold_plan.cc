@@ -12,7 +12,8 @@ namespace {
 
 // Whether neighbouring outputs lie closer together than the steps of one.
 bool has_columns(const AxisList& kept, const AxisList& steps) {
-  return !kept.empty() && (steps.empty() || depth_in_source(kept.back()) < depth_in_source(steps.back()));
+  return !kept.empty() &&
+         (steps.empty() || depth_in_source(kept.back()) < depth_in_source(steps.back()));
 }
 
 // Sorts the reduced axes into lanes and steps.
@@ -24,11 +25,11 @@ void deal_lanes(FoldPlan& plan, const FoldTraits& traits) {
 
   int64_t lanes = order::lanes(traits.element_bytes);
   // A row's lanes are cheap to merge. Those between which other outputs lie are not.
-const bool is_row = !body.steps.empty() && body.steps.back().from == traits.in_bytes;
-int64_t least_steps = is_row ? tuning::kRowSteps : order::kStepsForLanes;
+  const bool is_row = !body.steps.empty() && body.steps.back().from == traits.in_bytes;
+  int64_t least_steps = is_row ? order::kRowStepsForLanes : order::kStepsForLanes;
   if (traits.order_free) {
     const int64_t run = has_columns(slices.kept, slices.reduced) ? slices.kept.back().extent : 1;
-    if (run * traits.element_bytes >= tuning::kWideRunBytes) return;
+    if (run * traits.element_bytes >= order::kWideStrideBytes) return;
     lanes = std::max(lanes, traits.vector_cells);
     if (is_row) least_steps = tuning::kFreeStepsForLanes;
   }
@@ -45,7 +46,9 @@ int64_t least_steps = is_row ? tuning::kRowSteps : order::kStepsForLanes;
       body.lanes.push_back(take_innermost(body.steps));
       continue;
     }
-    if (inner.from >= order::kWideStrideBytes || inner.extent < lanes || remaining < lanes * least_steps) return;
+    if (inner.from >= order::kWideStrideBytes || inner.extent < lanes ||
+        remaining < lanes * least_steps)
+      return;
 
     const int64_t steps = inner.extent / lanes;
     if (const int64_t rest = inner.extent - steps * lanes; rest > 0) {
@@ -93,8 +96,10 @@ void cut_tasks(FoldPlan& plan, const FoldTraits& traits, int threads) {
   const int64_t output_bytes = lanes * traits.state_bytes;
   int64_t outputs = slices.outputs;
   if (outputs > tuning::kStateBytes || outputs * output_bytes > tuning::kStateBytes) {
-    const int64_t run = columns ? tuning::kColumnRunBytes / std::max<int64_t>(slices.kept.back().from, 1) : 0;
-    const int64_t wanted = std::max(tuning::kStateBytes, std::max(run, traits.vector_cells) * output_bytes);
+    const int64_t run =
+        columns ? tuning::kColumnRunBytes / std::max<int64_t>(slices.kept.back().from, 1) : 0;
+    const int64_t wanted =
+        std::max(tuning::kStateBytes, std::max(run, traits.vector_cells) * output_bytes);
     outputs = std::max<int64_t>(std::min(wanted, tuning::kMostStateBytes) / output_bytes, 1);
   }
   cut_tiles(plan, outputs, traits.vector_cells);
@@ -103,8 +108,8 @@ void cut_tasks(FoldPlan& plan, const FoldTraits& traits, int threads) {
   const int64_t wanted = tuning::tasks_for(bytes, plan.workers);
   if (!traits.order_free) {
     const AxisList& steps = plan.body.steps;
-const bool is_wide = !steps.empty() && steps.back().from >= order::kWideStrideBytes * (lanes > 1 ? 16 : 1);
-cut_chunks(plan, order::chunks(is_wide ? slices.count / lanes : slices.count, is_wide));
+    const bool is_wide = !steps.empty() && order::is_wide(steps.back().from, lanes);
+    cut_chunks(plan, order::chunks(is_wide ? slices.count / lanes : slices.count, is_wide));
   } else {
     // Rows are better shared out whole, and a chunk must be worth its merge.
     const bool enough_rows = !columns && slices.outputs >= wanted;

@@ -18,7 +18,8 @@ inline constexpr int kGroup = 8;
 // One cache line of the type in which groups are added.
 constexpr int64_t lanes(int64_t element_bytes) { return element_bytes == 8 ? 8 : 16; }
 
-// A shorter slice has one lane, and is vectorized across its neighbours instead.
+// A slice with fewer steps has one lane, and is vectorized across its neighbours instead.
+inline constexpr int64_t kRowStepsForLanes = 4;
 inline constexpr int64_t kStepsForLanes = 16;
 
 // Of several reduced axes, a short and dense inner one serves as the lanes just as it is.
@@ -27,6 +28,11 @@ inline constexpr int64_t kDenseStrideBytes = 64;
 
 // Elements this far apart are a column of something wide, whose rows fill vectors with no lanes.
 inline constexpr int64_t kWideStrideBytes = 512;
+
+// The same of a slice's steps, which lanes have already spread apart.
+constexpr bool is_wide(int64_t step_bytes, int64_t lanes) {
+  return step_bytes >= kWideStrideBytes * (lanes > 1 ? 16 : 1);
+}
 
 // Enough to share a long slice among threads; few enough that merging them costs nothing.
 inline int64_t chunks(int64_t count, bool is_wide) {

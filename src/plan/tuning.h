@@ -1,72 +1,99 @@
-// The constants that change only speed.
+// The constants that change only speed. The evidence is from two cores of an AMD EPYC (Zen 4, with
+// 32 KB of L1 and 1 MB of L2 a core, and 32 MB of L3), on float32 unless it says otherwise.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
-#include <cstdlib>
 
 namespace axfold::tuning {
 
-#define KNOB(name, value)                                                \
-  extern "C" {                                                           \
-  [[gnu::visibility("default"), gnu::used]] inline int64_t name = value; \
-  }
-KNOB(kBytesPerWorker, 96 << 10);
-KNOB(kTasksPerWorker, 4);
-KNOB(kStateBytes, 32 << 10);
-KNOB(kMostStateBytes, 256 << 10);
-KNOB(kStagedBlockBytes, 32 << 10);
-KNOB(kDirectBlockBytes, 256 << 10);
-KNOB(kMostPartialBytes, 4 << 20);
-KNOB(kMostScratchBytes, 8 << 20);
-KNOB(kFreeStepsForLanes, 4);
-KNOB(kWideRunBytes, 512);
-KNOB(kCopyBlockBytes, 64 << 10);
-KNOB(kSourceRunBytes, 512);
-KNOB(kDestinationRunBytes, 512);
-KNOB(kStreamingBytes, 8 << 20);
-KNOB(kBufferingBytes, 16 << 20);
-KNOB(kStreamedRunBytes, 512);
-KNOB(kWholeRowBytes, 512);
-KNOB(kBSrc, 1024);
-KNOB(kBDst, 1024);
-KNOB(kBBlk, 256 << 10);
-KNOB(kTSrc, 4096);
-KNOB(kTDst, 128);
-KNOB(kTBlk, 128 << 10);
+inline constexpr int64_t kKiB = 1024;
+inline constexpr int64_t kMiB = 1024 * kKiB;
+
+// Threads.
+
+// A sum of 384 KB takes 7.7 us on one thread and 5.3 on two.
+inline constexpr int64_t kBytesPerWorker = 96 * kKiB;
+// More tasks even out a slow core, but each costs about 0.5 us to set up.
+inline constexpr int64_t kTaskBytes = 256 * kKiB;
+inline constexpr int64_t kTasksPerWorker = 4;
+// Not measured: long enough to span the gaps of a Python loop, short enough to share a core.
+inline constexpr int64_t kSpinMicroseconds = 100;
+
+// Fetching ahead.
+
+// It costs up to 12% on 6 MB, and saves 35% on 24 MB and 55% on 32 MB of float16.
+inline constexpr int64_t kLookaheadBytes = 4 * kMiB;
+// A lead of 2 KB is up to twice as slow from memory, and one of 16 KB about level.
+inline constexpr int64_t kLeadBytes = 8 * kKiB;
+
+// Reductions.
+
+// A tile's states. Rows of 49 take 383 us with 8 KB, 317 with 16 KB and 269 with 32 KB.
+inline constexpr int64_t kStateBytes = 32 * kKiB;
+// Wide columns may have more, so as to be read a page at a time.
+inline constexpr int64_t kColumnRunBytes = 4 * kKiB;
+inline constexpr int64_t kMostStateBytes = 256 * kKiB;
+// 16 KB is level with this; 4 KB is twice as slow on short rows.
+inline constexpr int64_t kStagedBlockBytes = 32 * kKiB;
+// 1 MB is level with this.
+inline constexpr int64_t kDirectBlockBytes = 256 * kKiB;
+// Going down narrow columns this far at a time takes [2000000, 3] from 1,200 us to 300.
+inline constexpr int64_t kPassBytes = 8 * kKiB;
+// Where the order is free: max over rows of 49 takes 188 us with lanes and 223 without, and over
+// rows of 20, 481 and 316.
+inline constexpr int64_t kFreeStepsForLanes = 3;
+
+// Copies.
+
 struct BlockShape {
-  int64_t source_run, destination_run, bytes;
+  int64_t source_run;  // all in bytes
+  int64_t destination_run;
+  int64_t bytes;
 };
-KNOB(kMapBlockBytes, 32 << 10);
-KNOB(kLeastLineVectors, 2);
-KNOB(kSlabBytes, 8 << 20);
-KNOB(kLeastSlabOutputs, 4096);
-KNOB(kMostSlabOutputs, 256 << 10);
-KNOB(kLookaheadBytes, 2 << 20);
-KNOB(kLeadBytes, 8192);
-KNOB(kPassBytes, 8192);
 
-KNOB(kX, 0);
-KNOB(kRowSteps,4);
-KNOB(kColumnRunBytes,4096);
-KNOB(kTaskBytes,256<<10);
+// Ordinary stores are level at 6 MB. Streamed tiles are 2.5 times as fast at 13 MB.
+inline constexpr int64_t kStreamingBytes = 8 * kMiB;
+// A pass through scratch pays later: nothing at 13 MB, 20% at 40 MB.
+inline constexpr int64_t kBufferingBytes = 16 * kMiB;
+inline constexpr int64_t kStreamedRunBytes = 512;
+// Runs of 256 bytes are 15% slower, and of 1 KB level.
+inline constexpr BlockShape kCachedBlock{512, 512, 64 * kKiB};
+// Long runs of the destination leave few partial lines, each of which costs a read.
+inline constexpr BlockShape kBufferedBlock{kKiB, kKiB, 256 * kKiB};
+// Whole lines may go anywhere, so only the source needs long runs: with 512 bytes of it and 1 KB of
+// the destination, float64 [3000, 2000] takes 2,850 us and not 1,600.
+inline constexpr BlockShape kStreamedBlock{4 * kKiB, 128, 128 * kKiB};
+inline constexpr int64_t kWholeRowBytes = 512;
 
-KNOB(kSpinMicroseconds, 100);
+// Gradients.
+
+inline constexpr int64_t kStagedMapBytes = 32 * kKiB;
+inline constexpr int64_t kDirectMapBytes = 256 * kKiB;
+inline constexpr int64_t kLeastLineVectors = 2;
+// A slab is read twice, so it should fit L3, and still be large enough to stream.
+inline constexpr int64_t kSlabBytes = 12 * kMiB;
+inline constexpr int64_t kLeastSlabOutputs = 4096;
+
+// These keep a call within its memory budget of 16 MB and 5% of the input.
+
+inline constexpr int64_t kMostScratchBytes = 8 * kMiB;
+inline constexpr int64_t kMostPartialBytes = 4 * kMiB;
+inline constexpr int64_t kMostSlabOutputs = 256 * kKiB;
 
 inline int workers_for(int64_t bytes, int threads) {
-  if (bytes < 2 * kBytesPerWorker) return 1;
-  return static_cast<int>(std::min<int64_t>(bytes / kBytesPerWorker, threads));
+  return static_cast<int>(std::clamp<int64_t>(bytes / kBytesPerWorker, 1, threads));
 }
 
 inline int64_t tasks_for(int64_t bytes, int workers) {
-  return workers == 1 ? 1 : workers * std::clamp<int64_t>(bytes / workers / kTaskBytes, 1, kTasksPerWorker);
+  if (workers == 1) return 1;
+  return workers * std::clamp<int64_t>(bytes / workers / kTaskBytes, 1, kTasksPerWorker);
 }
 
-// As many of them as the memory budget allows: a constant, and a small share of the array.
 inline int workers_within_budget(int workers, int64_t scratch_each, int64_t elements) {
   if (workers * scratch_each <= kMostScratchBytes) return workers;
-  return static_cast<int>(
-      std::clamp<int64_t>((kMostScratchBytes + elements / 32) / scratch_each, 1, workers));
+  const int64_t allowed = kMostScratchBytes + elements / 32;
+  return static_cast<int>(std::clamp<int64_t>(allowed / scratch_each, 1, workers));
 }
 
 }  // namespace axfold::tuning

@@ -34,7 +34,8 @@ struct Format<double> {
 template <class V>
 AXFOLD_INLINE V power_from_biased(V biased) {
   using T = ElementOf<V>;
-  return bits<T>(shift_left<Format<T>::kFractionBits>(bits<Signed<sizeof(T)>>(biased)));
+  constexpr int kShift = Format<T>::kFractionBits;
+  return bits<T>(shift_left<kShift>(bits<Signed<sizeof(T)>>(biased)));
 }
 
 template <class V>

@@ -81,7 +81,8 @@ struct SumSquares : Totalling<V, SumSquares<V>> {
   AXFOLD_INLINE static void fold(Total<V>& state, const Group& x) {
     const auto square = [&](int k) AXFOLD_LAMBDA { return to<double>(x[k]) * to<double>(x[k]); };
     if constexpr (std::is_same_v<ElementOf<V>, Float16>) {  // for which float32 is as good
-      add_group<Group::kSize, Float16>(state, [&](int k) AXFOLD_LAMBDA { return to<float>(x[k]) * to<float>(x[k]); });
+      add_group<Group::kSize, Float16>(
+          state, [&](int k) AXFOLD_LAMBDA { return to<float>(x[k]) * to<float>(x[k]); });
     } else if constexpr (Group::kSize < 8) {
       state.add(tree<Group::kSize>(square, kAdd));
     } else {  // the product's rounding takes the place of a level of the tree

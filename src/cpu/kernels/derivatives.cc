@@ -45,24 +45,30 @@ void differentiate(const Sheet& sheet, const reducers::DerivativeOptions& given_
     }
 
     // One vector brings the output into alignment, and one more ends it; both may overlap others.
+    // They must not touch a line that is streamed, so then only their new bytes are written.
     std::byte* const out = sheet.out + index * sheet.out_line_stride;
     const auto lead = static_cast<int64_t>(-reinterpret_cast<uintptr_t>(out) % kVectorBytes);
     const bool aligns = lead % sizeof(T) == 0 && last >= 4 * kVectorBytes;
+    const bool streams = aligns && sheet.streams;
+    const auto put_edge = [&](int64_t begin, int64_t end) AXFOLD_LAMBDA {
+      std::byte edge[kVectorBytes];
+      Rule::of(line, options).store(streams ? edge : out + line.offset);
+      if (streams) std::memcpy(out + begin, edge + (begin - line.offset), end - begin);
+    };
     if (aligns && lead != 0) {
-      Rule::of(line, options).store(out);
+      put_edge(0, lead);
       line.offset = lead;
     }
-    if (aligns && sheet.streams) {
-      for (; line.offset <= last; line.offset += kVectorBytes) {
-        Rule::of(line, options).stream(out + line.offset);
-      }
+    for (; streams && line.offset <= last; line.offset += kVectorBytes) {
+      Rule::of(line, options).stream(out + line.offset);
     }
     for (; line.offset <= last; line.offset += kVectorBytes) {
       Rule::of(line, options).store(out + line.offset);
     }
     if (line.offset < last + kVectorBytes) {
+      const int64_t done = line.offset;
       line.offset = last;
-      Rule::of(line, options).store(out + last);
+      put_edge(done, last + kVectorBytes);
     }
   }
 }

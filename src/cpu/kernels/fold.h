@@ -62,20 +62,34 @@ AXFOLD_INLINE void fold_steps(typename R::State& state, const std::byte* in, con
 // Vectors may overlap their neighbours. Each state is loaded before the last is stored, so shared
 // cells are computed twice from the same start, and agree.
 template <class R, class V>
-void fold(const Sweep& given, const States& given_states, Lookahead& ahead) {
-  const Sweep sweep = given;  // copies, which stores to the states cannot alias
+void fold(const Panel& given, const States& given_states, Lookahead& given_ahead) {
+  constexpr int64_t kBytes = sizeof(typename V::Element);
+  const Panel panel = given;  // copies, which stores to the states cannot alias
   const States states = given_states;
-  Offsets at;
-  Offsets wanted = sweep.second;
-  typename R::State state = sweep.fresh ? R::start() : load_state<R>(states, 0);
+  Borrowed ahead(given_ahead);
+  const int64_t last = panel.width - V::kLanes;
+  int64_t lines_left = panel.lines.extent;
+  Offsets line;
+  int64_t cell = 0;
+  int64_t wanted = V::kLanes - panel.skew;
+  typename R::State state = panel.fresh ? R::start() : load_state<R>(states, 0);
   for (;;) {
-    fold_steps<R, V>(state, sweep.in + at.from, sweep.steps, sweep.first_index, ahead);
-    const int64_t cell = at.to;
-    if (cell == sweep.last.to) return store_state(state, states, cell);
-    at = wanted.to < sweep.last.to ? wanted : sweep.last;
-    wanted = {wanted.from + sweep.stride.from, wanted.to + sweep.stride.to};
-    const typename R::State following = sweep.fresh ? R::start() : load_state<R>(states, at.to);
-    store_state(state, states, cell);
+    fold_steps<R, V>(state, panel.in + line.from + cell * kBytes, panel.steps, panel.first_index,
+                     ahead);
+    const int64_t done = line.to + cell;
+    if (cell < last) {
+      cell = wanted < last ? wanted : last;
+      wanted += V::kLanes;
+    } else if (--lines_left > 0) {
+      line = {line.from + panel.lines.from, line.to + panel.lines.to};
+      cell = 0;
+      wanted = V::kLanes - panel.skew;
+    } else {
+      return store_state(state, states, done);
+    }
+    const typename R::State following =
+        panel.fresh ? R::start() : load_state<R>(states, line.to + cell);
+    store_state(state, states, done);
     state = following;
   }
 }
@@ -100,9 +114,9 @@ void merge_pairs(const States& given_states, int64_t pairs, int64_t shift) {
   for (int64_t cell = 0; cell < pairs; cell += V::kLanes) {
     typename R::State sides[2] = {R::start(), R::start()};
     for (int side = 0; side < 2; ++side) {
-      for_each_field(sides[side], states, 2 * cell, [&]<class L>(L& lanes, std::byte* at) AXFOLD_LAMBDA {
-        lanes = L::load_alternate(at, side);
-      });
+      for_each_field(sides[side], states, 2 * cell,
+                     [&]<class L>(L& lanes, std::byte* at)
+                         AXFOLD_LAMBDA { lanes = L::load_alternate(at, side); });
     }
     R::merge(sides[0], sides[1], shift);
     store_state(sides[0], states, cell);
@@ -157,7 +171,7 @@ ReducerKernels describe_kernels() {
   ReducerKernels kernels{.fold = fold<Accumulator, V>,
                          .merge = merge<Accumulator, V>,
                          .merge_pairs = merge_pairs<Accumulator, V>,
-.finish = finish<R, V>,
+                         .finish = finish<R, V>,
                          .vector_cells = V::kLanes,
                          .fields = 0,
                          .field_bytes = {},

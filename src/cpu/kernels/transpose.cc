@@ -65,7 +65,8 @@ AXFOLD_INLINE void store_block(hn::Vec<Strip<T, kBlocks>> blocks, int block, std
   } else {
     constexpr int kHalf = kBlocks / 2;
     const Strip<T, kHalf> half;
-    store_block<T, kHalf>(block < kHalf ? hn::LowerHalf(half, blocks) : hn::UpperHalf(half, blocks), block % kHalf, to);
+    store_block<T, kHalf>(block < kHalf ? hn::LowerHalf(half, blocks) : hn::UpperHalf(half, blocks),
+                          block % kHalf, to);
   }
 }
 
@@ -170,7 +171,8 @@ void transpose_tiles(const std::byte* from, std::byte* to, auto from_rows, auto 
 // For output rows of a square or two. The blocks of a register lie side by side in the source, and
 // go to rows of their own, first to last.
 template <class T>
-void transpose_to_short_rows(const std::byte* from, std::byte* to, Axis along, Axis across, Lookaheads& given) {
+void transpose_to_short_rows(const std::byte* from, std::byte* to, Axis along, Axis across,
+                             Lookaheads& given) {
   constexpr int kBlocks = kVectorBytes / 16;
   constexpr int kBytes = sizeof(T);
   Borrowed ahead(given);
@@ -182,13 +184,15 @@ void transpose_to_short_rows(const std::byte* from, std::byte* to, Axis along, A
       const int64_t row = clamped(next_row, kSide<T>, along.extent);
       hn::Vec<Strip<T, kBlocks>> tile[kSide<T>];
 #pragma GCC unroll 16
-      for (int k = 0; k < kSide<T>; ++k) tile[k] = load_blocks<T, kBlocks, kBlocks>(from + column * kBytes, rows, row + k);
+      for (int k = 0; k < kSide<T>; ++k)
+        tile[k] = load_blocks<T, kBlocks, kBlocks>(from + column * kBytes, rows, row + k);
       shuffle<T, kBlocks>(tile);
       std::byte* target = to + column * across.to + row * kBytes;
 #pragma GCC unroll 4
       for (int block = 0; block < kBlocks; ++block) {
 #pragma GCC unroll 16
-        for (int k = 0; k < kSide<T>; ++k, target += across.to) store_block<T, kBlocks>(tile[k], block, target);
+        for (int k = 0; k < kSide<T>; ++k, target += across.to)
+          store_block<T, kBlocks>(tile[k], block, target);
       }
     }
   }
@@ -294,21 +298,20 @@ void interleave(const std::byte* from, std::byte* to, Axis along, Axis across, L
 
 // Repeats each source element across a row of at least 16 bytes.
 template <class T, int kBytes = kVectorBytes>
-void fill(const std::byte* from, std::byte* to, Axis rows, int64_t width, Lookaheads& ahead) {
+void fill(const std::byte* from, std::byte* to, Axis rows, int64_t width) {
   const int64_t last = width * int64_t{sizeof(T)} - kBytes;
   if constexpr (kBytes > 16) {
-    if (last < 0) return fill<T, kBytes / 2>(from, to, rows, width, ahead);
+    if (last < 0) return fill<T, kBytes / 2>(from, to, rows, width);
   }
   for (int64_t row = 0; row < rows.extent; ++row) {
     T value;
     std::memcpy(&value, from + row * rows.from, sizeof value);
     const Lanes<T, kBytes / sizeof(T)> lanes = value;
     std::byte* const target = to + row * rows.to;
-    ahead.to.fetch(kBytes);
-    for (int64_t i = 0; i < last; i += kBytes) {
-      ahead.to.fetch(kBytes);
-      lanes.store(target + i);
-    }
+    const auto skew =
+        static_cast<int64_t>(reinterpret_cast<uintptr_t>(target) % kBytes / sizeof(T) * sizeof(T));
+    lanes.store(target);
+    for (int64_t i = kBytes - skew; i < last; i += kBytes) lanes.store(target + i);
     lanes.store(target + last);
   }
 }
