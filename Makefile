@@ -2,8 +2,7 @@
 # make test                  the C++ and Python tests
 # make lint, make tidy       formatters, ruff and mypy; clang-tidy
 # make sanitize              the C++ tests under ASan with UBSan, and under TSan
-# make neon                  the C++ tests on emulated NEON, and its bits against this machine's
-# make bench                 axfold beside its peers, then a sweep of random shapes
+# make/ has more targets, each listed at the top of its file.
 
 PYTHON ?= python3
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)

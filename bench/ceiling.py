@@ -34,8 +34,8 @@ def seconds(call: Callable[[], object], budget: float) -> float:
 
 
 @functools.cache
-def _library() -> ctypes.CDLL:
-    os.environ["GOMP_SPINCOUNT"] = "5000"  # or its idle threads would take a core from axfold
+def library() -> ctypes.CDLL:
+    """limit.c, compiled for this machine."""
     with tempfile.TemporaryDirectory() as folder:
         built = Path(folder) / "limit.so"
         flags = ["-O2", "-march=native", "-fopenmp", "-shared", "-fPIC"]
@@ -47,9 +47,14 @@ def _address(array: NDArray[Any]) -> ctypes.c_void_p:
     return ctypes.c_void_p(array.ctypes.data)
 
 
+def share_cores() -> None:
+    """Call first to time axfold in this process too: OpenMP's idle threads would hold a core."""
+    os.environ["GOMP_SPINCOUNT"] = "5000"
+
+
 def read_seconds(source: NDArray[Any], size: int, budget: float) -> float:
     """The fastest way found to read the first `size` bytes of a dense array."""
-    read = functools.partial(_library().read_all, _address(source), ctypes.c_int64(size), THREADS)
+    read = functools.partial(library().read_all, _address(source), ctypes.c_int64(size), THREADS)
     return min(seconds(functools.partial(read, streams), budget / 2) for streams in (1, 4))
 
 
@@ -57,5 +62,5 @@ def copy_seconds(source: NDArray[Any], size: int, budget: float) -> float:
     """The same for a copy into memory that is already in use."""
     target = np.ones(size, np.uint8)
     arguments = _address(target), _address(source), ctypes.c_int64(size), THREADS
-    copy = functools.partial(_library().copy_all, *arguments)
+    copy = functools.partial(library().copy_all, *arguments)
     return min(seconds(functools.partial(copy, streaming), budget / 2) for streaming in (0, 1))

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from ceiling import THREADS, copy_seconds, read_seconds, seconds
+from ceiling import THREADS, copy_seconds, read_seconds, seconds, share_cores
 from numpy.typing import NDArray
 
 import axfold
@@ -82,6 +82,7 @@ def main() -> None:
     parser.add_argument("--cases", type=int, default=300)
     parser.add_argument("--seed", type=int, default=0, help="that of the first case")
     options = parser.parse_args()
+    share_cores()
     axfold.set_num_threads(THREADS)
     cases = [draw_case(options.seed + i) for i in range(options.cases)]
     shares = {case: share_of_ceiling(case) for case in cases}

@@ -51,7 +51,7 @@ struct Block {
   // Narrow cells take many steps at a time, which keeps their states in registers for longer.
   int64_t pass(int64_t bytes) const {
     const int64_t width = cells.empty() ? bytes : cells.back().extent * bytes;
-    if (width <= 64) return INT64_MAX;
+    if (width <= kCacheLine) return INT64_MAX;
     return std::max<int64_t>(tuning::kPassBytes / order::kGroup / width, 1) * order::kGroup;
   }
 
@@ -59,14 +59,11 @@ struct Block {
   void look_ahead(int64_t bytes, bool staged) {
     const AxisList axes = all_axes();
     int64_t lead = volume_of(axes) * bytes;
-    if (!staged) {
+    const bool has_lines_inside =
+        cells.size() > 1 && !steps.empty() && cells[cells.size() - 2].from < steps.back().from;
+    if (!staged && !has_lines_inside) {
       const int64_t width = cells.back().extent * bytes;
-
-      if (width <= 64 && cells.size() == 1)
-        lead = tuning::kLeadBytes;
-      else if (steps.empty() || cells.size() == 1 ||
-               cells[cells.size() - 2].from > steps.back().from)
-        lead = tuning::kLeadBytes + (width <= 64 ? 0 : std::min(lead, pass(bytes) * width));
+      lead = tuning::kLeadBytes + (width <= kCacheLine ? 0 : std::min(lead, pass(bytes) * width));
     }
     ahead.from = Lookahead(in, axes, &Axis::from, bytes, lead);
   }

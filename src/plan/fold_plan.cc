@@ -16,7 +16,8 @@ bool has_columns(const AxisList& kept, const AxisList& steps) {
          (steps.empty() || depth_in_source(kept.back()) < depth_in_source(steps.back()));
 }
 
-// Sorts the reduced axes into lanes and steps.
+// Sorts the reduced axes into lanes and steps. Unless the order is free, nothing of the kept axes
+// or of the machine may count.
 void deal_lanes(FoldPlan& plan, const FoldTraits& traits) {
   const Slices& slices = plan.slices;
   Part& body = plan.body;
@@ -47,8 +48,9 @@ void deal_lanes(FoldPlan& plan, const FoldTraits& traits) {
       continue;
     }
     if (inner.from >= order::kWideStrideBytes || inner.extent < lanes ||
-        remaining < lanes * least_steps)
+        remaining < lanes * least_steps) {
       return;
+    }
 
     const int64_t steps = inner.extent / lanes;
     if (const int64_t rest = inner.extent - steps * lanes; rest > 0) {

@@ -22,7 +22,7 @@ inline constexpr int64_t kSpinMicroseconds = 100;
 
 // Fetching ahead.
 
-// It costs up to 12% on 6 MB, and saves 35% on 24 MB and 55% on 32 MB of float16.
+// It costs up to 12% on 6 MB, and saves 30% on 24 MB and 55% on 32 MB of float16.
 inline constexpr int64_t kLookaheadBytes = 4 * kMiB;
 // A lead of 2 KB is up to twice as slow from memory, and one of 16 KB about level.
 inline constexpr int64_t kLeadBytes = 8 * kKiB;
@@ -38,7 +38,7 @@ inline constexpr int64_t kMostStateBytes = 256 * kKiB;
 inline constexpr int64_t kStagedBlockBytes = 32 * kKiB;
 // 1 MB is level with this.
 inline constexpr int64_t kDirectBlockBytes = 256 * kKiB;
-// Going down narrow columns this far at a time takes [2000000, 3] from 1,200 us to 300.
+// Going down narrow columns this far at a time takes [2000000, 3] from 1,200 us to 630.
 inline constexpr int64_t kPassBytes = 8 * kKiB;
 // Where the order is free: max over rows of 49 takes 188 us with lanes and 223 without, and over
 // rows of 20, 481 and 316.

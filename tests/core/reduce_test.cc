@@ -142,7 +142,7 @@ TEST(Options, CorrectionLessensTheDivisor) {
   }
 }
 
-TEST(Options, DISABLED_FloatsConvertToTheWholeRangeOfUint64) {
+TEST(Options, FloatsConvertToTheWholeRangeOfUint64) {
   const Array x = Array::of(kFloat64, {2}, {1e19, 1});
   EXPECT_TRUE(reduces_rightly(std::array{kSum}, x, {0}, {.dtype = kUint64}));
 }

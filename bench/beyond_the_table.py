@@ -1,0 +1,59 @@
+"""What the table of cases leaves out: tiny calls, gradients, and arrays of gigabytes."""
+
+from functools import partial
+
+import numpy as np
+from ceiling import THREADS, copy_seconds, seconds, share_cores
+
+import axfold
+from axfold import _native
+
+BUDGET = 0.1
+
+
+def tiny_calls() -> None:
+    print("nanoseconds for a call on float32 [3, 4]: axfold, NumPy")
+    x = np.ones((3, 4), np.float32)
+    for name in ("sum", "mean", "max", "argmax", "var", "transpose"):
+        arguments = (x,) if name == "transpose" else (x, 1)
+        calls = [partial(getattr(library, name), *arguments) for library in (axfold, np)]
+        times = [min(seconds(call, BUDGET / 5) for _ in range(5)) for call in calls]
+        print(f"  {name:10}", *(f"{time * 1e9:7.0f}" for time in times))
+
+
+def gradients() -> None:
+    names = ("sum", "mean", "max", "norm_l2")
+    print("gradients' share of the speed of moving their bytes:", *names)
+    for shape in ((8192, 2048), (2048, 768), (2_000_000, 3)):
+        x = np.random.default_rng(0).random(shape, np.float32)
+        dx = np.ones_like(x)
+        copying = copy_seconds(x, x.nbytes, BUDGET)
+        for axis in (0, 1):
+            shares = []
+            for name in names:
+                y = getattr(axfold, name)(x, axis)
+                call = partial(_native.reduce_backward, name, x, axis, y, y, None, dx)
+                arrays = 1 if name in ("sum", "mean") else 2  # those two do not read x
+                moved = arrays * (x.nbytes + y.nbytes)
+                shares.append(copying * moved / (2 * x.nbytes) / seconds(call, BUDGET))
+            print(f"  {shape!s:14} axis {axis}", *(f"{share:5.2f}" for share in shares))
+
+
+def large_arrays() -> None:
+    print("picoseconds a byte: row sum, column sum, row argmax, transpose")
+    row = np.random.default_rng(0).random(10_000, np.float32)
+    for rows in (5_000, 50_000):
+        x = np.tile(row, (rows, 1))
+        out = np.ones(x.shape[::-1], x.dtype)
+        calls = [partial(axfold.sum, x, 1), partial(axfold.sum, x, 0)]
+        calls += [partial(axfold.argmax, x, 1), partial(axfold.transpose, x, out=out)]
+        costs = [seconds(call, BUDGET) / x.nbytes for call in calls]
+        print(f"  {x.nbytes / 1e6:4.0f} MB", *(f"{cost * 1e12:6.1f}" for cost in costs))
+
+
+if __name__ == "__main__":
+    share_cores()
+    axfold.set_num_threads(THREADS)
+    tiny_calls()
+    gradients()
+    large_arrays()

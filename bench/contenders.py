@@ -1,0 +1,126 @@
+"""How each library runs a case. Each function prepares a call, and returns it to be timed."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from ceiling import THREADS
+
+Array: TypeAlias = Any
+Axes: TypeAlias = tuple[int, ...]
+Call: TypeAlias = Callable[[], Array]
+
+
+def numpy_call(op: str, x: Array, axes: Axes, w: Array, xp: Any = np) -> Call:
+    if op == "transpose":
+        out = np.empty([x.shape[a] for a in axes], x.dtype)
+        return lambda: (np.copyto(out, x.transpose(axes)), out)[1]
+    if op == "transpose_new":
+        return lambda: x.transpose(axes).copy()
+    if op == "equalization_scale":
+        return lambda: xp.sqrt(xp.abs(w).max(0) / xp.abs(x).max(0))
+    if op == "norm_l1":
+        return lambda: xp.abs(x).sum(axes)
+    if op == "norm_l2":
+        return lambda: xp.sqrt((x * x).sum(axes))
+    if op == "nanmean":
+        return lambda: xp.nanmean(x, axes)
+    if op == "logsumexp":
+
+        def logsumexp() -> Array:
+            top = x.max(axes, keepdims=True)
+            return xp.log(xp.exp(x - top).sum(axes)) + top.squeeze(axes)
+
+        return logsumexp
+    method, axis = getattr(x, op), axes[0] if op.startswith("arg") else axes
+    return lambda: method(axis)
+
+
+def torch_call(op: str, x: Array, axes: Axes, w: Array) -> Call:
+    import torch
+
+    torch.set_num_threads(THREADS)
+    t = torch.from_numpy(x)
+    if op == "transpose":
+        out = torch.from_numpy(np.empty([x.shape[a] for a in axes], x.dtype))
+        return lambda: out.copy_(t.permute(axes))
+    if op == "transpose_new":
+        return lambda: t.permute(axes).contiguous()
+    if op == "equalization_scale":
+        u = torch.from_numpy(w)
+
+        def peak(a: Array) -> Array:
+            return torch.maximum(a.amax(0), -a.amin(0))
+
+        return lambda: torch.sqrt(peak(u) / peak(t))
+    if op.startswith("norm"):
+        return lambda: torch.linalg.vector_norm(t, int(op[-1]), axes)
+    if op == "var":
+        return lambda: torch.var(t, axes, correction=0)
+    function = getattr(torch, {"max": "amax", "min": "amin"}.get(op, op))
+    axis = axes[0] if op.startswith("arg") else axes
+    return lambda: function(t, axis)
+
+
+def jax_call(op: str, x: Array, axes: Axes, w: Array) -> Call:
+    import jax
+
+    assert x.flags.c_contiguous, "JAX would time a packed copy, not the view"
+    jax.config.update("jax_enable_x64", True)
+    if op.startswith("transpose"):
+        function = jax.jit(lambda a, b: a.transpose(axes))
+    else:
+        function = jax.jit(lambda a, b: numpy_call(op, a, axes, b, jax.numpy)())
+    a, b = jax.device_put(x), jax.device_put(w)
+    return lambda: function(a, b).block_until_ready()
+
+
+def numbagg_call(op: str, x: Array, axes: Axes, w: Array) -> Call:
+    import numbagg
+
+    function = getattr(numbagg, op)
+    return lambda: function(x, axis=axes)
+
+
+OPERATOR_NAMES = {
+    "sum": "ReduceSum", "mean": "ReduceMean", "min": "ReduceMin", "max": "ReduceMax",
+    "norm_l1": "ReduceL1", "norm_l2": "ReduceL2", "argmax": "ArgMax", "argmin": "ArgMin",
+    "transpose": "Transpose", "transpose_new": "Transpose", "logsumexp": "ReduceLogSumExp",
+}  # fmt: skip
+
+
+def onnxruntime_call(op: str, x: Array, axes: Axes, w: Array) -> Call:
+    import onnxruntime
+    from onnx import helper, numpy_helper
+
+    name, constants = OPERATOR_NAMES[op], []
+    if op.startswith("transpose"):
+        node = helper.make_node(name, ["x"], ["y"], perm=axes)
+    elif op.startswith("arg"):
+        node = helper.make_node(name, ["x"], ["y"], axis=axes[0], keepdims=0)
+    else:
+        node = helper.make_node(name, ["x", "axes"], ["y"], keepdims=0)
+        constants = [numpy_helper.from_array(np.array(axes, np.int64), "axes")]
+    given = helper.make_tensor_value_info("x", helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
+    graph = helper.make_graph(
+        [node], "g", [given], [helper.make_empty_tensor_value_info("y")], constants
+    )
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=9)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = THREADS, 4
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    return lambda: session.run(None, {"x": x})[0]
+
+
+def axfold_call(op: str, x: Array, axes: Axes, w: Array) -> Call:
+    import axfold
+
+    axfold.set_num_threads(THREADS)
+    function = getattr(axfold, op.removesuffix("_new"))
+    if op == "transpose":
+        out = np.empty([x.shape[a] for a in axes], x.dtype)
+        return lambda: function(x, axes, out=out)
+    if op == "equalization_scale":
+        return lambda: function(x, w)
+    axis = axes[0] if op.startswith("arg") else axes
+    return lambda: function(x, axis)

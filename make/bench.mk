@@ -1,0 +1,10 @@
+# make bench                 axfold beside its peers, a sweep of random shapes, and the rest
+
+# PyTorch comes from the integrations' environment, and the other peers from .venv.
+bench: build .venv/bench.stamp $(CURDIR)/.venv-integrations/installed.stamp
+	$(python) bench/speed.py bench/cases.csv numpy torch=$(integrations)/bin/python onnxruntime \
+	  jax numbagg limit axfold > build/speed.txt
+	@cat build/speed.txt
+	$(python) bench/chart.py build/speed.txt build/speed.png
+	$(python) bench/sweep.py
+	$(python) bench/beyond_the_table.py
