@@ -115,9 +115,8 @@ def main() -> None:
         x = load(sys.argv[1])
     else:
         x = np.random.default_rng(0).standard_normal((64, 256, 384), np.float32)
-    print(
-        f"\naxfold {axfold.__version__}, {axfold.cpu_target()}, {axfold.get_num_threads()} threads; {x.dtype} {x.shape}\n"
-    )
+    machine = f"{axfold.cpu_target()}, {axfold.get_num_threads()} threads"
+    print(f"\naxfold {axfold.__version__}, {machine}; {x.dtype} {x.shape}\n")
     print(f"{'milliseconds':24}{'axfold':>10}{'NumPy':>10}{'speed-up':>10}")
     sys.exit(not all([*show_arrays(x), show_scales(x), show_operator(x)]))
 
