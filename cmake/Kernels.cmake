@@ -31,6 +31,12 @@ foreach(target IN LISTS AXFOLD_CPU_TARGETS)
   target_compile_definitions(${objects} PRIVATE
     AXFOLD_TARGET=${target} AXFOLD_VECTOR_BYTES=${${target}_bytes}
     HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES)
+  if(AXFOLD_SANITIZERS)
+    # These checks take the address of every vector temporary, and then one file compiles for
+    # minutes. ASan still checks each access to an array or to scratch.
+    target_compile_options(${objects} PRIVATE
+      -fno-sanitize-address-use-after-scope -fno-sanitize=null,object-size,pointer-overflow,vptr)
+  endif()
   string(TOUPPER ${target} upper)
   target_compile_definitions(axfold PRIVATE AXFOLD_HAS_${upper})
   target_sources(axfold PRIVATE $<TARGET_OBJECTS:${objects}>)

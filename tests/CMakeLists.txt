@@ -1,4 +1,7 @@
 axfold_find_googletest()
+if(TARGET gtest)  # built from source, where its warnings are not ours to fix
+  target_compile_options(gtest PRIVATE -w)
+endif()
 
 function(axfold_add_tests name folder library)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)

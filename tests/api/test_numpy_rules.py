@@ -143,6 +143,23 @@ def test_transpose_moves_the_bits_of_any_fixed_size_dtype(dtype):
         assert result.tobytes() == noise.transpose(*order, 3).tobytes()
 
 
+@pytest.mark.parametrize("width", [1, 2, 4, 8])
+def test_transposes_larger_than_the_caches(width):
+    noise = np.random.default_rng(0).integers(0, 2**63, 3_000_000).view(f"u{width}")
+    for inner, axes, shift in [
+        ((1024,), (1, 0), 0),
+        ((1001,), (1, 0), 1),
+        ((3,), (1, 0), 0),
+        ((3, 40_001), (0, 2, 1), 3),
+        ((64, 200), (1, 0, 2), 1),
+        ((31, 33, 35), (3, 2, 1, 0), 0),
+    ]:
+        x = noise[: noise.size - noise.size % np.prod(inner)].reshape(-1, *inner)
+        expected = x.transpose(axes)
+        out = np.zeros(x.size + shift, x.dtype)[shift:].reshape(expected.shape)
+        assert np.array_equal(axfold.transpose(x, axes, out=out), expected), (x.shape, axes)
+
+
 def test_equalization_scale():
     generator = np.random.default_rng(0)
     x, w, v = (generator.standard_normal(shape) for shape in [(2, 3, 9), (4, 9), (5, 9)])

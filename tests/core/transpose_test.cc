@@ -61,12 +61,12 @@ TEST(Transpose, ManyMegabytes) {
     const WithThreads threads(random.pick({1, 2, 3}));
     EXPECT_TRUE(transposes_rightly(noise(random, dtype, shape), order, {.shift_bytes = shift}));
   };
-  check(kFloat32, {2048, 1024}, {1, 0}, 16);
+  check(kFloat32, {2048, 2304}, {1, 0}, 16);
   check(kFloat32, {1499, 1501}, {1, 0}, 0);
   check(kFloat32, {3, 3, 499, 501}, {0, 2, 3, 1}, 4);
   check(kFloat64, {2, 401, 499, 3}, {0, 3, 1, 2}, 1);
-  check(kFloat64, {150, 160, 49}, {1, 0, 2}, 8);
-  check(kFloat64, {31, 33, 35, 37}, {3, 2, 1, 0}, 0);
+  check(kFloat64, {150, 160, 99}, {1, 0, 2}, 8);
+  check(kFloat64, {41, 37, 39, 43}, {3, 2, 1, 0}, 0);
   check(kFloat16, {2051, 1049}, {1, 0}, 2);
   check(kUint8, {2100, 2111}, {1, 0}, 0);
 }
