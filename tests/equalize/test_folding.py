@@ -149,6 +149,7 @@ def test_a_post_norm_model_is_refused():
 
 def test_the_table_can_be_extended(monkeypatch):
     model = tiny_model("phi3")
+    monkeypatch.delitem(FAMILIES, "phi3", raising=False)  # the docs' example adds it
     assert_refused(model, ValueError, "'phi3'.*FAMILIES")
     monkeypatch.setitem(FAMILIES, "phi3", FAMILIES["llama"])
     assert_refused(model, ValueError, "has no model.layers.0.self_attn.q_proj")
