@@ -43,7 +43,7 @@ def show_speed() -> None:
 
 def show_memory() -> None:
     model = GPT2Model(GPT2Config(n_embd=64, n_layer=2, n_head=2))
-    for windows in 32, 256, 2048:
+    for windows in 16, 128, 1024:
         batches = torch.randint(model.config.vocab_size, (windows, 1, 256))
         equalize(model, batches, alpha="auto")
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024

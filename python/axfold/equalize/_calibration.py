@@ -143,7 +143,16 @@ def sample_activations(
         for batch, share in zip(batches, drawn.split(counts), strict=True)
         if share.any()
     ]
-    rows: dict[str, list[torch.Tensor]] = {group.reader: [] for group in groups}
+    # Allocated beforehand: small pieces, kept between large activations, fragment the heap.
+    size = int(drawn.sum())
+    samples = {g.reader: g.weights[0].new_empty(size, g.weights[0].shape[1]) for g in groups}
+    unfilled = dict(samples)
+
+    def observe(name: str, x: torch.Tensor, batch: Batch) -> None:
+        rows = x[batch.is_data]
+        unfilled[name][: len(rows)] = rows
+        unfilled[name] = unfilled[name][len(rows) :]
+
     with tqdm(thinned, "sampling", unit="batch", disable=not progress) as bar:
-        _watch(model, bar, rows, lambda name, x, batch: rows[name].append(x[batch.is_data]))
-    return {group.name: torch.cat(rows.pop(group.reader)) for group in groups}
+        _watch(model, bar, samples, observe)
+    return {group.name: samples[group.reader] for group in groups}
