@@ -1,13 +1,12 @@
 #include "cpu/tile.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <cstring>
 #include <utility>
 
 #include "cpu/blocks.h"
-#include "cpu/move.h"
+#include "cpu/lane_merge.h"
 
 namespace axfold::cpu {
 namespace {
@@ -71,69 +70,8 @@ States Tile::fold_piece(int64_t piece) {
   fold_blocks(fold_.reducer, region, folded,
               {in_, scratch_ + fold_.areas.staged, scratch_ + fold_.areas.staging},
               plan.looks_ahead);
-  return merge_lanes(part, folded, region);
-}
-
-// Neighbouring lanes merge first, one axis at a time from the innermost. A row's lanes lie side by
-// side, and are merged where they are. Others are first moved outermost, which makes each merge
-// one vertical run over all of the tile's outputs.
-States Tile::merge_lanes(const Part& part, const States& folded, Region& region) const {
-  const ReducerKernels& reducer = fold_.reducer;
-  AxisList lanes = part.lanes;
-  if (lanes.empty() && &part == &fold_.plan.body) return folded;
-  if (!lanes.empty()) {
-    const FoldAxis& inner = part.axes[part.cell_order.back()];
-    if (inner.role == Role::kLane && inner.index == lanes.size() - 1 &&
-        std::has_single_bit<uint64_t>(inner.extent)) {
-      for (int64_t step = 1; step < inner.extent; step *= 2) {
-        reducer.merge_pairs(folded, region.cells /= 2, step * inner.to);
-      }
-      for (const int i : part.cell_order)
-        region.cell_strides[i] >>= std::countr_zero<uint64_t>(inner.extent);
-      lanes.back().extent = 1;
-    }
-  }
-  make_dense(lanes, &Axis::from, outputs_);
-  const int64_t* const cell_strides = region.cell_strides;
-
-  AxisList moves;
-  bool in_order = true;
-  for (const int i : part.cell_order) {
-    const FoldAxis& axis = part.axes[i];
-    const Axis& place = (axis.role == Role::kKept ? kept_ : lanes)[axis.index];
-    moves.push_back(
-        {place.extent, cell_strides[i], axis.role == Role::kKept ? place.to : place.from});
-    in_order &= place.extent == 1 || moves.back().from == moves.back().to;
-  }
-  States states = folded;
-  if (!in_order) {
-    states.data = scratch_ + fold_.areas.compacted;
-    Lookaheads idle;
-    for (int field = 0; field < reducer.fields; ++field) {
-      const int64_t bytes = reducer.field_bytes[field];
-      AxisList axes;
-      for (const Axis& axis : moves)
-        axes.push_back({axis.extent, axis.from * bytes, axis.to * bytes});
-      move_block(folded.data + field * folded.pitch, states.data + field * states.pitch, axes,
-                 bytes, idle);
-    }
-  }
-
-  // Once an axis is merged, its totals are the first of each run of it.
-  while (!lanes.empty()) {
-    const Axis lane = take_innermost(lanes);
-    for_each_position(lanes, [&](Offsets outer) {
-      for (int64_t step = 1; step < lane.extent; step *= 2) {
-        for (int64_t i = 0; i + step < lane.extent; i += 2 * step) {
-          const int64_t cell = outer.from + i * lane.from;
-          reducer.merge({states.data, states.pitch, cell},
-                        {states.data, states.pitch, cell + step * lane.from}, outputs_,
-                        step * lane.to);
-        }
-      }
-    });
-  }
-  return states;
+  if (part.lanes.empty() && !is_tail) return folded;
+  return merge_lanes(fold_.reducer, region, kept_, folded, scratch_ + fold_.areas.compacted);
 }
 
 States Tile::fold_all() {

@@ -1,7 +1,6 @@
 // One worker's work on one tile of a reduction's outputs.
 #pragma once
 
-#include "cpu/blocks.h"
 #include "cpu/fold.h"
 
 namespace axfold::cpu {
@@ -22,7 +21,6 @@ class Tile {
   bool finish(const States& totals, Results results);
 
  private:
-  States merge_lanes(const Part& part, const States& folded, Region& region) const;
   bool finish_into(const States& totals, const Results& values) const;
   void rescue(const Results& values, int direction);
   Results spare_results(int set) const;
