@@ -5,6 +5,7 @@
 #include <cstring>
 #include <utility>
 
+#include "cpu/move.h"
 #include "plan/order.h"
 #include "plan/tuning.h"
 #include "tensor/buffer.h"
@@ -56,9 +57,10 @@ struct Block {
   }
 
   // The lead clears what the kernel reads out of order: a pass, or all of a block that is staged.
-  void look_ahead(int64_t bytes, bool staged) {
-    const AxisList axes = all_axes();
-    int64_t lead = volume_of(axes) * bytes;
+  void look_ahead(int64_t bytes, bool staged, const Axis& repeats) {
+    AxisList axes = all_axes();
+    int64_t lead = std::max(volume_of(axes) * bytes, tuning::kLeadBytes);
+    axes.push_back(repeats);
     const bool has_lines_inside =
         cells.size() > 1 && !steps.empty() && cells[cells.size() - 2].from < steps.back().from;
     if (!staged && !has_lines_inside) {
@@ -68,42 +70,46 @@ struct Block {
     ahead.from = Lookahead(in, axes, &Axis::from, bytes, lead);
   }
 
-  // Packs the block as [steps][cells].
-  void move_to(const Stage& stage) {
+  // Takes the block to be packed at `place` as [steps][cells], and returns the move that does it.
+  AxisList pack_at(const std::byte* place, int64_t bytes) {
     AxisList axes = all_axes();
-    make_dense(axes, &Axis::to, size_of(stage.conversion.to.dtype));
+    make_dense(axes, &Axis::to, bytes);
     for (int i = 0; i < steps.size(); ++i) steps[i].from = axes[i].to;
     for (int i = 0; i < cells.size(); ++i) cells[i].from = axes[steps.size() + i].to;
     merge_neighbours(cells);
-    stage_block(in, stage.block, axes, stage.conversion, stage.scratch, ahead);
-    in = stage.block;
+    in = place;
+    return axes;
   }
 };
 
+// Cuts a block into panels for the kernel, taking the innermost of its axes for them.
 class Folder {
  public:
-  Folder(const ReducerKernels& reducer, int64_t bytes, int64_t all_cells)
-      : reducer_(reducer), bytes_(bytes), all_cells_(all_cells) {}
-
-  // Uses the block's axes up.
-  void fold_block(Block& block, const States& states) const {
-    const int64_t pass = block.pass(bytes_);
-    Panel panel{};
+  Folder(const ReducerKernels& reducer, Block& block, int64_t bytes, int64_t all_cells)
+      : reducer_(reducer),
+        block_(block),
+        bytes_(bytes),
+        all_cells_(all_cells),
+        pass_(block.pass(bytes)) {
     const bool has_width = !block.cells.empty() && block.cells.back().to == 1;
-    panel.width = has_width ? take_innermost(block.cells).extent : 1;
-    panel.lines = take_innermost(block.cells);
-    panel.steps = take_innermost(block.steps);
-    Offsets origin;
-    if (panel.steps.to < 0) reverse(panel.steps, origin);
+    shape_.width = has_width ? take_innermost(block.cells).extent : 1;
+    shape_.lines = take_innermost(block.cells);
+    shape_.steps = take_innermost(block.steps);
+    if (shape_.steps.to < 0) reverse(shape_.steps, origin_);
+  }
 
-    for_each_position(block.steps, [&](Offsets step) {
-      panel.first_index = block.first_index + origin.to + step.to;
-      panel.fresh = std::exchange(block.fresh, false);
-      for_each_position(block.cells, [&](Offsets cell) {
-        panel.in = block.in + origin.from + step.from + cell.from;
-        fold_panel(panel, pass, {states.data, states.pitch, block.first_cell + cell.to},
-                   block.ahead.from);
+  void fold(const States& states) const {
+    Panel panel = shape_;
+    panel.fresh = block_.fresh;
+    for_each_position(block_.steps, [&](Offsets step) {
+      panel.first_index = block_.first_index + origin_.to + step.to;
+      for_each_position(block_.cells, [&](Offsets cell) {
+        panel.in = block_.in + origin_.from + step.from + cell.from;
+        fold_panel(panel, pass_,
+                   {states.data, states.pitch, states.cell + block_.first_cell + cell.to},
+                   block_.ahead.from);
       });
+      panel.fresh = false;
     });
   }
 
@@ -154,9 +160,32 @@ class Folder {
   }
 
   const ReducerKernels& reducer_;
+  Block& block_;
   int64_t bytes_;
   int64_t all_cells_;
+  int64_t pass_;
+  Panel shape_{};
+  Offsets origin_;
 };
+
+// `repeats` leads to further blocks of the same shape (to: cells), if they need no conversion.
+void fold_staged(const ReducerKernels& reducer, Block& block, const Axis& repeats,
+                 const States& states, const Stage& stage, int64_t all_cells) {
+  const int64_t bytes = size_of(stage.conversion.to.dtype);
+  const std::byte* const source = block.in;
+  AxisList move = block.pack_at(stage.block, bytes);
+  const Folder folder(reducer, block, bytes, all_cells);
+  const auto fold = [&](int64_t i) { folder.fold({states.data, states.pitch, i * repeats.to}); };
+  if (repeats.extent == 1) {
+    stage_block(source, stage.block, move, stage.conversion, stage.scratch, block.ahead);
+    return fold(0);
+  }
+  const auto use = [](const void* closure, int64_t i) {
+    (*static_cast<decltype(&fold)>(closure))(i);
+  };
+  move_series(source, stage.block, move, bytes, {repeats.extent, repeats.from, use, &fold},
+              block.ahead);
+}
 
 }  // namespace
 
@@ -172,9 +201,20 @@ void fold_blocks(const ReducerKernels& reducer, const Region& region, const Stat
   do {
     Block block(region, box);
     const bool staged = !readable || !block.has_vectors(bytes, reducer.vector_cells);
-    if (looks_ahead) block.look_ahead(size_of(stage.conversion.from.dtype), staged);
-    if (staged) block.move_to(stage);
-    Folder(reducer, bytes, region.cells).fold_block(block, states);
+    Axis repeats = kUnitAxis;
+    if (part.in_strips && stage.conversion.is_plain()) {
+      const int axis = part.cell_order.back();
+      Span& strip = box[axis];
+      repeats = {(region.extents[axis] - strip.start) / strip.extent,
+                 strip.extent * part.axes[axis].from, strip.extent};
+      strip.start += (repeats.extent - 1) * strip.extent;
+    }
+    if (looks_ahead) block.look_ahead(size_of(stage.conversion.from.dtype), staged, repeats);
+    if (staged) {
+      fold_staged(reducer, block, repeats, states, stage, region.cells);
+    } else {
+      Folder(reducer, block, bytes, region.cells).fold(states);
+    }
   } while (blocks.advance(box));
 }
 

@@ -26,6 +26,7 @@ struct Block {
   std::byte* to;
   AxisList& axes;
   int64_t bytes;
+  const Series& series;
   Lookaheads& ahead;
 
   void simplify() {
@@ -44,7 +45,11 @@ struct Block {
 
   // Calls move(from, to) at each position of the axes that are left.
   void for_each(const auto& move) const {
-    for_each_position(axes, [&](Offsets at) { move(from + at.from, to + at.to); });
+    for (int64_t i = 0; i < series.count; ++i) {
+      const std::byte* const source = from + i * series.stride;
+      for_each_position(axes, [&](Offsets at) { move(source + at.from, to + at.to); });
+      if (series.use != nullptr) series.use(series.closure, i);
+    }
   }
 
   int find(int64_t Axis::*side, int64_t stride) const {
@@ -196,7 +201,12 @@ Axis take_long(AxisList& axes) {
 
 void move_block(const std::byte* from, std::byte* to, AxisList& axes, int64_t bytes,
                 Lookaheads& ahead) {
-  Block block{from, to, axes, bytes, ahead};
+  move_series(from, to, axes, bytes, {1, 0, nullptr, nullptr}, ahead);
+}
+
+void move_series(const std::byte* from, std::byte* to, AxisList& axes, int64_t bytes,
+                 const Series& series, Lookaheads& ahead) {
+  Block block{from, to, axes, bytes, series, ahead};
   block.simplify();
   if (move_as_vectors(block)) return;
   const Axis inner = block.bytes < 64 ? take_long(axes) : take_innermost(axes);

@@ -175,8 +175,29 @@ void order_cells(Part& part, const FoldTraits& traits) {
   std::rotate(longest, longest + 1, order.end());
 }
 
+// Short rows are transposed a strip at a time, so that a strip and its copy both stay in L1.
+int64_t cut_strips(Part& part, const FoldTraits& traits) {
+  if (!part.staged || traits.converts || part.cell_order.empty()) return 0;
+  const int rows = part.cell_order.back();
+  int64_t row = 1;
+  for (int i = rows + 1; i < part.axes.size(); ++i) row *= part.axes[i].extent;
+  const auto is_step = [](const FoldAxis& axis) { return axis.role == Role::kStep; };
+  const bool holds_steps = std::any_of(part.axes.begin() + rows, part.axes.end(), is_step);
+  if (!holds_steps || row * traits.vector_cells * traits.in_bytes > 2 * tuning::kStripBytes)
+    return 0;
+  const int64_t strip =
+      round_up(ceil_div(tuning::kStripBytes, row * traits.in_bytes), traits.vector_cells);
+  if (part.axes[rows].extent < 2 * strip) return 0;
+  for (int i = 0; i < part.axes.size(); ++i) {
+    part.axes[i].block = i < rows ? 1 : (i == rows ? strip : part.axes[i].extent);
+  }
+  part.in_strips = true;
+  return strip * row;
+}
+
 // A block has at least a group of steps and a vector of cells, then grows as the input lies.
 int64_t cut_blocks(Part& part, const FoldTraits& traits) {
+  if (const int64_t strip = cut_strips(part, traits); strip > 0) return strip;
   const auto granule = [&](int i) -> int64_t {
     const FoldAxis& axis = part.axes[i];
     if (axis.role == Role::kStep) return axis.index == part.steps.size() - 1 ? order::kGroup : 1;

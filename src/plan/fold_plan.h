@@ -41,6 +41,7 @@ struct Part {
   PerAxis<FoldAxis> axes;   // kept, lanes and steps together, as they lie in the input
   PerAxis<int> cell_order;  // the kept and lane axes among them, as they lie in the states
   bool staged = false;
+  bool in_strips = false;  // blocks are small, and follow each other along the last cell axis
 };
 
 struct FoldPlan {

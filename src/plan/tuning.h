@@ -36,6 +36,8 @@ inline constexpr int64_t kColumnRunBytes = 4 * kKiB;
 inline constexpr int64_t kMostStateBytes = 256 * kKiB;
 // 16 KB is level with this; 4 KB is twice as slow on short rows.
 inline constexpr int64_t kStagedBlockBytes = 32 * kKiB;
+// Rows of 49 take 433 us in blocks of 32 KB, 361 in strips of 10 KB and 420 in strips of 4.
+inline constexpr int64_t kStripBytes = 10 * kKiB;
 // 1 MB is level with this.
 inline constexpr int64_t kDirectBlockBytes = 256 * kKiB;
 // Going down narrow columns this far at a time takes [2000000, 3] from 1,200 us to 630.

@@ -107,8 +107,11 @@ AXFOLD_INLINE void load_pairs(const std::byte* from, const auto& rows, int64_t r
     const hn::Repartition<uint64_t, Strip<T, kBlocks>> words;
     const auto a = hn::BitCast(words, upper);
     const auto b = hn::BitCast(words, lower);
-    left = hn::BitCast(tag, hn::OddEvenBlocks(hn::SwapAdjacentBlocks(b), a));
-    right = hn::BitCast(tag, hn::OddEvenBlocks(b, hn::SwapAdjacentBlocks(a)));
+    // One instruction each, where Highway's block operations take two.
+    using Words = hn::Vec<decltype(words)>;
+    left = hn::BitCast(tag, Words{__builtin_shufflevector(a.raw, b.raw, 0, 1, 8, 9, 4, 5, 12, 13)});
+    right =
+        hn::BitCast(tag, Words{__builtin_shufflevector(a.raw, b.raw, 2, 3, 10, 11, 6, 7, 14, 15)});
   }
 }
 
