@@ -25,10 +25,12 @@ void Registry::add_kernel(const std::string& type, Device device, const std::str
                           Kernel kernel) {
   const auto entry = entries_.find(type);
   if (entry == entries_.end()) fail("Registry::add_kernel: operator ", type, " has no schema");
-  if (!entry->second.kernels.try_emplace({device, engine}, std::move(kernel)).second) {
+  Kernel& place = entry->second.kernels[{device, engine}];
+  if (place) {
     fail("Registry::add_kernel: operator ", type, " has a kernel for ", device, " and engine '",
          engine, "' already");
   }
+  place = std::move(kernel);
 }
 
 const Schema* Registry::find(const std::string& type) const {
