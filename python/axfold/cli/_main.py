@@ -35,6 +35,7 @@ def _add_list(parser: argparse.ArgumentParser, flag: str, metavar: str, descript
 
 
 def _add_net(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s NET [options]"  # NET goes first, or an option's list would take it
     parser.add_argument("net", metavar="NET", type=Path, help="a Caffe2 NetDef, binary or text")
     parser.add_argument("--init", metavar="NET", type=Path, help="the net that makes its weights")
     _add_list(parser, "--input", "NAME=FILE.npy", "a blob's value; it replaces the init net's")
@@ -54,7 +55,7 @@ def _parser() -> argparse.ArgumentParser:
     run = add_command("run", "run a net, and save its outputs", _run.run)
     _add_net(run)
     run.add_argument(
-        "--output", metavar="OUT.npz", type=Path, required=True, help="written only on success"
+        "--output", metavar="OUT.npz", type=Path, required=True, help="where to save (required)"
     )
     _add_list(run, "--fetch", "BLOB", "what to save (default: the external outputs, or else all)")
     run.add_argument(
