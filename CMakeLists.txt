@@ -40,11 +40,9 @@ target_include_directories(axfold PRIVATE src PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(axfold PRIVATE Threads::Threads)
 include(cmake/Kernels.cmake)
+include(cmake/Cuda.cmake)
 
-if(EXISTS ${PROJECT_SOURCE_DIR}/src/graph)
 add_subdirectory(src/graph)
-endif()
-
 include(cmake/Install.cmake)
 
 if(AXFOLD_PYTHON)

@@ -3,16 +3,19 @@
 
 #include "api/checks.h"
 #include "api/copy.h"
+#include "api/devices.h"
 #include "api/prepared_reduction.h"
 #include "axfold/reduce.h"
 #include "cpu/dispatch.h"
 #include "cpu/gradient.h"
 #include "plan/tuning.h"
-#include "tensor/buffer.h"
 #include "tensor/text.h"
 
 namespace axfold {
 namespace {
+
+// A GPU has no cache to fit, but must be kept busy.
+constexpr int64_t kGpuSlabOutputs = 4 << 20;
 
 struct Rule {
   Derivative derivative;
@@ -119,11 +122,12 @@ class Backward {
     sort_descending(innermost_first, [&](int i) { return -std::abs(x.byte_strides[i]); });
     const int64_t wanted =
         std::max(tuning::kSlabBytes / size_of(working_) / count, tuning::kLeastSlabOutputs);
-    for (const int i : innermost_first)
-      slabs.grow(i, std::min({outputs, wanted, tuning::kMostSlabOutputs}) * count);
+    const int64_t most =
+        is_gpu(context_) ? kGpuSlabOutputs : std::min(wanted, tuning::kMostSlabOutputs);
+    for (const int i : innermost_first) slabs.grow(i, std::min(outputs, most) * count);
 
     const int64_t bytes = slabs.volume() / count * size_of(working_);
-    const Buffer held(2 * bytes);
+    const Temporary held(2 * bytes, context_);
     Box box = slabs.box(0);
     do {
       const ConstView slab = part_of(x, box);
@@ -143,10 +147,13 @@ class Backward {
  private:
   void apply(const ConstView& x, const ConstView& y, const ConstView& dy, const ConstView* first,
              const ConstView* second, const View& dx) const {
-    cpu::differentiate(
-        kernel_, working_, options_,
-        {rule_.reads_x ? &x : nullptr, rule_.reads_y ? &y : nullptr, &dy, first, second}, dx,
-        context_);
+    const std::array operands = {rule_.reads_x ? &x : nullptr, rule_.reads_y ? &y : nullptr, &dy,
+                                 first, second};
+    if (is_gpu(context_)) {
+      cuda::differentiate(rule_.derivative, working_, options_, operands, dx, context_);
+    } else {
+      cpu::differentiate(kernel_, working_, options_, operands, dx, context_);
+    }
   }
 
   Rule rule_;
@@ -178,9 +185,15 @@ void reduce_backward(Reduction reduction, const ConstView& x, const Axes& axes, 
   const Backward backward(reduction, rule, x.dtype, reduced, slice_length(x.shape, reduced),
                           options, context);
   if (element_count(x.shape) == 0) return;
+  if (is_gpu(context)) {
+    if (rule.reads_x) cuda::check_reachable(kOperation, "x", x.data);
+    if (rule.reads_y) cuda::check_reachable(kOperation, "y", y.data);
+    cuda::check_reachable(kOperation, "dy", dy.data);
+    cuda::check_reachable(kOperation, "dx", dx.data);
+  }
   if (may_overlap(spread_dy, dx) || may_overlap(spread_y, dx) ||
       (rule.reads_x && may_overlap(x, dx))) {
-    const Buffer aside(element_count(x.shape) * size_of(x.dtype));
+    const Temporary aside(element_count(x.shape) * size_of(x.dtype), context);
     const View held(aside.data(), x.dtype, x.shape);
     backward.run(x, spread_y, spread_dy, held);
     return copy(held, dx, context);

@@ -2,6 +2,7 @@
 
 #include "cpu/dispatch.h"
 #include "cpu/pool.h"
+#include "cuda/device.h"
 #include "tensor/text.h"
 
 namespace axfold {
@@ -16,6 +17,8 @@ void set_num_threads(int count) {
 int get_num_threads() { return cpu::pool_size(); }
 
 std::string_view cpu_target() { return cpu::active_target().name; }
+
+int cuda_device_count() { return cuda::device_count(); }
 
 std::string_view version() { return AXFOLD_VERSION; }
 

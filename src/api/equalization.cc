@@ -1,13 +1,14 @@
 #include "axfold/equalization.h"
 
 #include <algorithm>
-#include <cmath>
 #include <vector>
 
 #include "api/checks.h"
 #include "api/copy.h"
+#include "api/devices.h"
 #include "api/prepared_reduction.h"
 #include "plan/tuning.h"
+#include "reducers/scale.h"
 #include "tensor/text.h"
 
 namespace axfold {
@@ -55,11 +56,18 @@ void find_peaks(const ConstView& view, double* peaks, const Context& context) {
       .run(view.data, peaks, nullptr, context);
 }
 
-double scale_of(double a, double b, double alpha) {
-  if (a == 0 || b == 0) return 1;
-  if (alpha != 0.5) return std::pow(b, 1 - alpha) / std::pow(a, alpha);
-  const double ratio = b / a;
-  return std::isnormal(ratio) ? std::sqrt(ratio) : std::sqrt(b) / std::sqrt(a);
+void scale_on_gpu(const ConstView& x, std::span<const ConstView> weights, const View& out,
+                  double alpha, const Context& context) {
+  const int64_t channels = x.shape.back();
+  if (channels == 0) return;
+  const Temporary storage((1 + std::ssize(weights)) * channels * sizeof(double), context);
+  auto* const peaks = reinterpret_cast<double*>(storage.data());
+  find_peaks(x, peaks, context);
+  for (size_t i = 0; i < weights.size(); ++i) {
+    find_peaks(weights[i], peaks + (i + 1) * channels, context);
+  }
+  cuda::scale_peaks(peaks, std::ssize(weights), channels, alpha, context);
+  copy(ConstView(peaks, {channels}), out, context);
 }
 
 }  // namespace
@@ -67,6 +75,7 @@ double scale_of(double a, double b, double alpha) {
 void equalization_scale(const ConstView& x, std::span<const ConstView> weights, const View& out,
                         double alpha, const Context& context) {
   check_arguments(x, weights, out, alpha);
+  if (is_gpu(context)) return scale_on_gpu(x, weights, out, alpha, context);
   const auto overlaps_out = [&](const ConstView& view) { return may_overlap(view, out); };
   const int64_t channels = x.shape.back();
   const bool all_at_once = overlaps_out(x) || std::ranges::any_of(weights, overlaps_out);
@@ -82,11 +91,9 @@ void equalization_scale(const ConstView& x, std::span<const ConstView> weights, 
     find_peaks(columns_of(weights[0], first, count), b, context);
     for (const ConstView& w : weights.subspan(1)) {
       find_peaks(columns_of(w, first, count), other, context);
-      for (int64_t k = 0; k < count; ++k) {
-        if (other[k] > b[k] || std::isnan(other[k])) b[k] = other[k];
-      }
+      for (int64_t k = 0; k < count; ++k) b[k] = reducers::higher_peak(b[k], other[k]);
     }
-    for (int64_t k = 0; k < count; ++k) a[k] = scale_of(a[k], b[k], alpha);
+    for (int64_t k = 0; k < count; ++k) a[k] = reducers::scale_of(a[k], b[k], alpha);
     copy(ConstView(a, {count}), columns_of(out, first, count), context);
   }
 }

@@ -1,6 +1,10 @@
 #include "api/prepared_reduction.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "api/checks.h"
+#include "api/devices.h"
 #include "cpu/copy.h"
 #include "cpu/dispatch.h"
 #include "cpu/tasks.h"
@@ -36,11 +40,16 @@ PreparedReduction::PreparedReduction(std::string_view operation, const Recipe& r
       out_footprint_(footprint_of(out)),
       may_refuse_(recipe.formula == Reduction::kNanArgMin ||
                   recipe.formula == Reduction::kNanArgMax) {
-  const cpu::ReducerKernels& reducer = *cpu::kernels().reducer(recipe.formula, recipe.reads);
-  const Slices slices =
-      find_slices(x.shape, x.byte_strides, reduced,
-                  kept_strides(operation, "out", out, x.shape, reduced), reducer.indexed);
+  const Slices slices = find_slices(x.shape, x.byte_strides, reduced,
+                                    kept_strides(operation, "out", out, x.shape, reduced),
+                                    gives_index(recipe.formula));
   if (slices.outputs == 0) return;
+  if (is_gpu(context)) {
+    on_gpu_ = cuda::plan_fold(recipe.formula, recipe.reads, slices,
+                              {cpu::encoding_of(x), cpu::encoding_of(out)}, correction);
+    return;
+  }
+  const cpu::ReducerKernels& reducer = *cpu::kernels().reducer(recipe.formula, recipe.reads);
   cpu::Conversion in{cpu::encoding_of(x), {recipe.reads}};
   in.from.dtype = as_read(x.dtype, recipe.reads);
   const cpu::Conversion written{{as_written(reducer.result_dtype, out.dtype, slices.count)},
@@ -50,17 +59,18 @@ PreparedReduction::PreparedReduction(std::string_view operation, const Recipe& r
 
 void PreparedReduction::run(const void* x, void* out, void* second_out,
                             const Context& context) const {
-  if (!fold_) return;
+  if (!fold_ && !on_gpu_) return;
+  check_planned_device(operation_, !fold_, context);
   if ((x == nullptr && x_footprint_.end > 0) || out == nullptr) {
     fail(operation_, ": the data of ", out == nullptr ? "out" : "x",
          " is null; expected its elements");
   }
   const cpu::Results results{bytes_of(out), bytes_of(second_out)};
-  for (const std::byte* const result : results) {
-    if (result != nullptr && may_overlap(x, x_footprint_, result, out_footprint_)) {
-      return run_aside(bytes_of(x), results, context);
-    }
-  }
+  const bool overlaps = std::ranges::any_of(results, [&](const std::byte* result) {
+    return result != nullptr && may_overlap(x, x_footprint_, result, out_footprint_);
+  });
+  if (on_gpu_) return run_on_gpu(bytes_of(x), results, overlaps, context);
+  if (overlaps) return run_aside(bytes_of(x), results, context);
   // A refusal must leave `out` as it was. What is too large to hold back is rehearsed.
   if (may_refuse_) {
     const bool is_small = fold_->plan.slices.outputs * 8 <= tuning::kMostPartialBytes;
@@ -68,6 +78,15 @@ void PreparedReduction::run(const void* x, void* out, void* second_out,
     fold_into(*fold_, bytes_of(x), {}, context);
   }
   fold_into(*fold_, bytes_of(x), results, context);
+}
+
+void PreparedReduction::run_on_gpu(const std::byte* x, cpu::Results results, bool overlaps,
+                                   const Context& context) const {
+  if (x_footprint_.end > 0) cuda::check_reachable(operation_, "x", x);
+  for (const std::byte* const result : results) {
+    if (result != nullptr) cuda::check_reachable(operation_, "out", result);
+  }
+  overlaps ? on_gpu_->run_aside(x, results, context) : on_gpu_->run(x, results, context);
 }
 
 // Reduces into a temporary, and copies from there.
@@ -98,10 +117,12 @@ void PreparedReduction::fold_into(const cpu::Fold& fold, const std::byte* x, cpu
 }
 
 size_t PreparedReduction::scratch_bytes() const {
+  if (on_gpu_) return on_gpu_->scratch_bytes();
   return fold_ ? cpu::Scratch::with_padding(fold_->scratch_bytes()) : 0;
 }
 
 std::string PreparedReduction::describe() const {
+  if (on_gpu_) return text(operation_, ": ", on_gpu_->describe());
   return text(operation_, ": ", fold_ ? axfold::describe(fold_->plan) : "no outputs");
 }
 

@@ -7,6 +7,7 @@
 
 #include "api/recipe.h"
 #include "cpu/fold.h"
+#include "cuda/backend.h"
 #include "tensor/layout.h"
 
 namespace axfold {
@@ -24,6 +25,8 @@ class PreparedReduction {
   std::string describe() const;
 
  private:
+  void run_on_gpu(const std::byte* x, cpu::Results results, bool overlaps,
+                  const Context& context) const;
   void run_aside(const std::byte* x, cpu::Results results, const Context& context) const;
   void fold_into(const cpu::Fold& fold, const std::byte* x, cpu::Results results,
                  const Context& context) const;
@@ -32,7 +35,9 @@ class PreparedReduction {
   Footprint x_footprint_;
   Footprint out_footprint_;
   bool may_refuse_;
-  std::optional<cpu::Fold> fold_;  // none if there are no outputs
+  // One of these, or neither if there are no outputs.
+  std::optional<cpu::Fold> fold_;
+  std::shared_ptr<const cuda::Task> on_gpu_;
 };
 
 int64_t slice_length(const Dims& shape, AxisSet reduced);

@@ -113,6 +113,11 @@ Recipe recipe_for(Reduction reduction, DType input, int64_t count, const ReduceO
   }
 }
 
+bool gives_index(Formula formula) {
+  return formula.number < kDescriptions.size() &&
+         kDescriptions[formula.number].family == Family::kPlace;
+}
+
 bool needs_elements(Formula formula) {
   if (formula.number >= kDescriptions.size()) return formula == Helper::kMinMax;
   const Family family = kDescriptions[formula.number].family;

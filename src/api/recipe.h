@@ -17,6 +17,8 @@ struct Recipe {
 // `count` is the length of a slice.
 Recipe recipe_for(Reduction reduction, DType input, int64_t count, const ReduceOptions& options);
 
+bool gives_index(Formula formula);
+
 // Whether an empty slice has no result.
 bool needs_elements(Formula formula);
 

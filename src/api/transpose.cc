@@ -4,8 +4,10 @@
 
 #include "api/checks.h"
 #include "api/copy.h"
+#include "api/devices.h"
 #include "cpu/copy.h"
 #include "cpu/tasks.h"
+#include "cuda/backend.h"
 #include "tensor/layout.h"
 #include "tensor/text.h"
 
@@ -30,18 +32,28 @@ class PreparedCopy {
       append_merged(axes, {to.shape[i], from.byte_strides[source_axes[i]], to.byte_strides[i]});
     }
     append_merged(axes, {words, word, word});
-    copy_.emplace(axes, conversion_, cpu::threads_of(context));
+    if (is_gpu(context)) {
+      on_gpu_ = cuda::plan_copy(axes, conversion_);
+    } else {
+      copy_.emplace(axes, conversion_, cpu::threads_of(context));
+    }
   }
 
   void run(const void* from, void* to, const Context& context) const {
-    if (!copy_) return;
+    if (!copy_ && !on_gpu_) return;
+    check_planned_device(operation_, !copy_, context);
     if (from == nullptr || to == nullptr) {
       fail(operation_, ": the data of ", to == nullptr ? "out" : "x",
            " is null; expected its elements");
     }
-    if (!may_overlap(from, from_footprint_, to, to_footprint_)) {
-      return copy_->run(bytes_of(from), bytes_of(to), context);
+    const bool overlaps = may_overlap(from, from_footprint_, to, to_footprint_);
+    if (on_gpu_) {
+      cuda::check_reachable(operation_, "x", from);
+      cuda::check_reachable(operation_, "out", to);
+      if (overlaps) return on_gpu_->run_aside(bytes_of(from), {bytes_of(to)}, context);
+      return on_gpu_->run(bytes_of(from), {bytes_of(to)}, context);
     }
+    if (!overlaps) return copy_->run(bytes_of(from), bytes_of(to), context);
     const CopyPlan& plan = copy_->plan();
     AxisList there = plan.axes;
     AxisList back = plan.axes;
@@ -58,6 +70,7 @@ class PreparedCopy {
     return copy_ ? cpu::Scratch::with_padding(copy_->scratch_bytes()) : 0;
   }
   std::string describe() const {
+    if (on_gpu_) return text(operation_, ": ", on_gpu_->describe());
     return text(operation_, ": ", copy_ ? axfold::describe(copy_->plan()) : "no elements");
   }
 
@@ -66,7 +79,9 @@ class PreparedCopy {
   cpu::Conversion conversion_;
   Footprint from_footprint_;
   Footprint to_footprint_;
-  std::optional<cpu::Copy> copy_;  // none if there are no elements
+  // One of these, or neither if there are no elements.
+  std::optional<cpu::Copy> copy_;
+  std::shared_ptr<const cuda::Task> on_gpu_;
 };
 
 Dims permuted(const Dims& shape, const Dims& source_axes) {

@@ -4,8 +4,6 @@
 // integers have one order everywhere, and 16-bit floats need no widening.
 #pragma once
 
-#include <utility>
-
 #include "reducers/reducer.h"
 
 namespace axfold::reducers {
@@ -84,18 +82,21 @@ struct FloatExtreme : Reducer<FloatExtreme<V, kSeek, kNan>> {
 template <class V, Seek kSeek>
 struct IntegerExtreme : Reducer<IntegerExtreme<V, kSeek>> {
   static constexpr bool kOrderFree = true;
+  using T = ElementOf<V>;
+  static constexpr bool kIsBool = std::is_same_v<T, bool>;
+  static constexpr bool kDropsSign = kSeek == Seek::kAbsMax && std::is_signed_v<T>;
+  using Unsigned = std::make_unsigned_t<Signed<sizeof(T)>>;
+  using State = As<V, std::conditional_t<kIsBool || kDropsSign, Unsigned, T>>;
 
-  AXFOLD_INLINE static auto key(V x) {
-    using T = ElementOf<V>;
-    if constexpr (std::is_same_v<T, bool>) {
-      return to<uint8_t>(x);
-    } else if constexpr (kSeek == Seek::kAbsMax && std::is_signed_v<T>) {
-      return bits<std::make_unsigned_t<T>>(abs(x));
+  AXFOLD_INLINE static State key(V x) {
+    if constexpr (kIsBool) {
+      return to<Unsigned>(x);
+    } else if constexpr (kDropsSign) {
+      return bits<Unsigned>(abs(x));
     } else {
       return x;
     }
   }
-  using State = decltype(key(std::declval<V>()));
   AXFOLD_INLINE static State better(State a, State b) {
     return kSeek == Seek::kMin ? min(a, b) : max(a, b);
   }

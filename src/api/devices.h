@@ -1,0 +1,40 @@
+// What the public functions need in order to run on either device.
+#pragma once
+
+#include <string_view>
+
+#include "cuda/device.h"
+#include "tensor/buffer.h"
+#include "tensor/text.h"
+
+namespace axfold {
+
+inline bool is_gpu(const Context& context) { return context.device == Device::kCuda; }
+
+inline void check_planned_device(std::string_view operation, bool planned_for_gpu,
+                                 const Context& context) {
+  if (planned_for_gpu != is_gpu(context)) {
+    fail(operation, ": the plan was made for ", planned_for_gpu ? "a GPU" : "the CPU",
+         "; expected to run it with a context of that device");
+  }
+}
+
+// Memory on the context's device, for the work of one call.
+class Temporary {
+ public:
+  Temporary(int64_t bytes, const Context& context) {
+    if (is_gpu(context)) {
+      on_gpu_ = cuda::allocate(bytes, context.stream);
+    } else {
+      on_cpu_ = Buffer(bytes);
+    }
+  }
+
+  std::byte* data() const { return on_gpu_ ? on_gpu_.get() : on_cpu_.data(); }
+
+ private:
+  Buffer on_cpu_;
+  cuda::Memory on_gpu_;
+};
+
+}  // namespace axfold

@@ -1,0 +1,47 @@
+// Devices, memory and streams, for the rest of the library. No CUDA header shows through it, and a
+// build without CUDA has it too. A failure is a DeviceError, or std::bad_alloc.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string_view>
+
+#include "axfold/context.h"
+
+namespace axfold::cuda {
+
+using Stream = CUstream_st*;  // null is the legacy default stream
+
+bool is_built();
+int device_count();
+
+// Makes a device current on this thread, until the end of the scope.
+class DeviceScope {
+ public:
+  explicit DeviceScope(int device);
+  DeviceScope(const DeviceScope&) = delete;
+  DeviceScope& operator=(const DeviceScope&) = delete;
+  ~DeviceScope();
+
+ private:
+  int previous_ = -1;  // if it was another
+};
+
+// On the current device, in the stream's order: work queued on `stream` before the last owner lets
+// go may still use it. The stream must live until then.
+using Memory = std::shared_ptr<std::byte>;
+Memory allocate(int64_t bytes, Stream stream);
+
+// Between any two of the host and the devices. It waits for the stream, and so for the copy.
+void transfer(void* to, const void* from, int64_t bytes, Stream stream);
+
+void synchronize(Stream stream);
+
+// Later work on `second` waits for what is now queued on `first`. The host does not wait.
+void order(Stream first, Stream second);
+
+// Refuses memory that a kernel on the current device would fault on, which would spoil the process.
+void check_reachable(std::string_view operation, std::string_view name, const void* data);
+
+}  // namespace axfold::cuda

@@ -1,0 +1,102 @@
+// Launches the backward pass, arithmetic and the equalization scales.
+#include "cuda/launch.h"
+#include "tensor/layout.h"
+
+namespace axfold::cuda {
+namespace {
+
+constexpr int kArrays = kOperands + 1;  // the output is the last
+
+struct SharedAxis {
+  int64_t extent;
+  Walk<kArrays>::Strides strides;
+};
+
+// In the order of the output, with neighbours merged where every array allows it. There is at least
+// one.
+PerAxis<SharedAxis> shared_axes(const std::array<const ConstView*, kArrays>& arrays) {
+  const Dims& shape = arrays.back()->shape;
+  PerAxis<SharedAxis> given;
+  for (int i = 0; i < shape.size(); ++i) {
+    if (shape[i] == 1) continue;
+    given.push_back({shape[i], {}});
+    for (int a = 0; a < kArrays; ++a) {
+      if (arrays[a] != nullptr) given.back().strides[a] = arrays[a]->byte_strides[i];
+    }
+  }
+  if (given.empty()) return {{1, {}}};
+  sort_descending(given, [](const SharedAxis& axis) { return std::abs(axis.strides.back()); });
+
+  PerAxis<SharedAxis> merged;
+  for (const SharedAxis& axis : given) {
+    const auto steps_over = [&](int64_t outer, int64_t inner) {
+      return outer == inner * axis.extent;
+    };
+    if (!merged.empty() && std::ranges::equal(merged.back().strides, axis.strides, steps_over)) {
+      merged.back() = {merged.back().extent * axis.extent, axis.strides};
+    } else {
+      merged.push_back(axis);
+    }
+  }
+  return merged;
+}
+
+void run(Kernel<ElementwiseJob> kernel, int rule, const reducers::DerivativeOptions& options,
+         const Operands& operands, const View& out, Stream stream) {
+  const ConstView written = out;
+  std::array<const ConstView*, kArrays> arrays{};
+  std::ranges::copy(operands, arrays.begin());
+  arrays.back() = &written;
+  PerAxis<SharedAxis> outer = shared_axes(arrays);
+  SharedAxis inner = outer.back();
+  outer.pop_back();
+
+  ElementwiseJob job{};
+  job.out = bytes_of(out.data);
+  job.inner_extent = inner.extent;
+  job.inner_strides = inner.strides;
+  job.rule = rule;
+  job.options = options;
+  for (int a = 0; a < kArrays; ++a) {
+    if (arrays[a] == nullptr) continue;
+    if (a < kOperands) job.in[a] = bytes_of(arrays[a]->data);
+    Alignment starts(arrays[a]->data);
+    for (const SharedAxis& axis : outer) starts.add(axis.strides[a]);
+    job.formats[a] = format_of(cpu::encoding_of(*arrays[a]), starts, inner.strides[a], kRun);
+  }
+
+  for (int64_t& stride : inner.strides) stride *= kRun;
+  job.runs = job.walk.start(ceil_div(inner.extent, kRun), inner.strides);
+  for (int i = outer.size() - 1; i >= 0; --i) {
+    job.walk.extend(job.runs, outer[i].extent, outer[i].strides);
+  }
+  launch(kernel, job, {ceil_div(job.runs.volume, kBlock)}, stream);
+}
+
+}  // namespace
+
+void differentiate(Derivative derivative, DType working, const reducers::DerivativeOptions& options,
+                   const Operands& operands, const View& dx, const Context& context) {
+  run(gradient_kernel(working), static_cast<int>(derivative), options, operands, dx,
+      context.stream);
+}
+
+void apply_formula(int number, DType working, const Operands& operands, const View& out,
+                   const Context& context) {
+  run(formula_kernel(working), number, {}, operands, out, context.stream);
+}
+
+Memory constant(uint64_t bits, Stream stream) {
+  Memory memory = allocate(sizeof bits, stream);
+  launch(constant_kernel(), ConstantJob{reinterpret_cast<uint64_t*>(memory.get()), bits},
+         {1, kWarp}, stream);
+  return memory;
+}
+
+void scale_peaks(double* peaks, int64_t weights, int64_t channels, double alpha,
+                 const Context& context) {
+  launch(scale_kernel(), ScaleJob{peaks, weights, channels, alpha}, {ceil_div(channels, kBlock)},
+         context.stream);
+}
+
+}  // namespace axfold::cuda

@@ -1,0 +1,198 @@
+// Plans and launches reductions.
+#include "cuda/order.h"
+#include "tensor/layout.h"
+#include "tensor/text.h"
+
+namespace axfold::cuda {
+namespace {
+
+constexpr int64_t kScratchAlignment = 256;
+
+DType working_type(DType reads, int64_t count) {
+  if (is_float(reads)) return reads == DType::kFloat64 ? reads : DType::kFloat32;
+  if (reads == DType::kBool && count == 0) return DType::kUint64;  // whose least value is false
+  if (reads == DType::kUint32) return DType::kInt64;
+  return size_of(reads) == 8 ? reads : DType::kInt32;
+}
+
+FoldKernels find_kernels(Formula formula, DType working) {
+  if (!is_float(working)) return integer_kernels(formula, working);
+  const FoldKernels arithmetic = arithmetic_kernels(formula, working);
+  return arithmetic.any != nullptr ? arithmetic : comparing_kernels(formula, working);
+}
+
+Team team_of(int lanes, int64_t outputs, bool lanes_adjacent) {
+  const int64_t least = std::max(kWarp / lanes, 1);
+  const int64_t across = std::clamp<int64_t>(ceil_power_of_two(outputs), least, kBlock / lanes);
+  return {lanes, static_cast<int>(across), lanes_adjacent};
+}
+
+class Fold final : public Task {
+ public:
+  Fold(Formula formula, DType reads, const Slices& slices, const Conversion& ends,
+       double correction)
+      : working_(working_type(reads, slices.count)),
+        kernels_(find_kernels(formula, working_)),
+        reads_(reads),
+        ends_(ends),
+        slices_(slices),
+        correction_(correction),
+        inner_(take_innermost(slices_.reduced)) {
+    if (ends_.from.dtype == DType::kUint64 && reads == DType::kInt64) ends_.from.dtype = reads;
+    const int64_t groups = volume_of(slices_.reduced) * ceil_div(inner_.extent, kGroup);
+    order_ = order_of(slices.count == 0 ? 0 : groups, inner_.from / size_of(ends.from.dtype));
+    lanes_adjacent_ =
+        slices.kept.empty() || depth_in_source(slices.kept.back()) >= depth_in_source(inner_);
+    if (inner_.to < 0) reverse(inner_, slices_.reduced_origin);  // indices must rise in a group
+  }
+
+  void run(const std::byte* in, Results out, const Context& context) const override {
+    Memory borrowed;
+    FoldJob job = job_for(in, out);
+    job.partials = scratch(context, borrowed);
+    run_passes(job, context.stream);
+    // Blocks whose results can be trusted, as nearly all can, end at once.
+    job.rescues = kernels_.rescues && ends_.from.dtype == DType::kFloat64 && slices_.count > 0;
+    if (job.rescues) run_passes(job, context.stream);
+  }
+
+  void run_aside(const std::byte* in, Results out, const Context& context) const override {
+    Fold fold = *this;
+    AxisList back = slices_.kept;
+    make_dense(back, &Axis::from, size_of(ends_.to.dtype));
+    const int64_t size = make_dense(fold.slices_.kept, &Axis::to, size_of(ends_.to.dtype));
+    fold.slices_.kept_origin.to = 0;
+
+    const int results = out[1] == nullptr ? 1 : 2;
+    const Memory aside = allocate(size * results, context.stream);
+    const Results held{aside.get(), results == 2 ? aside.get() + size : nullptr};
+    fold.run(in, held, context);
+    const auto copy = plan_copy(back, {ends_.to, ends_.to});
+    for (int i = 0; i < results; ++i) {
+      copy->run(held[i], {out[i] + slices_.kept_origin.to}, context);
+    }
+  }
+
+  int64_t scratch_bytes() const override {
+    return order_.chunks > 1 ? partial_bytes() + kScratchAlignment : 0;
+  }
+
+  std::string describe() const override {
+    return text(slices_.outputs, lanes_adjacent_ ? " rows of " : " columns of ", slices_.count,
+                " on a GPU, in ", order_.chunks, " chunks of ", order_.lanes, " lanes");
+  }
+
+ private:
+  int64_t partial_bytes() const { return order_.chunks * slices_.outputs * kernels_.state_bytes; }
+
+  std::byte* scratch(const Context& context, Memory& borrowed) const {
+    if (order_.chunks == 1) return nullptr;
+    if (context.scratch.empty()) {
+      borrowed = allocate(partial_bytes(), context.stream);
+      return borrowed.get();
+    }
+    if (static_cast<int64_t>(context.scratch.size()) < scratch_bytes()) {
+      fail("the context has ", context.scratch.size(), " bytes of scratch; this call needs ",
+           scratch_bytes());
+    }
+    std::byte* const given = context.scratch.data();
+    check_reachable("reduce", "the scratch", given);
+    return given + -reinterpret_cast<uintptr_t>(given) % kScratchAlignment;
+  }
+
+  Alignment run_starts(const std::byte* first) const {
+    return Alignment(first).add(slices_.reduced, &Axis::from);
+  }
+
+  FoldJob job_for(const std::byte* in, Results out) const {
+    FoldJob job{};
+    if (slices_.count > 0) job.in = in + slices_.kept_origin.from + slices_.reduced_origin.from;
+    Alignment written = Alignment(nullptr).add(slices_.kept, &Axis::to);
+    for (int i = 0; i < 2 && out[i] != nullptr; ++i) {
+      job.out[i] = out[i] + slices_.kept_origin.to;
+      written.add(Alignment(job.out[i]).bytes());
+    }
+    job.to = format_of(ends_.to, written);
+    job.from = format_of(ends_.from, run_starts(job.in).add(slices_.kept, &Axis::from), inner_.from,
+                         kGroup);
+    job.from.through = reads_;
+    if (reads_ != ends_.from.dtype && reads_ != working_) job.from.access = Access::kBytewise;
+
+    AxisList groups = slices_.reduced;
+    const int64_t along = slices_.count == 0 ? 0 : ceil_div(inner_.extent, kGroup);
+    if (along > 0) {
+      groups.push_back({along, inner_.from * kGroup, inner_.to * kGroup});
+      job.groups = add_span(job.walk, groups);
+    }
+    job.inner = inner_;
+    job.first_index = slices_.reduced_origin.to;
+    job.chunk_groups = order_.chunk_groups;
+    job.chunks = order_.chunks;
+    job.finisher = kernels_.finisher;
+    job.counts = {static_cast<double>(slices_.count), correction_};
+    return job;
+  }
+
+  // Whether a thread can take several columns with one load. Their bits are the same either way.
+  bool is_wide(const FoldJob& job) const {
+    if (kernels_.wide == nullptr || lanes_adjacent_ || job.from.access == Access::kBytewise) {
+      return false;
+    }
+    AxisList outer = slices_.kept;
+    const Axis columns = take_innermost(outer);
+    const Alignment starts = run_starts(job.in).add(outer, &Axis::from).add(inner_.from);
+    return is_float(job.from.dtype) && job.from.dtype != DType::kFloat64 &&
+           columns.extent >= kWarp && columns.extent % kWideColumns == 0 &&
+           format_of(ends_.from, starts, columns.from, kWideColumns).access == Access::kPacked;
+  }
+
+  void run_passes(const FoldJob& job, Stream stream) const {
+    AxisList kept = slices_.kept;
+    FoldJob first = job;
+    const bool wide = is_wide(job);
+    if (wide) {
+      Axis& columns = kept.back();
+      first.column_stride = columns.to;
+      columns = {columns.extent / kWideColumns, columns.from * kWideColumns,
+                 columns.to * kWideColumns};
+    }
+    run_pass(wide ? kernels_.wide : kernels_.any, first, kept, order_.lanes, stream);
+    if (order_.chunks == 1) return;
+    FoldJob second = job;
+    second.merges = true;
+    run_pass(kernels_.any, second, slices_.kept, merging_lanes(order_.chunks), stream);
+  }
+
+  void run_pass(Kernel<FoldJob> kernel, FoldJob& job, const AxisList& kept, int lanes,
+                Stream stream) const {
+    job.kept = add_span(job.walk, kept);
+    job.team = team_of(lanes, job.kept.volume, lanes_adjacent_ && !job.merges);
+    const int64_t tiles = ceil_div(job.kept.volume, job.team.across);
+    job.tiles = static_cast<uint32_t>(tiles);
+    const int threads = lanes * job.team.across;
+    const bool shares = lanes > 1 && (job.team.lanes_adjacent ? lanes : threads) > kWarp;
+    launch(kernel, job,
+           {tiles * (job.merges ? 1 : job.chunks), threads,
+            shares ? threads * kernels_.state_bytes : 0},
+           stream);
+  }
+
+  DType working_;
+  FoldKernels kernels_;
+  DType reads_;
+  Conversion ends_;
+  Slices slices_;  // without the innermost reduced axis
+  double correction_;
+  Axis inner_;
+  Order order_;
+  bool lanes_adjacent_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Task> plan_fold(Formula formula, DType reads, const Slices& slices,
+                                      const Conversion& ends, double correction) {
+  return std::make_shared<Fold>(formula, reads, slices, ends, correction);
+}
+
+}  // namespace axfold::cuda

@@ -1,0 +1,177 @@
+// The kernels, as the code that launches them sees them. Each takes one job.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "axfold/dtype.h"
+#include "cuda/walk.h"
+#include "plan/axis.h"
+#include "reducers/derivatives.h"
+#include "reducers/formula.h"
+
+namespace axfold::cuda {
+
+inline constexpr int kWarp = 32;
+inline constexpr int kBlock = 256;     // the most threads in a block
+inline constexpr int kPackBytes = 16;  // the widest load
+
+template <class Job>
+using Kernel = void (*)(Job);
+
+// How the elements of an array are reached.
+enum class Access : uint8_t {
+  kBytewise,  // unaligned, swapped, or converted in a way that rounds
+  kScalar,
+  kPacked,  // neighbours lie side by side, aligned for one load
+};
+
+struct Format {
+  DType dtype;
+  DType through;  // on the way in, an element is first converted to this
+  bool swapped;
+  Access access;
+};
+
+// ---- Reductions
+
+inline constexpr int kGroup = 8;        // elements that a thread takes in at once
+inline constexpr int kWideColumns = 4;  // outputs for each thread of a wide kernel
+
+// A block is `lanes` threads for each of `across` outputs. Both are powers of two.
+struct Team {
+  int lanes;
+  int across;
+  bool lanes_adjacent;  // as rows want; in columns, neighbouring threads have neighbouring outputs
+};
+
+struct FoldJob {
+  const std::byte* in;
+  std::byte* out[2];
+  Format from;
+  Format to;
+
+  Walk<2> walk;
+  Span kept;    // offsets: input, output
+  Span groups;  // offsets: input, index
+  Axis inner;   // the axis along which a group lies
+  int64_t first_index;
+  int64_t column_stride;  // in the output, between those of a wide thread
+
+  Team team;
+  uint32_t tiles;  // blocks for each chunk
+  int64_t chunk_groups;
+  int64_t chunks;
+  std::byte* partials;  // [chunk][output], if there are several chunks
+  bool merges;          // this is the second pass, which reads them
+  bool rescues;         // this round computes doubtful float64 results again
+
+  int finisher;
+  reducers::Counts counts;
+};
+
+struct FoldKernels {
+  Kernel<FoldJob> any;
+  Kernel<FoldJob> wide;  // for packed columns of floats; null for the rarer reducers
+  int finisher;
+  int state_bytes;
+  bool rescues;
+};
+
+// The working type is float32, float64, int32, int64 or uint64.
+FoldKernels arithmetic_kernels(Formula formula, DType working);
+FoldKernels comparing_kernels(Formula formula, DType working);
+FoldKernels integer_kernels(Formula formula, DType working);
+
+// ---- Copies
+
+inline constexpr int kWordsPerThread = 4;
+
+struct CopyJob {
+  const std::byte* in;
+  std::byte* out;
+  Format from;  // these two only if it converts
+  Format to;
+  Walk<2> walk;
+  Span words;
+};
+
+// A tile is compact in the source along one side and in the destination along the other.
+struct TileSide {
+  Span span;
+  Offsets stride;  // if the span is one axis
+  int log_length;  // of a tile
+  uint32_t tiles;
+};
+
+struct TileJob {
+  const std::byte* in;
+  std::byte* out;
+  Walk<2> walk;
+  TileSide read;
+  TileSide written;
+  Span rest;
+};
+
+enum class TileKind : uint8_t {
+  kVector,  // each side is one axis, moved 16 bytes at a time
+  kScalar,  // each side is one axis
+  kPacked,  // a side is several short axes, whose offsets go in a table
+};
+
+// The most that a tile holds.
+constexpr int tile_elements(TileKind kind, int64_t bytes) {
+  if (kind == TileKind::kPacked) return 1024;
+  return static_cast<int>(16384 / (kind == TileKind::kVector || bytes > 4 ? bytes : 4));
+}
+
+// Padded by a bank of shared memory, so that threads going across meet no conflict.
+constexpr int tile_pitch(const TileSide& read, int64_t bytes) {
+  return (1 << read.log_length) + (bytes < 4 ? static_cast<int>(4 / bytes) : 1);
+}
+
+// A word is 1, 2, 4, 8 or 16 bytes.
+Kernel<CopyJob> run_copy_kernel(int64_t word_bytes);
+Kernel<CopyJob> convert_kernel();
+Kernel<TileJob> tile_kernel(TileKind kind, int64_t word_bytes);
+
+// ---- Gradients, arithmetic and scales
+
+inline constexpr int kOperands = 5;  // of a derivative: x, y, dy, first, second
+inline constexpr int kRun = 4;
+
+struct ElementwiseJob {
+  const std::byte* in[kOperands];  // null if unused
+  std::byte* out;
+  Format formats[kOperands + 1];
+  Walk<kOperands + 1> walk;
+  Span runs;
+  int64_t inner_extent;
+  std::array<int64_t, kOperands + 1> inner_strides;
+  int rule;  // a Derivative, or the number of a formula
+  reducers::DerivativeOptions options;
+};
+
+// The working type is float32, float64 or, for kEachExtreme alone, int64.
+Kernel<ElementwiseJob> gradient_kernel(DType working);
+
+// The working type is float32, float64, int32 or int64.
+Kernel<ElementwiseJob> formula_kernel(DType working);
+
+struct ConstantJob {
+  uint64_t* out;
+  uint64_t bits;
+};
+
+Kernel<ConstantJob> constant_kernel();
+
+struct ScaleJob {
+  double* peaks;  // [1 + weights][channels]; the scales replace the first row
+  int64_t weights;
+  int64_t channels;
+  double alpha;
+};
+
+Kernel<ScaleJob> scale_kernel();
+
+}  // namespace axfold::cuda

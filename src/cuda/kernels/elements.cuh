@@ -1,0 +1,250 @@
+// Loads and stores. Kernels are compiled for a few working types and convert on the way in: with
+// straight code for the dtypes that usually feed each, and a byte at a time for all else.
+#pragma once
+
+#include <cuda_fp16.h>
+
+#include "cuda/kernels.h"
+#include "cuda/kernels/lane.cuh"
+
+namespace axfold::cuda {
+
+// Elements that move together, in as few instructions as their size allows.
+template <class T, int kCount>
+struct alignas(sizeof(T) * kCount < kPackBytes ? sizeof(T) * kCount : kPackBytes) Pack {
+  T item[kCount];
+};
+
+template <class T>
+__device__ __forceinline__ T load(const std::byte* from) {
+  return *reinterpret_cast<const T*>(from);
+}
+
+template <class T>
+__device__ __forceinline__ void store(std::byte* to, const T& value) {
+  *reinterpret_cast<T*>(to) = value;
+}
+
+struct Bool {
+  uint8_t byte;  // any but 0 is true
+};
+
+template <class T, class Stored>
+__device__ __forceinline__ T widened(Stored stored) {
+  if constexpr (std::is_same_v<Stored, Bool>) {
+    return stored.byte != 0;
+  } else if constexpr (std::is_same_v<Stored, Float16>) {
+    return __half2float(__ushort_as_half(stored.bits));
+  } else if constexpr (std::is_same_v<Stored, BFloat16>) {
+    return reinterpreted<float>(uint32_t{stored.bits} << 16);
+  } else {
+    return static_cast<T>(stored);
+  }
+}
+
+template <class Stored, class T>
+__device__ __forceinline__ Stored narrowed(T value) {
+  if constexpr (std::is_same_v<Stored, Bool>) {
+    return {value != 0};
+  } else if constexpr (std::is_class_v<Stored> && std::is_same_v<T, double>) {
+    return narrowed<Stored>(rounded_to_odd(value));
+  } else if constexpr (std::is_same_v<Stored, Float16>) {
+    return {__half_as_ushort(__float2half_rn(value))};
+  } else if constexpr (std::is_same_v<Stored, BFloat16>) {
+    const auto raw = reinterpreted<uint32_t>(value);
+    return {
+        static_cast<uint16_t>(value != value ? 0x7fff : (raw + 0x7fff + (raw >> 16 & 1)) >> 16)};
+  } else {
+    return static_cast<Stored>(value);
+  }
+}
+
+template <class Stored>
+inline constexpr DType kDTypeOf =
+    dtype_of<std::conditional_t<std::is_same_v<Stored, Bool>, bool, Stored>>();
+
+template <class... Types>
+struct TypeList {
+  // Calls visit(an element of the type), if it is in the list.
+  __device__ __forceinline__ static bool find(DType dtype, const auto& visit) {
+    return ((dtype == kDTypeOf<Types> && (visit(Types()), true)) || ...);
+  }
+};
+
+using Floats = TypeList<float, Float16, BFloat16, double>;
+using Integers =
+    TypeList<Bool, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t>;
+
+// The dtypes that have straight code to and from a working type.
+template <class T>
+struct Usual : TypeList<T> {};
+template <>
+struct Usual<float> : TypeList<float, Float16, BFloat16> {};
+template <>
+struct Usual<double> : TypeList<double, float> {};
+template <>
+struct Usual<int32_t> : TypeList<int32_t, uint8_t, int8_t, Bool, int16_t, uint16_t> {};
+template <>
+struct Usual<int64_t> : TypeList<int64_t, uint32_t, int32_t> {};
+
+// ---- Any dtype, held in the low bytes of a uint64
+
+template <class T>
+__device__ __forceinline__ uint64_t raw_of(T value) {
+  return reinterpreted<Unsigned<sizeof(T)>>(value);
+}
+
+template <class T>
+__device__ __forceinline__ T from_raw(uint64_t raw) {
+  return reinterpreted<T>(static_cast<Unsigned<sizeof(T)>>(raw));
+}
+
+__device__ inline int64_t truncated(double value) {
+  if (value >= 0x1p64) return INT64_MAX;
+  if (value >= 0x1p63) return static_cast<int64_t>(static_cast<uint64_t>(value));
+  if (value >= -0x1p63) return static_cast<int64_t>(value);
+  return value < 0 ? INT64_MIN : 0;
+}
+
+// By the rules of api/copy.h.
+AXFOLD_OUTLINE inline uint64_t converted(uint64_t raw, DType from, DType to) {
+  if (from == to) return raw;
+  double real = 0;
+  int64_t whole = 0;
+  Floats::find(from, [&]<class S>(S) {
+    real = widened<double>(from_raw<S>(raw));
+    whole = to == DType::kBool ? real != 0 : truncated(real);
+  });
+  Integers::find(from, [&]<class S>(S) { whole = widened<int64_t>(from_raw<S>(raw)); });
+  if (!is_float(from)) {
+    real = from == DType::kUint64 ? static_cast<double>(raw) : static_cast<double>(whole);
+  }
+  Floats::find(to, [&]<class S>(S) { raw = raw_of(narrowed<S>(real)); });
+  Integers::find(to, [&]<class S>(S) { raw = raw_of(narrowed<S>(whole)); });
+  return raw;
+}
+
+AXFOLD_OUTLINE inline uint64_t load_any(const std::byte* from, Format format, DType as) {
+  const auto size = static_cast<int>(size_of(format.dtype));
+  uint64_t raw = 0;
+  if (format.access == Access::kBytewise) {
+#pragma unroll 1
+    for (int i = 0; i < size; ++i) {
+      raw = raw << 8 | load<uint8_t>(from + (format.swapped ? i : size - 1 - i));
+    }
+  } else {
+    raw = size == 1   ? load<uint8_t>(from)
+          : size == 2 ? load<uint16_t>(from)
+          : size == 4 ? load<uint32_t>(from)
+                      : load<uint64_t>(from);
+  }
+  return converted(converted(raw, format.dtype, format.through), format.through, as);
+}
+
+AXFOLD_OUTLINE inline void store_any(std::byte* to, Format format, uint64_t raw, DType of) {
+  raw = converted(raw, of, format.dtype);
+  const auto size = static_cast<int>(size_of(format.dtype));
+  if (format.access == Access::kBytewise || size == 1) {
+#pragma unroll 1
+    for (int i = 0; i < size; ++i, raw >>= 8) {
+      store(to + (format.swapped ? size - 1 - i : i), static_cast<uint8_t>(raw));
+    }
+  } else if (size == 2) {
+    store(to, static_cast<uint16_t>(raw));
+  } else if (size == 4) {
+    store(to, static_cast<uint32_t>(raw));
+  } else {
+    store(to, raw);
+  }
+}
+
+// ---- Runs of elements
+
+struct Run {
+  const std::byte* first;
+  int size;
+};
+
+// Moves every item down one place. Registers cannot be indexed, so a loop that is not worth
+// unrolling works on item 0 and shifts.
+template <class T, size_t kCount>
+__device__ __forceinline__ void shift_down(std::array<T, kCount>& items) {
+#pragma unroll
+  for (size_t i = 1; i < kCount; ++i) items[i - 1] = items[i];
+}
+
+template <class T, size_t kRuns, size_t kLength>
+using Values = std::array<std::array<T, kLength>, kRuns>;
+
+// Every load is issued before the first is used. Each run is whole or empty.
+template <class Stored, class T, size_t kRuns, size_t kLength>
+__device__ __forceinline__ void load_packs(Values<T, kRuns, kLength>& values,
+                                           const std::array<Run, kRuns>& runs) {
+  Pack<Stored, kLength> packs[kRuns] = {};
+#pragma unroll
+  for (size_t r = 0; r < kRuns; ++r) {
+    if (runs[r].size > 0) packs[r] = load<Pack<Stored, kLength>>(runs[r].first);
+  }
+#pragma unroll
+  for (size_t i = 0; i < kRuns * kLength; ++i) {
+    values[i / kLength][i % kLength] = widened<T>(packs[i / kLength].item[i % kLength]);
+  }
+}
+
+template <class Stored, class T, size_t kRuns, size_t kLength>
+__device__ __forceinline__ void load_scalars(Values<T, kRuns, kLength>& values,
+                                             const std::array<Run, kRuns>& runs, int64_t stride) {
+  Stored stored[kRuns * kLength] = {};
+#pragma unroll
+  for (size_t i = 0; i < kRuns * kLength; ++i) {
+    const int k = i % kLength;
+    if (k < runs[i / kLength].size) stored[i] = load<Stored>(runs[i / kLength].first + k * stride);
+  }
+#pragma unroll
+  for (size_t i = 0; i < kRuns * kLength; ++i) {
+    values[i / kLength][i % kLength] = widened<T>(stored[i]);
+  }
+}
+
+// Values beyond a run's size are 0.
+template <class T, size_t kLength, size_t kRuns>
+__device__ __forceinline__ Values<T, kRuns, kLength> load_runs(const std::array<Run, kRuns>& runs,
+                                                               int64_t stride, Format format) {
+  Values<T, kRuns, kLength> values{};
+  bool packed = format.access == Access::kPacked;
+  for (const Run& run : runs) packed &= run.size % kLength == 0;
+  const auto load_usual = [&]<class Stored>(Stored) {
+    packed ? load_packs<Stored>(values, runs) : load_scalars<Stored>(values, runs, stride);
+  };
+  if (format.access != Access::kBytewise && Usual<T>::find(format.dtype, load_usual)) return values;
+#pragma unroll
+  for (size_t r = 0; r < kRuns; ++r) {
+#pragma unroll 1
+    for (int k = 0; k < static_cast<int>(kLength); ++k) {
+      shift_down(values[r]);
+      const bool exists = k < runs[r].size;
+      values[r].back() =
+          exists ? from_raw<T>(load_any(runs[r].first + k * stride, format, kDTypeOf<T>)) : 0;
+    }
+  }
+  return values;
+}
+
+template <class T>
+__device__ __forceinline__ void store_value(std::byte* to, Format format, T value) {
+  if (format.access != Access::kBytewise && format.dtype == kDTypeOf<T>) return store(to, value);
+  store_any(to, format, raw_of(value), kDTypeOf<T>);
+}
+
+// The block's dynamic shared memory.
+template <class T>
+__device__ __forceinline__ T* shared_memory() {
+#ifdef __CUDACC__
+  extern __shared__ __align__(kPackBytes) std::byte memory[];
+  return reinterpret_cast<T*>(memory);
+#else
+  return static_cast<T*>(emulation::shared_memory());
+#endif
+}
+
+}  // namespace axfold::cuda
