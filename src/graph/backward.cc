@@ -219,6 +219,7 @@ class Differentiator {
                                  .inputs = std::exchange(version.terms, {total}),
                                  .outputs = {total},
                                  .device = user.device,
+                                 .device_id = user.device_id,
                                  .tag = user.tag});
     }
     pass_.gradients[blob] = version.terms[0];

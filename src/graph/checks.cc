@@ -66,10 +66,11 @@ Dims shape_held_by(const Tensor& tensor, const std::string& name) {
     fail("blob '", name, "' is ", tensor.type(), "; a shape is a list of up to ", kMaxRank,
          " int32 or int64 values");
   }
+  const OnCpu held(tensor);
   Dims shape;
   for (int64_t i = 0; i < tensor.size(); ++i) {
-    shape.push_back(tensor.dtype() == DataType::kInt32 ? tensor.elements<int32_t>()[i]
-                                                       : tensor.elements<int64_t>()[i]);
+    shape.push_back(tensor.dtype() == DataType::kInt32 ? held->elements<int32_t>()[i]
+                                                       : held->elements<int64_t>()[i]);
   }
   return shape;
 }

@@ -2,6 +2,7 @@
 // caller to name the operator.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,21 @@ const Schema& checked_schema(const OperatorDef& def);
 std::vector<TensorType> checked_outputs(const ShapeRule& rule, const Call& call);
 
 const Tensor& tensor_in(const Blob* blob, const std::string& name);
+
+// A tensor's elements where the CPU can read them. For one on a GPU, this waits for a copy.
+class OnCpu {
+ public:
+  explicit OnCpu(const Tensor& tensor) : original_(tensor) {
+    if (tensor.placement().is_gpu()) copy_ = tensor.copied_to({});
+  }
+
+  const Tensor& operator*() const { return copy_ ? *copy_ : original_; }
+  const Tensor* operator->() const { return &**this; }
+
+ private:
+  const Tensor& original_;
+  std::optional<Tensor> copy_;
+};
 
 // The elements of a tensor that holds a shape.
 Dims shape_held_by(const Tensor& tensor, const std::string& name);

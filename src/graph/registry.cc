@@ -7,6 +7,10 @@ namespace axfold::graph {
 
 Registry::Registry() {
   for (const auto add_family : kFamilies) add_family(*this);
+  // They reach the kernels through a context, so each serves both devices.
+  for (auto& [type, entry] : entries_) {
+    add_kernel(type, Device::kCuda, "", entry.kernels.at({Device::kCpu, ""}));
+  }
 }
 
 Registry& Registry::global() {

@@ -2,15 +2,23 @@
 
 #include <algorithm>
 #include <new>
+#include <optional>
 
+#include "cuda/device.h"
 #include "graph/checks.h"
 
 namespace axfold::graph {
 namespace {
 
-Tensor* tensor_of_type(Blob* blob, const TensorType& type) {
+Tensor* tensor_like(Blob* blob, const TensorType& type, const Placement& placement) {
   Tensor* tensor = std::get_if<Tensor>(blob);
-  return tensor != nullptr && tensor->type() == type ? tensor : nullptr;
+  const bool fits =
+      tensor != nullptr && tensor->type() == type && tensor->placement().gpu == placement.gpu;
+  return fits ? tensor : nullptr;
+}
+
+bool has_strings(const std::vector<TensorType>& types) {
+  return std::ranges::count(types, DataType::kString, &TensorType::dtype) > 0;
 }
 
 }  // namespace
@@ -22,6 +30,7 @@ class Runner::PlanningCall final : public Call {
   const OperatorDef& def() const override { return *runner_.def_; }
   const TensorType& input(int index) const override { return plan_.inputs.at(index); }
   const TensorType& output(int index) const override { return plan_.outputs.at(index); }
+  Placement placement() const override { return plan_.placement; }
   Dims shape_in(int index) const override {
     Dims shape = shape_held_by(*runner_.input_tensors_.at(index), def().inputs[index]);
     plan_.shapes_read.emplace_back(index, shape);
@@ -44,9 +53,9 @@ Runner::Runner(const OperatorDef& def, Place place)
     schema_ = &checked_schema(def);
     kernel_ = Registry::global().find_kernel(def.type, def.device, def.engine);
     if (kernel_ == nullptr) {
-      fail("it asks for ", def.device, ", for which this build of axfold has no kernel; expected ",
-           Device::kCpu);
+      fail("it asks for ", def.device, ", for which it has no kernel; expected ", Device::kCpu);
     }
+    if (def.device == Device::kCuda) const cuda::DeviceScope exists(def.device_id);
   } catch (...) {
     rethrow_for(def, place);
   }
@@ -59,12 +68,17 @@ Runner::Runner(const OperatorDef& def, Place place)
 
 void Runner::run(Workspace& workspace, const Context& context) {
   try {
+    std::optional<cuda::DeviceScope> scope;
+    if (def_->device == Device::kCuda) scope.emplace(def_->device_id);
     find_inputs(workspace);
-    if (!plan_fits()) make_plan();
+    if (!plan_fits(context)) make_plan(context);
+    bring_inputs();
     for (size_t i = 0; i < outputs_.size(); ++i) output_tensors_[i] = place_output(i, workspace);
-    plan_.step({input_tensors_, output_tensors_, context});
+    run_step(context);
     commit_outputs(workspace);
+    brought_.clear();
   } catch (...) {
+    brought_.clear();
     for (Output& output : outputs_) output.staged = {};
     rethrow_for(*def_, place_);
   }
@@ -82,8 +96,9 @@ void Runner::find_inputs(const Workspace& workspace) {
   }
 }
 
-bool Runner::plan_fits() const {
+bool Runner::plan_fits(const Context& context) const {
   if (!plan_.step) return false;
+  if (plan_.placement.is_gpu() && plan_.placement.stream != context.stream) return false;
   for (size_t i = 0; i < input_tensors_.size(); ++i) {
     if (input_tensors_[i]->type() != plan_.inputs[i]) return false;
   }
@@ -92,25 +107,59 @@ bool Runner::plan_fits() const {
   });
 }
 
-void Runner::make_plan() {
+void Runner::make_plan(const Context& context) {
   Plan plan;
   plan.inputs.reserve(input_tensors_.size());
   for (const Tensor* tensor : input_tensors_) plan.inputs.push_back(tensor->type());
   const PlanningCall call(*this, plan);
   plan.outputs = checked_outputs(schema_->shape_rule, call);
-  plan.step = (*kernel_)(call);
+  const Kernel* kernel = kernel_;
+  if (has_strings(plan.inputs) || has_strings(plan.outputs)) {
+    kernel = Registry::global().find_kernel(def_->type, Device::kCpu, def_->engine);
+  } else if (def_->device == Device::kCuda) {
+    plan.placement = {def_->device_id, context.stream};
+  }
+  plan.step = (*kernel)(call);
   plan_ = std::move(plan);
+}
+
+void Runner::bring_inputs() {
+  for (int i = 0; i < std::ssize(input_tensors_); ++i) {
+    const Tensor*& input = input_tensors_[i];
+    if (input->placement().gpu == plan_.placement.gpu) continue;
+    if (std::ranges::count(plan_.shapes_read, i, &std::pair<int, Dims>::first) > 0) continue;
+    input = &brought_.emplace_back(input->copied_to(plan_.placement));
+  }
+}
+
+void Runner::run_step(Context context) {
+  const Placement& here = plan_.placement;
+  if (const auto device = here.context().device; device != context.device) {
+    context.device = device;
+    context.scratch = {};
+  }
+  if (!here.is_gpu()) return plan_.step({input_tensors_, output_tensors_, context});
+
+  // The step joins the order of each operand's own stream, where that is another.
+  const auto for_each_stream = [&](const auto& visit) {
+    for (const Tensor* input : input_tensors_) {
+      if (input->placement().gpu == here.gpu) visit(input->placement().stream);
+    }
+    for (const Tensor* output : output_tensors_) visit(output->placement().stream);
+  };
+  for_each_stream([&](cuda::Stream theirs) { cuda::order(theirs, here.stream); });
+  plan_.step({input_tensors_, output_tensors_, context});
+  for_each_stream([&](cuda::Stream theirs) { cuda::order(here.stream, theirs); });
 }
 
 Tensor* Runner::place_output(size_t index, Workspace& workspace) {
   Output& output = outputs_[index];
   const TensorType& type = plan_.outputs[index];
   if (output.blob == nullptr) output.blob = workspace.find(def_->outputs[index]);
-  if (Tensor* reused = tensor_of_type(output.is_shared ? &output.staged : output.blob, type)) {
-    return reused;
-  }
+  Blob* const last_time = output.is_shared ? &output.staged : output.blob;
+  if (Tensor* reused = tensor_like(last_time, type, plan_.placement)) return reused;
   try {
-    return &output.staged.emplace<Tensor>(type);
+    return &output.staged.emplace<Tensor>(type, plan_.placement);
   } catch (const std::bad_alloc&) {
     fail("there is not enough memory for blob '", def_->outputs[index], "', which is ", type);
   }

@@ -1,6 +1,7 @@
 // One operator, bound to blobs and planned for their types.
 #pragma once
 
+#include <list>
 #include <utility>
 #include <vector>
 
@@ -35,12 +36,15 @@ class Runner {
     std::vector<TensorType> inputs;
     std::vector<TensorType> outputs;
     std::vector<std::pair<int, Dims>> shapes_read;  // by the index of the input that held each
+    Placement placement;
     Step step;
   };
 
   void find_inputs(const Workspace& workspace);
-  bool plan_fits() const;
-  void make_plan();
+  bool plan_fits(const Context& context) const;
+  void make_plan(const Context& context);
+  void bring_inputs();
+  void run_step(Context context);
   Tensor* place_output(size_t index, Workspace& workspace);
   void commit_outputs(Workspace& workspace);
 
@@ -53,6 +57,7 @@ class Runner {
   std::vector<Output> outputs_;
   std::vector<const Tensor*> input_tensors_;
   std::vector<Tensor*> output_tensors_;
+  std::list<Tensor> brought_;  // copies, for one run, of inputs on other devices
 };
 
 }  // namespace axfold::graph

@@ -1,10 +1,12 @@
 #include "axfold/graph/tensor.h"
 
 #include <array>
+#include <cstdlib>
 #include <new>
 #include <utility>
 
 #include "api/copy.h"
+#include "cuda/backend.h"
 #include "graph/text.h"
 
 namespace axfold::graph {
@@ -62,13 +64,25 @@ int64_t TensorType::size() const {
   return empty ? 0 : product;
 }
 
-Tensor::Tensor(const TensorType& type) : type_(type), size_(type.size()) {
+Tensor::Tensor(const TensorType& type, const Placement& placement)
+    : type_(type), size_(type.size()) {
   if (type.dtype == DataType::kString) {
     strings_.resize(size_);
     return;
   }
-  numbers_.reset(std::calloc(std::max<int64_t>(size_, 1), size_of(to_dtype(type.dtype))));
-  if (numbers_ == nullptr) throw std::bad_alloc();
+  placement_ = placement;
+  const DType dtype = to_dtype(type.dtype);
+  const int64_t held = std::max<int64_t>(size_, 1);
+  if (!placement.is_gpu()) {
+    numbers_.reset(std::calloc(held, size_of(dtype)), std::free);
+    if (numbers_ == nullptr) throw std::bad_alloc();
+    return;
+  }
+  const cuda::DeviceScope scope(placement.gpu);
+  numbers_ = cuda::allocate(held * size_of(dtype), placement.stream);
+  const cuda::Memory zero = cuda::constant(0, placement.stream);
+  copy(ConstView(zero.get(), dtype, {size_}, {0}), View(data(), dtype, {size_}),
+       placement.context());
 }
 
 Tensor::Tensor(const ConstView& values)
@@ -76,22 +90,37 @@ Tensor::Tensor(const ConstView& values)
   copy(values, view());
 }
 
-Tensor::Tensor(const Tensor& other) : Tensor(other.type_) {
+Tensor Tensor::copied_to(const Placement& target) const {
+  Tensor copied(type_, target);
   if (dtype() == DataType::kString) {
-    strings_ = other.strings_;
+    copied.strings_ = strings_;
+  } else if (!placement_.is_gpu() && !target.is_gpu()) {
+    copy(view(), copied.view());
   } else {
-    copy(other.view(), view());
+    if (placement_.is_gpu() && target.is_gpu()) {
+      const cuda::DeviceScope source(placement_.gpu);
+      cuda::synchronize(placement_.stream);
+    }
+    const Placement& carrier = target.is_gpu() ? target : placement_;
+    const cuda::DeviceScope scope(carrier.gpu);
+    cuda::transfer(copied.data(), data(), size_ * size_of(to_dtype(dtype())), carrier.stream);
   }
+  return copied;
 }
 
 void swap(Tensor& a, Tensor& b) noexcept {
   std::swap(a.type_, b.type_);
   std::swap(a.size_, b.size_);
+  std::swap(a.placement_, b.placement_);
   a.numbers_.swap(b.numbers_);
   a.strings_.swap(b.strings_);
 }
 
-void Tensor::expect_dtype(DataType wanted) const {
+void Tensor::expect_readable(DataType wanted) const {
+  if (placement_.is_gpu()) {
+    fail("the tensor is on GPU ", placement_.gpu,
+         "; expected one on the CPU, as copied_to({}) gives");
+  }
   if (wanted != dtype()) fail<DTypeError>("the tensor holds ", dtype(), ", not ", wanted);
 }
 

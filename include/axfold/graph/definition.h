@@ -34,6 +34,7 @@ struct OperatorDef {
   Strings outputs = {};
   std::vector<Argument> arguments = {};
   Device device = Device::kCpu;
+  int32_t device_id = 0;    // which GPU
   std::string engine = {};  // a preference: the default kernel serves where there is no such engine
   std::string name = {};    // for error messages
   bool is_gradient = false;

@@ -38,8 +38,10 @@ class Call {
   virtual const TensorType& input(int index) const = 0;
   // Only for kernels: what the shape rule gave.
   virtual const TensorType& output(int index) const = 0;
+  // Only for kernels: where the step will run, and its operands lie.
+  virtual Placement placement() const { return {}; }
   // The elements of an input that holds a shape. A net plans the operator again when they change,
-  // and inference gives up on it when they are unknown.
+  // and inference gives up on it when they are unknown. Such an input stays on its own device.
   virtual Dims shape_in(int index) const = 0;
 
   Arguments arguments() const { return Arguments(def()); }

@@ -1,4 +1,7 @@
 // Running operators. All of this throws GraphError, and an operator that fails changes no blob.
+//
+// Each operator runs on its own device, whatever the context's is, and on a GPU on the context's
+// stream. Inputs that lie on another device are copied over for the run.
 #pragma once
 
 #include <cstddef>

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <cstdlib>
 #include <memory>
 #include <span>
 #include <string>
@@ -11,6 +10,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "axfold/context.h"
 #include "axfold/view.h"
 
 namespace axfold::graph {
@@ -47,12 +47,27 @@ struct TensorType {
   bool operator==(const TensorType&) const = default;
 };
 
-// In C order. Copies are deep.
+// Where a tensor's elements lie: on the CPU, or on a GPU in the order of one of its streams, which
+// must outlive the tensor.
+struct Placement {
+  int32_t gpu = -1;
+  CUstream_st* stream = nullptr;
+
+  bool is_gpu() const { return gpu >= 0; }
+  Context context() const {
+    return {.device = is_gpu() ? axfold::Device::kCuda : axfold::Device::kCpu, .stream = stream};
+  }
+
+  bool operator==(const Placement&) const = default;
+};
+
+// In C order. Copies are deep. Strings always lie on the CPU.
 class Tensor {
  public:
-  Tensor() = default;                       // float32, of shape (0,)
-  explicit Tensor(const TensorType& type);  // of zeros, or of empty strings
-  explicit Tensor(const ConstView& values);
+  Tensor() = default;  // float32, of shape (0,)
+  // Of zeros, or of empty strings.
+  explicit Tensor(const TensorType& type, const Placement& placement = {});
+  explicit Tensor(const ConstView& values);  // which lie on the CPU
   template <class T>
   Tensor(const Dims& shape, const std::vector<T>& values)
       : Tensor(TensorType{data_type_of<T>(), shape}) {
@@ -60,7 +75,7 @@ class Tensor {
     std::copy(values.begin(), values.end(), elements<T>().begin());
   }
 
-  Tensor(const Tensor& other);
+  Tensor(const Tensor& other) : Tensor(other.copied_to(other.placement_)) {}
   Tensor(Tensor&& other) noexcept { swap(*this, other); }
   Tensor& operator=(Tensor other) noexcept {
     swap(*this, other);
@@ -73,6 +88,10 @@ class Tensor {
   DataType dtype() const { return type_.dtype; }
   const Dims& shape() const { return type_.shape; }
   int64_t size() const { return size_; }
+  const Placement& placement() const { return placement_; }
+
+  // It waits for the streams of both.
+  Tensor copied_to(const Placement& target) const;
 
   void* data() { return strings_.empty() ? numbers_.get() : strings_.data(); }
   const void* data() const { return strings_.empty() ? numbers_.get() : strings_.data(); }
@@ -81,23 +100,20 @@ class Tensor {
   View view() { return {data(), to_dtype(dtype()), shape()}; }
   ConstView view() const { return {data(), to_dtype(dtype()), shape()}; }
 
-  // Throws DTypeError unless the elements are of type T, which may be std::string.
+  // Throws DTypeError unless the elements are of type T, which may be std::string, and
+  // ValueError if they lie on a GPU.
   template <class T>
   std::span<T> elements() {
-    expect_dtype(data_type_of<T>());
+    expect_readable(data_type_of<T>());
     return {static_cast<T*>(data()), static_cast<size_t>(size_)};
   }
   template <class T>
   std::span<const T> elements() const {
-    expect_dtype(data_type_of<T>());
+    expect_readable(data_type_of<T>());
     return {static_cast<const T*>(data()), static_cast<size_t>(size_)};
   }
 
  private:
-  struct Free {
-    void operator()(void* memory) const { std::free(memory); }
-  };
-
   template <class T>
   static DataType data_type_of() {
     if constexpr (std::is_same_v<T, std::string>) {
@@ -106,12 +122,13 @@ class Tensor {
       return to_data_type(dtype_of<T>());
     }
   }
-  void expect_dtype(DataType wanted) const;
+  void expect_readable(DataType wanted) const;
   void expect_size(size_t count) const;
 
   TensorType type_{DataType::kFloat32, {0}};
   int64_t size_ = 0;
-  std::unique_ptr<void, Free> numbers_;
+  Placement placement_;
+  std::shared_ptr<void> numbers_;
   std::vector<std::string> strings_;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "graph/checks.h"
 #include "graph/operators/broadcast.h"
 #include "graph/operators/families.h"
 #include "graph/operators/fold.h"
@@ -65,11 +66,13 @@ struct Shapes {
 
 // Integer division by zero would end the process.
 void check_divisors(const Tensor& divisors, const std::string& name) {
+  if (is_float(to_dtype(divisors.dtype()))) return;
+  const OnCpu held(divisors);
   const auto has_zero = [](const auto& values) {
     return std::ranges::find(values, 0) != values.end();
   };
-  if ((divisors.dtype() == DataType::kInt32 && has_zero(divisors.elements<int32_t>())) ||
-      (divisors.dtype() == DataType::kInt64 && has_zero(divisors.elements<int64_t>()))) {
+  if (held->dtype() == DataType::kInt32 ? has_zero(held->elements<int32_t>())
+                                        : has_zero(held->elements<int64_t>())) {
     fail("integer division by zero: blob '", name, "' holds a 0");
   }
 }
@@ -87,13 +90,13 @@ Types forward_types(const Call& call) {
 Elementwise forward_loop(Operation operation, const Shapes& s) {
   switch (operation) {
     case Operation::kAdd:
-      return {kAdd, s.c, s.a, s.b};
+      return {arithmetic::Add(), s.c, s.a, s.b};
     case Operation::kSub:
-      return {kSubtract, s.c, s.a, s.b};
+      return {arithmetic::Subtract(), s.c, s.a, s.b};
     case Operation::kMul:
-      return {kMultiply, s.c, s.a, s.b};
+      return {arithmetic::Multiply(), s.c, s.a, s.b};
     default:
-      return {kDivide, s.c, s.a, s.b};
+      return {arithmetic::Divide(), s.c, s.a, s.b};
   }
 }
 
@@ -102,7 +105,7 @@ Step plan_forward(Operation operation, const Call& call) {
   return [divides, divisors = call.def().inputs[1],
           loop = forward_loop(operation, Shapes(call, 0, 1))](const Operands& io) {
     if (divides) check_divisors(*io.inputs[1], divisors);
-    loop.run(io.outputs[0]->data(), {io.inputs[0]->data(), io.inputs[1]->data()});
+    loop.run(io.outputs[0]->data(), {io.inputs[0]->data(), io.inputs[1]->data()}, io.context);
   };
 }
 
@@ -132,15 +135,16 @@ Types backward_types(Operation operation, const Call& call) {
 class OperandGradient {
  public:
   // Without a loop, the terms are the first input itself.
-  OperandGradient(const TensorType& c, const Dims& operand, std::optional<Elementwise> loop = {})
+  OperandGradient(const Call& call, const TensorType& c, const Dims& operand,
+                  std::optional<Elementwise> loop = {})
       : loop_(std::move(loop)) {
     if (loop_ && TensorType{c.dtype, operand}.size() == c.size() && c.size() > 0) return;
-    sum_ = FoldPlan::sum_to(c, operand);
-    if (loop_) terms_ = Tensor(c);
+    sum_ = FoldPlan::sum_to(c, operand, call.placement());
+    if (loop_) terms_ = Tensor(c, call.placement());
   }
 
   void run(const Elementwise::Pointers& inputs, void* out, const Context& context) {
-    if (loop_) loop_->run(sum_ ? terms_.data() : out, inputs);
+    if (loop_) loop_->run(sum_ ? terms_.data() : out, inputs, context);
     if (sum_) sum_->run(loop_ ? terms_.data() : inputs[0], out, context);
   }
 
@@ -152,17 +156,19 @@ class OperandGradient {
 
 Step plan_sum_gradient(const Call& call, const Shapes& s, bool subtracts) {
   const TensorType& b = call.output(1);
-  return [subtracts, da = OperandGradient(s.c, s.a), db = OperandGradient(s.c, s.b),
-          negate = Elementwise(kNegate, b, b.shape)](const Operands& io) mutable {
+  return [subtracts, da = OperandGradient(call, s.c, s.a), db = OperandGradient(call, s.c, s.b),
+          negate = Elementwise(arithmetic::Negate(), b, b.shape)](const Operands& io) mutable {
     da.run({io.inputs[0]->data()}, io.outputs[0]->data(), io.context);
     db.run({io.inputs[0]->data()}, io.outputs[1]->data(), io.context);
-    if (subtracts) negate.run(io.outputs[1]->data(), {io.outputs[1]->data()});
+    if (subtracts) negate.run(io.outputs[1]->data(), {io.outputs[1]->data()}, io.context);
   };
 }
 
-Step plan_product_gradient(const Shapes& s) {
-  return [da = OperandGradient(s.c, s.a, Elementwise(kMultiply, s.c, s.c.shape, s.b)),
-          db = OperandGradient(s.c, s.b, Elementwise(kMultiply, s.c, s.c.shape, s.a))](
+Step plan_product_gradient(const Call& call, const Shapes& s) {
+  return [da = OperandGradient(call, s.c, s.a,
+                               Elementwise(arithmetic::Multiply(), s.c, s.c.shape, s.b)),
+          db = OperandGradient(call, s.c, s.b,
+                               Elementwise(arithmetic::Multiply(), s.c, s.c.shape, s.a))](
              const Operands& io) mutable {
     da.run({io.inputs[0]->data(), io.inputs[2]->data()}, io.outputs[0]->data(), io.context);
     db.run({io.inputs[0]->data(), io.inputs[1]->data()}, io.outputs[1]->data(), io.context);
@@ -170,25 +176,24 @@ Step plan_product_gradient(const Shapes& s) {
 }
 
 Step plan_quotient_gradient(const Call& call, const Shapes& s, GradientInputs at) {
-  const auto db_term = [](auto dc, auto c, auto b) {
-    return kNegate(kDivide(kMultiply(dc, c), b));
-  };
-  return [at, divisors = call.def().inputs[at.b],
-          da = OperandGradient(s.c, s.a, Elementwise(kDivide, s.c, s.c.shape, s.b)),
-          db = OperandGradient(s.c, s.b, Elementwise(db_term, s.c, s.c.shape, s.c.shape, s.b))](
-             const Operands& io) mutable {
-    const Tensor& dc = *io.inputs[at.dc];
-    const Tensor& b = *io.inputs[at.b];
-    if (dc.size() > 0) check_divisors(b, divisors);
-    da.run({dc.data(), b.data()}, io.outputs[0]->data(), io.context);
-    db.run({dc.data(), io.inputs[at.c]->data(), b.data()}, io.outputs[1]->data(), io.context);
-  };
+  return
+      [at, divisors = call.def().inputs[at.b],
+       da = OperandGradient(call, s.c, s.a, Elementwise(arithmetic::Divide(), s.c, s.c.shape, s.b)),
+       db = OperandGradient(call, s.c, s.b,
+                            Elementwise(arithmetic::DivisorGradient(), s.c, s.c.shape, s.c.shape,
+                                        s.b))](const Operands& io) mutable {
+        const Tensor& dc = *io.inputs[at.dc];
+        const Tensor& b = *io.inputs[at.b];
+        if (dc.size() > 0) check_divisors(b, divisors);
+        da.run({dc.data(), b.data()}, io.outputs[0]->data(), io.context);
+        db.run({dc.data(), io.inputs[at.c]->data(), b.data()}, io.outputs[1]->data(), io.context);
+      };
 }
 
 Step plan_backward(Operation operation, const Call& call) {
   const GradientInputs at = gradient_inputs(operation, call);
   const Shapes shapes(call, at.a, at.b);
-  if (operation == Operation::kMul) return plan_product_gradient(shapes);
+  if (operation == Operation::kMul) return plan_product_gradient(call, shapes);
   if (operation == Operation::kDiv) return plan_quotient_gradient(call, shapes, at);
   return plan_sum_gradient(call, shapes, operation == Operation::kSub);
 }

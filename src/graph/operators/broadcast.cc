@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <optional>
 
 namespace axfold::graph {
 namespace {
@@ -38,7 +39,7 @@ Dims broadcast_shape(const Dims& a, const Dims& b) {
 
 void Elementwise::plan(const TensorType& out, std::initializer_list<const Dims*> inputs) {
   input_count_ = static_cast<int>(inputs.size());
-  element_bytes_ = size_of(to_dtype(out.dtype));
+  element_bytes_ = size_of(dtype_);
   if (out.size() == 0) return;
 
   std::array<int64_t, kMaxInputs> dense_strides{};
@@ -62,8 +63,25 @@ void Elementwise::plan(const TensorType& out, std::initializer_list<const Dims*>
   if (axes_.empty()) axes_.push_back({1, dense_strides});
 }
 
-void Elementwise::run(void* out, const Pointers& inputs) const {
-  if (!axes_.empty()) run_axis(axes_.size() - 1, static_cast<std::byte*>(out), inputs);
+void Elementwise::run(void* out, const Pointers& inputs, const Context& context) const {
+  if (axes_.empty()) return;
+  if (is_gpu(context)) return run_on_gpu(out, inputs, context);
+  run_axis(axes_.size() - 1, static_cast<std::byte*>(out), inputs);
+}
+
+void Elementwise::run_on_gpu(void* out, const Pointers& inputs, const Context& context) const {
+  Dims shape;
+  std::array<Dims, kMaxInputs> strides;
+  for (auto axis = axes_.rbegin(); axis != axes_.rend(); ++axis) {
+    shape.push_back(axis->extent);
+    for (int i = 0; i < input_count_; ++i) strides[i].push_back(axis->byte_strides[i]);
+  }
+  std::array<std::optional<ConstView>, kMaxInputs> views;
+  cuda::Operands operands{};
+  for (int i = 0; i < input_count_; ++i) {
+    operands[i] = &views[i].emplace(inputs[i], dtype_, shape, strides[i]);
+  }
+  cuda::apply_formula(formula_, dtype_, operands, View(out, dtype_, shape), context);
 }
 
 // Returns the end of what it wrote.

@@ -1,4 +1,4 @@
-// The one broadcasting loop, and the element arithmetic that runs in it.
+// The one broadcasting loop.
 #pragma once
 
 #include <array>
@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "graph/operators/support.h"
+#include "reducers/arithmetic.h"
 
 namespace axfold::graph {
 
@@ -16,15 +17,17 @@ namespace axfold::graph {
 Dims broadcast_shape(const Dims& a, const Dims& b);
 
 // out = formula(inputs...) over dense arrays of one dtype, with the inputs broadcast to the shape
-// of `out`. The formula is only ever compiled into a loop over dense rows.
+// of `out`. The formula, one of arithmetic::Formulas, is only ever compiled into a loop over dense
+// rows.
 class Elementwise {
  public:
   static constexpr int kMaxInputs = 5;
 
   template <class Formula, class... Shapes>
-  Elementwise(Formula /*formula*/, const TensorType& out, const Shapes&... inputs) {
+  Elementwise(Formula /*formula*/, const TensorType& out, const Shapes&... inputs)
+      : formula_(arithmetic::number_of<Formula>()), dtype_(to_dtype(out.dtype)) {
     static_assert(sizeof...(Shapes) <= kMaxInputs);
-    row_ = with_arithmetic_type(to_dtype(out.dtype), []<class T>(T) -> Row {
+    row_ = with_arithmetic_type(dtype_, []<class T>(T) -> Row {
       return [](void* to, const Pointers& from, int64_t count) {
         apply<Formula>(static_cast<T*>(to), from, count, std::index_sequence_for<Shapes...>());
       };
@@ -34,7 +37,7 @@ class Elementwise {
 
   // `out` may be one of the inputs that have its shape.
   using Pointers = std::array<const void*, kMaxInputs>;
-  void run(void* out, const Pointers& inputs) const;
+  void run(void* out, const Pointers& inputs, const Context& context) const;
 
  private:
   using Row = void (*)(void* out, const Pointers& inputs, int64_t count);
@@ -47,38 +50,24 @@ class Elementwise {
   template <class Formula, class T, size_t... kInput>
   static void apply(T* out, Pointers inputs, int64_t count,
                     std::index_sequence<kInput...> /*inputs*/) {
-    for (int64_t i = 0; i < count; ++i) {
-      out[i] = Formula()(static_cast<const T*>(inputs[kInput])[i]...);
+    if constexpr (requires { Formula()(out[kInput]...); }) {
+      for (int64_t i = 0; i < count; ++i) {
+        out[i] = Formula()(static_cast<const T*>(inputs[kInput])[i]...);
+      }
     }
   }
 
   void plan(const TensorType& out, std::initializer_list<const Dims*> inputs);
+  void run_on_gpu(void* out, const Pointers& inputs, const Context& context) const;
   std::byte* run_axis(size_t axis, std::byte* out, Pointers inputs) const;
   void run_row(std::byte* out, Pointers inputs) const;
 
+  int formula_;
+  DType dtype_;
   Row row_;
   int input_count_ = 0;
   int64_t element_bytes_ = 0;
   std::vector<Axis> axes_;  // innermost first, with neighbours merged; none if `out` is empty
-};
-
-// Integers wrap, so their arithmetic is done without a sign.
-template <class T>
-auto wrapping(T value) {
-  if constexpr (std::is_integral_v<T>) {
-    return static_cast<std::make_unsigned_t<T>>(value);
-  } else {
-    return value;
-  }
-}
-
-inline constexpr auto kAdd = []<class T>(T a, T b) { return T(wrapping(a) + wrapping(b)); };
-inline constexpr auto kSubtract = []<class T>(T a, T b) { return T(wrapping(a) - wrapping(b)); };
-inline constexpr auto kMultiply = []<class T>(T a, T b) { return T(wrapping(a) * wrapping(b)); };
-inline constexpr auto kNegate = []<class T>(T a) { return T(-wrapping(a)); };
-// An integer divisor must not be 0.
-inline constexpr auto kDivide = []<class T>(T a, T b) {
-  return std::is_integral_v<T> && b == T(-1) ? kNegate(a) : a / b;
 };
 
 }  // namespace axfold::graph

@@ -63,14 +63,17 @@ Types reshape_types(const Call& call) {
           {from_input ? call.input(1).dtype : DataType::kInt64, {x.shape.size()}}};
 }
 
-void run_reshape(const Operands& io) {
-  const Dims& old_shape = io.inputs[0]->shape();
-  if (io.outputs[1]->dtype() == DataType::kInt32 &&
-      !std::ranges::all_of(old_shape, std::in_range<int32_t, int64_t>)) {
-    fail("the old shape ", old_shape, " does not fit int32; give the new one as int64");
+Step plan_reshape(const Call& call) {
+  const Dims& extents = call.input(0).shape;
+  if (call.output(1).dtype == DataType::kInt32 &&
+      !std::ranges::all_of(extents, std::in_range<int32_t, int64_t>)) {
+    fail("the old shape ", extents, " does not fit int32; give the new one as int64");
   }
-  run_copy(io);
-  copy(ConstView(old_shape.data(), {old_shape.size()}), io.outputs[1]->view(), io.context);
+  const Tensor old_shape(ConstView(extents.data(), {extents.size()}));
+  return [old_shape = old_shape.copied_to(call.placement())](const Operands& io) {
+    run_copy(io);
+    copy(old_shape.view(), io.outputs[1]->view(), io.context);
+  };
 }
 
 void make_reshape_gradient(GradientBuilder& g) {
@@ -140,7 +143,7 @@ void add_copies(Registry& registry) {
                 .arguments = {{"shape", "none", "The new shape."}},
                 .shape_rule = reshape_types,
                 .gradient = make_reshape_gradient},
-               [](const Call&) { return run_reshape; });
+               plan_reshape);
   registry.add({.type = "Cast",
                 .doc = "X in another data type. Floats truncate, integers wrap, anything but 0 is"
                        " true, and strings are decimal text.",

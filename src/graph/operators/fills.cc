@@ -103,14 +103,17 @@ Step plan_constant(const Call& call) {
   if (call.input_count() == 2) {
     return [](const Operands& io) { repeat(*io.inputs[1], *io.outputs[0], io.context); };
   }
-  return [value = tensor_argument(call, "value", false, call.output(0).dtype)](const Operands& io) {
+  const Tensor given = tensor_argument(call, "value", false, call.output(0).dtype);
+  return [value = given.copied_to(call.placement())](const Operands& io) {
     repeat(value, *io.outputs[0], io.context);
   };
 }
 
 Step plan_given(const Call& call) {
-  return [values = tensor_argument(call, "values", true, call.output(0).dtype)](
-             const Operands& io) { copy_elements(values, *io.outputs[0], io.context); };
+  const Tensor given = tensor_argument(call, "values", true, call.output(0).dtype);
+  return [values = given.copied_to(call.placement())](const Operands& io) {
+    copy_elements(values, *io.outputs[0], io.context);
+  };
 }
 
 std::vector<ArgumentDoc> with_shape_docs(std::vector<ArgumentDoc> docs) {

@@ -11,22 +11,25 @@
 namespace axfold::graph {
 namespace {
 
-__extension__ using Int128 = __int128;
-
 // Caffe2 treats norms and magnitudes this small as zero in gradients.
 constexpr double kZeroThreshold = 1e-12;
 
 constexpr int kLowHalfOffset = std::endian::native == std::endian::little ? 0 : 4;
 constexpr int kHighHalfOffset = 4 - kLowHalfOffset;
 
-void divide(const void* from, void* to, DType dtype, int64_t count, int64_t divisor) {
-  with_arithmetic_type(dtype, [&]<class T>(T) {
-    using Wide = std::conditional_t<std::is_integral_v<T>, int64_t, double>;
-    for (int64_t i = 0; i < count; ++i) {
-      const Wide dividend = static_cast<const T*>(from)[i];
-      static_cast<T*>(to)[i] = static_cast<T>(dividend / static_cast<Wide>(divisor));
-    }
-  });
+template <class From, class To>
+void divide(const From* from, To* to, int64_t count, int64_t divisor, const Context& context) {
+  using Wide = std::conditional_t<std::is_integral_v<From>, int64_t, double>;
+  const auto wide = static_cast<Wide>(divisor);
+  if (!is_gpu(context)) {
+    for (int64_t i = 0; i < count; ++i) to[i] = static_cast<To>(from[i] / wide);
+    return;
+  }
+  const Scalar held(wide, context);
+  const ConstView dividends(from, {count});
+  const ConstView divisors = stretched(held.view(), {count});
+  cuda::apply_formula(arithmetic::number_of<arithmetic::Divide>(), dtype_of<Wide>(),
+                      {&dividends, &divisors}, View(to, {count}), context);
 }
 
 }  // namespace
@@ -63,7 +66,7 @@ std::vector<ArgumentDoc> axes_argument_docs() {
           {"keepdims", "1", "Keep the reduced axes, with extent 1."}};
 }
 
-FoldPlan::FoldPlan(const Fold& fold, const ConstView& x)
+FoldPlan::FoldPlan(const Fold& fold, const ConstView& x, const Placement& placement)
     : reduction_(fold.reduction),
       empty_(fold.empty),
       average_(fold.average),
@@ -74,21 +77,22 @@ FoldPlan::FoldPlan(const Fold& fold, const ConstView& x)
   output_size_ = element_count(kept);
   if (slice_size_ == 0) return;
   if (!is_float(dtype_) && reduction_ == Reduction::kMean) {
-    plan_integer_mean(x, axes, kept);
+    plan_integer_mean(x, axes, kept, placement);
     return;
   }
   ReduceOptions options;
   if (dtype_ == DType::kInt32 && reduction_ == Reduction::kSum) options.dtype = dtype_;
-  plan_.emplace(reduction_, x, axes, View(nullptr, dtype_, kept), options);
+  plan_.emplace(reduction_, x, axes, View(nullptr, dtype_, kept), options, placement.context());
 }
 
-FoldPlan FoldPlan::sum_to(const TensorType& whole, const Dims& part) {
+FoldPlan FoldPlan::sum_to(const TensorType& whole, const Dims& part, const Placement& placement) {
   Dims axes;
   const int added = whole.shape.size() - part.size();
   for (int axis = 0; axis < whole.shape.size(); ++axis) {
     if (axis < added || part[axis - added] != whole.shape[axis]) axes.push_back(axis);
   }
-  return {{Reduction::kSum, axes}, ConstView(nullptr, to_dtype(whole.dtype), whole.shape)};
+  return {
+      {Reduction::kSum, axes}, ConstView(nullptr, to_dtype(whole.dtype), whole.shape), placement};
 }
 
 void FoldPlan::run(const void* x, void* y, const Context& context) {
@@ -96,7 +100,7 @@ void FoldPlan::run(const void* x, void* y, const Context& context) {
     with_arithmetic_type(dtype_, [&]<class T>(T) {
       using Limits = std::numeric_limits<T>;
       const T farthest = reduction_ == Reduction::kMin ? Limits::max() : Limits::lowest();
-      std::fill_n(static_cast<T*>(y), output_size_, empty_ == Empty::kFarthest ? farthest : T{0});
+      fill(empty_ == Empty::kFarthest ? farthest : T{0}, View(y, dtype_, {output_size_}), context);
     });
   } else if (!is_float(dtype_) && reduction_ == Reduction::kMean) {
     run_integer_mean(x, y, context);
@@ -108,7 +112,9 @@ void FoldPlan::run(const void* x, void* y, const Context& context) {
 
 void FoldPlan::finish_average(const void* x, void* y, const Context& context) const {
   with_arithmetic_type(dtype_, [&]<class T>(T) {
-    if (!std::isinf(*static_cast<T*>(y))) return divide(y, y, dtype_, 1, slice_size_);
+    T* const sum = static_cast<T*>(y);
+    // A GPU's sum cannot be looked at without waiting for it.
+    if (is_gpu(context) || !std::isinf(*sum)) return divide(sum, sum, 1, slice_size_, context);
     // The sum overflowed, and its average may not: start again from scaled elements.
     const auto count = static_cast<double>(slice_size_);
     const double divisor = reduction_ == Reduction::kSumSquares ? std::sqrt(count) : count;
@@ -119,35 +125,32 @@ void FoldPlan::finish_average(const void* x, void* y, const Context& context) co
   });
 }
 
-void FoldPlan::plan_integer_mean(const ConstView& x, const Axes& axes, const Dims& kept) {
+void FoldPlan::plan_integer_mean(const ConstView& x, const Axes& axes, const Dims& kept,
+                                 const Placement& placement) {
   const auto plan_sum = [&](DType half, DType sum) {
     return ReducePlan(Reduction::kSum, ConstView(nullptr, half, x.shape, x.byte_strides), axes,
-                      View(nullptr, sum, kept));
+                      View(nullptr, sum, kept), {}, placement.context());
   };
+  const TensorType sums{DataType::kInt64, kept};
   plan_ = plan_sum(DType::kInt32, DType::kInt64);
-  sums_.resize(output_size_);
+  sums_ = Tensor(sums, placement);
   if (dtype_ == DType::kInt64) {
     low_plan_ = plan_sum(DType::kUint32, DType::kUint64);
-    low_sums_.resize(output_size_);
+    low_sums_ = Tensor(sums, placement);
+    join_halves_.emplace(arithmetic::MeanOfHalves(), sums, kept, kept, Dims());
   }
 }
 
 void FoldPlan::run_integer_mean(const void* x, void* y, const Context& context) {
-  if (output_size_ == 0) return;
-  if (!low_plan_) {
-    plan_->run(x, sums_.data(), context);  // NOLINT(bugprone-unchecked-optional-access)
-    std::ranges::transform(sums_, static_cast<int32_t*>(y),
-                           [&](int64_t sum) { return static_cast<int32_t>(sum / slice_size_); });
-    return;
+  if (!plan_ || output_size_ == 0) return;
+  auto* const sums = static_cast<int64_t*>(sums_.data());
+  if (!low_plan_ || !join_halves_) {
+    plan_->run(x, sums, context);
+    return divide(sums, static_cast<int32_t*>(y), output_size_, slice_size_, context);
   }
-  const auto* bytes = bytes_of(x);
-  // NOLINTNEXTLINE(bugprone-unchecked-optional-access)
-  plan_->run(bytes + kHighHalfOffset, sums_.data(), context);
-  low_plan_->run(bytes + kLowHalfOffset, low_sums_.data(), context);
-  for (int64_t i = 0; i < output_size_; ++i) {
-    const Int128 sum = sums_[i] * (Int128{1} << 32) + low_sums_[i];
-    static_cast<int64_t*>(y)[i] = static_cast<int64_t>(sum / slice_size_);
-  }
+  plan_->run(bytes_of(x) + kHighHalfOffset, sums, context);
+  low_plan_->run(bytes_of(x) + kLowHalfOffset, low_sums_.data(), context);
+  join_halves_->run(y, {sums, low_sums_.data(), Scalar(slice_size_, context).data()}, context);
 }
 
 void fold_backward(const Fold& fold, const ConstView& x, const void* y, const void* dy,
@@ -156,11 +159,15 @@ void fold_backward(const Fold& fold, const ConstView& x, const void* y, const vo
   const Axes axes(fold.axes);
   const Dims kept = reduced_shape(dx.shape, axes, true);
   const bool integer_mean = !is_float(dx.dtype) && fold.reduction == Reduction::kMean;
-  Tensor shares;
+  std::optional<Temporary> shares;
   if (fold.average || integer_mean) {
-    shares = Tensor(TensorType{to_data_type(dx.dtype), kept});
-    divide(dy, shares.data(), dx.dtype, shares.size(), slice_size(dx.shape, fold.axes));
-    dy = shares.data();
+    const int64_t count = element_count(kept);
+    void* const divided = shares.emplace(count * size_of(dx.dtype), context).data();
+    with_arithmetic_type(dx.dtype, [&]<class T>(T) {
+      divide(static_cast<const T*>(dy), static_cast<T*>(divided), count,
+             slice_size(dx.shape, fold.axes), context);
+    });
+    dy = divided;
   }
   reduce_backward(
       integer_mean ? Reduction::kSum : fold.reduction, x, axes, ConstView(y, dx.dtype, kept),

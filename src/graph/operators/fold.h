@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "axfold/reduce.h"
-#include "graph/operators/support.h"
+#include "graph/operators/broadcast.h"
 
 namespace axfold::graph {
 
@@ -38,16 +38,17 @@ int64_t checked_axis(int64_t axis, const Dims& shape);
 // A fold planned for one layout of the input. The output is dense.
 class FoldPlan {
  public:
-  FoldPlan(const Fold& fold, const ConstView& x);
+  FoldPlan(const Fold& fold, const ConstView& x, const Placement& placement);
 
   // Sums a dense array over the axes along which `part` was broadcast to it.
-  static FoldPlan sum_to(const TensorType& whole, const Dims& part);
+  static FoldPlan sum_to(const TensorType& whole, const Dims& part, const Placement& placement);
 
   void run(const void* x, void* y, const Context& context);
 
  private:
   void finish_average(const void* x, void* y, const Context& context) const;
-  void plan_integer_mean(const ConstView& x, const Axes& axes, const Dims& kept);
+  void plan_integer_mean(const ConstView& x, const Axes& axes, const Dims& kept,
+                         const Placement& placement);
   void run_integer_mean(const void* x, void* y, const Context& context);
 
   Reduction reduction_;
@@ -59,8 +60,9 @@ class FoldPlan {
   std::optional<ReducePlan> plan_;  // none if the slices are empty
   // An int64 mean sums the high and the low halves apart, so that neither sum overflows.
   std::optional<ReducePlan> low_plan_;
-  std::vector<int64_t> sums_;
-  std::vector<uint64_t> low_sums_;
+  std::optional<Elementwise> join_halves_;
+  Tensor sums_;
+  Tensor low_sums_;
 };
 
 // `y` and `dy` are dense. Sums and means read neither `x` nor `y`, and only extremes and the L2

@@ -61,6 +61,28 @@ GradientMaker undone_by(const char* type) {
   return [type](GradientBuilder& g) { g.add(type, {g.dy(0)}, {g.dx(0)}); };
 }
 
+TransposePlan plan_transpose(const Call& call, const Dims& order) {
+  const DType dtype = to_dtype(call.input(0).dtype);
+  return {ConstView(nullptr, dtype, call.input(0).shape), order,
+          View(nullptr, dtype, call.output(0).shape), call.placement().context()};
+}
+
+// Our own kernel takes what is beyond cuDNN's limits.
+Step plan_cudnn_transpose(const Call& call) {
+  const Dims order = listed_order(call);
+  const Dims& shape = call.input(0).shape;
+  const Dims dense = dense_strides(shape, to_dtype(call.input(0).dtype));
+  Dims strides;
+  for (const int64_t axis : order) strides.push_back(dense[checked_axis(axis, shape)]);
+  return [strides, ours = plan_transpose(call, order)](const Operands& io) {
+    const void* const x = io.inputs[0]->data();
+    const View y = io.outputs[0]->view();
+    if (!cuda::copy_with_cudnn({x, y.dtype, y.shape, strides}, y, io.context)) {
+      ours.run(x, y.data, io.context);
+    }
+  };
+}
+
 void add_transpose(Registry& registry, const char* type, const char* doc,
                    Dims (*order_of)(const Call&), GradientMaker gradient,
                    std::vector<ArgumentDoc> arguments = {}) {
@@ -69,10 +91,7 @@ void add_transpose(Registry& registry, const char* type, const char* doc,
     return {{x.dtype, transposed_shape(x.shape, order_of(call))}};
   };
   const auto kernel = [order_of](const Call& call) -> Step {
-    const DType dtype = to_dtype(call.input(0).dtype);
-    const TransposePlan plan(ConstView(nullptr, dtype, call.input(0).shape), order_of(call),
-                             View(nullptr, dtype, call.output(0).shape));
-    return [plan](const Operands& io) {
+    return [plan = plan_transpose(call, order_of(call))](const Operands& io) {
       plan.run(io.inputs[0]->data(), io.outputs[0]->data(), io.context);
     };
   };
@@ -115,7 +134,8 @@ Types expand_gradient_types(const Call& call) {
 }
 
 Step plan_expand_gradient(const Call& call) {
-  return [sum = FoldPlan::sum_to(call.input(0), call.input(1).shape)](const Operands& io) mutable {
+  return [sum = FoldPlan::sum_to(call.input(0), call.input(1).shape, call.placement())](
+             const Operands& io) mutable {
     sum.run(io.inputs[0]->data(), io.outputs[0]->data(), io.context);
   };
 }
@@ -126,6 +146,7 @@ void add_layouts(Registry& registry) {
   add_transpose(registry, "Transpose", "Reorders the axes: axis i of Y is axis axes[i] of X.",
                 listed_order, make_transpose_gradient,
                 {{"axes", "reversed", "A permutation. Negative entries count from the end."}});
+  registry.add_kernel("Transpose", Device::kCuda, "CUDNN", plan_cudnn_transpose);
   add_transpose(registry, "NCHW2NHWC", "Moves axis 1 to the end. X has at least 3 axes.",
                 channels_last, undone_by("NHWC2NCHW"));
   add_transpose(registry, "NHWC2NCHW", "Moves the last axis to place 1. X has at least 3 axes.",

@@ -6,6 +6,7 @@
 #include <optional>
 #include <utility>
 
+#include "graph/checks.h"
 #include "tensor/layout.h"
 
 namespace axfold::graph {
@@ -29,10 +30,11 @@ class Ragged {
 
   void forward(const Tensor& x, const Tensor& lengths, Tensor& y, const Context& context) const {
     check(lengths);
+    const Placement here{y.placement().gpu, context.stream};
     std::map<std::pair<int64_t, int64_t>, FoldPlan> plans;  // a short row costs less than its plan
     for_each_run(lengths, [&](int64_t first, const Dims& shape) {
       const ConstView rows = rows_of(bytes_of(x.data()), first, shape);
-      FoldPlan& plan = plans.try_emplace({shape[0], shape[1]}, row_fold_, rows).first->second;
+      FoldPlan& plan = plans.try_emplace({shape[0], shape[1]}, row_fold_, rows, here).first->second;
       plan.run(rows.data, bytes_of(y.data()) + first * size_of(dtype_), context);
     });
   }
@@ -104,10 +106,10 @@ class Family {
     const Fold fold = op_.choose(call, x.shape).fold;
     if (call.input_count() > 1) {
       return [ragged = Ragged(fold, x, call.def().inputs[1])](const Operands& io) {
-        ragged.forward(*io.inputs[0], *io.inputs[1], *io.outputs[0], io.context);
+        ragged.forward(*io.inputs[0], *OnCpu(*io.inputs[1]), *io.outputs[0], io.context);
       };
     }
-    FoldPlan plan(fold, ConstView(nullptr, to_dtype(x.dtype), x.shape));
+    FoldPlan plan(fold, ConstView(nullptr, to_dtype(x.dtype), x.shape), call.placement());
     return [plan = std::move(plan)](const Operands& io) mutable {
       plan.run(io.inputs[0]->data(), io.outputs[0]->data(), io.context);
     };
@@ -151,7 +153,7 @@ class Family {
       const void* dy = io.inputs[at.dy]->data();
       const void* y = at.y >= 0 ? io.inputs[at.y]->data() : dy;
       if (ragged) {
-        ragged->backward(x.data(), y, dy, *io.inputs.back(), dx, io.context);
+        ragged->backward(x.data(), y, dy, *OnCpu(*io.inputs.back()), dx, io.context);
       } else {
         fold_backward(fold, x.view(), y, dy, dx.view(), io.context);
       }

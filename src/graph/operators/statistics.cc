@@ -25,7 +25,8 @@ void add_index(Registry& registry, const char* type, Reduction reduction,
   const auto kernel = [reduction](const Call& call) -> Step {
     const TensorType& x = call.input(0);
     const ReducePlan plan(reduction, ConstView(nullptr, to_dtype(x.dtype), x.shape),
-                          {index_axis(call)}, View(nullptr, DType::kInt64, call.output(0).shape));
+                          {index_axis(call)}, View(nullptr, DType::kInt64, call.output(0).shape),
+                          {}, call.placement().context());
     return [plan](const Operands& io) {
       plan.run(io.inputs[0]->data(), io.outputs[0]->data(), io.context);
     };
@@ -74,15 +75,14 @@ Step plan_moments_gradient(const Call& call) {
   const TensorType& x = call.input(2);
   const Dims axes = axes_argument(call, x.shape);
   const Dims kept = reduced_shape(x.shape, Axes(axes), true);
-  Tensor count(TensorType{x.dtype, {}});
-  fill(slice_size(x.shape, axes), count.view(), {});
-  const auto formula = [](auto d_mean, auto d_variance, auto value, auto mean, auto n) {
-    return (d_mean + 2 * (value - mean) * d_variance) / n;
-  };
-  return [count, loop = Elementwise(formula, x, kept, kept, x.shape, kept, count.shape())](
-             const Operands& io) {
-    loop.run(io.outputs[0]->data(), {io.inputs[0]->data(), io.inputs[1]->data(),
-                                     io.inputs[2]->data(), io.inputs[3]->data(), count.data()});
+  Tensor count(TensorType{x.dtype, {}}, call.placement());
+  fill(slice_size(x.shape, axes), count.view(), call.placement().context());
+  const Elementwise loop(arithmetic::MomentsGradient(), x, kept, kept, x.shape, kept, Dims());
+  return [loop, count = std::move(count)](const Operands& io) {
+    loop.run(io.outputs[0]->data(),
+             {io.inputs[0]->data(), io.inputs[1]->data(), io.inputs[2]->data(),
+              io.inputs[3]->data(), count.data()},
+             io.context);
   };
 }
 

@@ -17,11 +17,12 @@ Types sum_types(const Call& call) {
 
 Step plan_sum(const Call& call) {
   const TensorType& y = call.output(0);
-  return [add = Elementwise(kAdd, y, y.shape, y.shape)](const Operands& io) {
+  return [add = Elementwise(arithmetic::Add(), y, y.shape, y.shape)](const Operands& io) {
     Tensor& total = *io.outputs[0];
     if (io.inputs.size() == 1) copy_elements(*io.inputs[0], total, io.context);
     for (size_t i = 1; i < io.inputs.size(); ++i) {
-      add.run(total.data(), {i == 1 ? io.inputs[0]->data() : total.data(), io.inputs[i]->data()});
+      add.run(total.data(), {i == 1 ? io.inputs[0]->data() : total.data(), io.inputs[i]->data()},
+              io.context);
     }
   };
 }
@@ -49,13 +50,13 @@ Types weighted_sum_types(const Call& call) {
 
 Step plan_weighted_sum(const Call& call) {
   const TensorType& y = call.output(0);
-  const auto add_scaled = [](auto sum, auto x, auto w) { return kAdd(sum, kMultiply(x, w)); };
-  return [scale = Elementwise(kMultiply, y, y.shape, Dims()),
-          add = Elementwise(add_scaled, y, y.shape, y.shape, Dims())](const Operands& io) {
+  return [scale = Elementwise(arithmetic::Multiply(), y, y.shape, Dims()),
+          add = Elementwise(arithmetic::AddScaled(), y, y.shape, y.shape, Dims())](
+             const Operands& io) {
     void* total = io.outputs[0]->data();
-    scale.run(total, {io.inputs[0]->data(), io.inputs[1]->data()});
+    scale.run(total, {io.inputs[0]->data(), io.inputs[1]->data()}, io.context);
     for (size_t i = 2; i < io.inputs.size(); i += 2) {
-      add.run(total, {total, io.inputs[i]->data(), io.inputs[i + 1]->data()});
+      add.run(total, {total, io.inputs[i]->data(), io.inputs[i + 1]->data()}, io.context);
     }
   };
 }
@@ -84,17 +85,17 @@ Types weighted_sum_gradient_types(const Call& call) {
 Step plan_weighted_sum_gradient(const Call& call) {
   const TensorType& dy = call.input(0);
   const bool on_weights = call.arguments().flag("grad_on_w");
-  return [on_weights, scale = Elementwise(kMultiply, dy, dy.shape, Dims()),
-          multiply = Elementwise(kMultiply, dy, dy.shape, dy.shape),
-          sum = FoldPlan::sum_to(dy, {})](const Operands& io) mutable {
+  return [on_weights, scale = Elementwise(arithmetic::Multiply(), dy, dy.shape, Dims()),
+          multiply = Elementwise(arithmetic::Multiply(), dy, dy.shape, dy.shape),
+          sum = FoldPlan::sum_to(dy, {}, call.placement())](const Operands& io) mutable {
     const size_t pairs = io.inputs.size() / 2;
     for (size_t i = 0; i < pairs; ++i) {
       void* dx = io.outputs[i]->data();
       if (on_weights) {  // dx holds the products for a moment
-        multiply.run(dx, {io.inputs[0]->data(), io.inputs[2 * i + 1]->data()});
+        multiply.run(dx, {io.inputs[0]->data(), io.inputs[2 * i + 1]->data()}, io.context);
         sum.run(dx, io.outputs[pairs + i]->data(), io.context);
       }
-      scale.run(dx, {io.inputs[0]->data(), io.inputs[2 * i + 2]->data()});
+      scale.run(dx, {io.inputs[0]->data(), io.inputs[2 * i + 2]->data()}, io.context);
     }
   };
 }

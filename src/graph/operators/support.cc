@@ -90,12 +90,16 @@ void copy_elements(const Tensor& from, Tensor& to, const Context& context) {
   }
 }
 
-void broadcast_copy(const ConstView& from, const View& to, const Context& context) {
+ConstView stretched(const ConstView& view, const Dims& shape) {
   Dims strides;
-  for (int axis = from.rank() - to.rank(); axis < from.rank(); ++axis) {
-    strides.push_back(axis < 0 || from.shape[axis] == 1 ? 0 : from.byte_strides[axis]);
+  for (int axis = view.rank() - shape.size(); axis < view.rank(); ++axis) {
+    strides.push_back(axis < 0 || view.shape[axis] == 1 ? 0 : view.byte_strides[axis]);
   }
-  copy(ConstView(from.data, from.dtype, to.shape, strides), to, context);
+  return {view.data, view.dtype, shape, strides};
+}
+
+void broadcast_copy(const ConstView& from, const View& to, const Context& context) {
+  copy(stretched(from, to.shape), to, context);
 }
 
 }  // namespace axfold::graph
