@@ -21,13 +21,16 @@ def _backend_for(kind: type) -> Backend:
         from . import _jax
 
         return _jax
+    if ("cupy", "ndarray") in ancestry:
+        from . import _cupy
+
+        return _cupy
     if hasattr(kind, "__cuda_array_interface__"):
-        return cuda_backend()
+        raise TypeError(
+            f"the input is a CUDA array of type {kind.__name__}; expected one of PyTorch, CuPy or "
+            "JAX, such as cupy.asarray(x), which shares its memory"
+        )
     return _array_like
-
-
-def cuda_backend() -> Backend:
-    raise TypeError("the array is on a CUDA device; expected one in the CPU's memory")
 
 
 class _Backends(dict[type, Backend]):

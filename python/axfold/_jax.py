@@ -1,19 +1,26 @@
 """The back end for JAX arrays that hold values. The kernels read their memory in place."""
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
+import jax.dlpack
 import numpy as np
 
 from . import _array_like, _native
-from ._backends import cuda_backend
+from ._array_like import as_ndarray
+from ._native import cuda
 from ._stand_ins import listed_axes, permutation, rehearse
-from ._types import Array, Axis, Backend
+from ._types import Array, Axis
 
 _ADOPTED_ALIGNMENT = 64  # XLA takes over memory so aligned, and copies any other
+_LEGACY_STREAM = 1  # JAX does not show its own
+
+_waiter = ThreadPoolExecutor(1, "axfold-jax")
 
 
-def _kernels_for(operation: str, x: Array, out: Array = None) -> Backend:
+def _is_on_gpu(operation: str, x: Array, out: Array = None) -> bool:
     if out is not None:
         raise TypeError(f"{operation}: out is given; expected none, as JAX arrays are immutable")
     if isinstance(x, jax.core.Tracer):
@@ -24,7 +31,22 @@ def _kernels_for(operation: str, x: Array, out: Array = None) -> Backend:
     platforms = [device.platform for device in x.devices()]
     if platforms not in (["cpu"], ["gpu"]):
         raise ValueError(f"{operation}: the input lies on {platforms}; expected one CPU or one GPU")
-    return _native if platforms == ["cpu"] else cuda_backend()
+    return platforms == ["gpu"]
+
+
+def _on_gpu(x: Array, call: Callable[[cuda.Kernels], Any]) -> Any:
+    """JAX may reuse an array's memory at once, so a thread holds it until the work is done."""
+    (device,) = x.devices()
+    kernels = cuda.Kernels(
+        device.local_hardware_id,
+        _LEGACY_STREAM,
+        lambda array: array.__dlpack__(stream=_LEGACY_STREAM),
+        None,
+    )
+    try:
+        return jax.tree.map(jax.dlpack.from_dlpack, call(kernels))
+    finally:
+        _waiter.submit(kernels.synchronize)
 
 
 def _as_jax(operation: str, result: Any, like: Array) -> Array:
@@ -48,25 +70,23 @@ def reduce(
     dtype: Any,
     correction: float | None,
 ) -> Array:
-    kernels = _kernels_for(name, x, out)
-    if kernels is not _native:
-        return kernels.reduce(name, x, axis, keepdims, None, dtype, correction)
+    if _is_on_gpu(name, x, out):
+        return _on_gpu(x, lambda gpu: gpu.reduce(name, x, axis, keepdims, None, dtype, correction))
     result = _native.reduce(name, np.asarray(x), axis, keepdims, None, dtype, correction)
     return _as_jax(name, result, x)
 
 
 def reduce_twice(name: str, x: Array, axis: Axis, keepdims: bool) -> tuple[Array, Array]:
-    kernels = _kernels_for(name, x)
-    if kernels is not _native:
-        return kernels.reduce_twice(name, x, axis, keepdims)
+    if _is_on_gpu(name, x):
+        first, second = _on_gpu(x, lambda gpu: gpu.reduce_twice(name, x, axis, keepdims))
+        return first, second
     first, second = _native.reduce_twice(name, np.asarray(x), axis, keepdims)
     return _as_jax(name, first, x), _as_jax(name, second, x)
 
 
 def transpose(x: Array, axes: Axis, out: Array) -> Array:
-    kernels = _kernels_for("transpose", x, out)
-    if kernels is not _native:
-        return kernels.transpose(x, axes, None)
+    if _is_on_gpu("transpose", x, out):
+        return _on_gpu(x, lambda gpu: gpu.transpose(x, axes, None))
     rehearse(lambda tiny: _native.transpose(tiny, axes, None), x.shape, x.dtype)
     order = permutation(listed_axes("transpose", axes, x.ndim), x.ndim)
     memory = np.empty(x.nbytes + _ADOPTED_ALIGNMENT, np.uint8)
@@ -78,7 +98,11 @@ def transpose(x: Array, axes: Axis, out: Array) -> Array:
 def equalization_scale(x: Array, weights: tuple[Array, ...], alpha: float) -> Array:
     name = "equalization_scale"
     ours = [array for array in (x, *weights) if isinstance(array, jax.Array)]
-    kernels, *_ = (_kernels_for(name, array) for array in ours)
-    if kernels is not _native:
-        return kernels.equalization_scale(x, weights, alpha)
+    is_on_gpu, *_ = (_is_on_gpu(name, array) for array in ours)
+    if is_on_gpu:
+        first, *rest = (
+            jax.device_put(a if isinstance(a, jax.Array) else as_ndarray(name, a), ours[0].device)
+            for a in (x, *weights)
+        )
+        return _on_gpu(first, lambda gpu: gpu.equalization_scale(first, tuple(rest), alpha))
     return _as_jax(name, _array_like.equalization_scale(x, weights, alpha), ours[0])

@@ -6,10 +6,11 @@ find_package(nanobind CONFIG REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 nanobind_add_module(_native NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE NOSTRIP ${sources})
 target_include_directories(_native PRIVATE ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(_native PRIVATE axfold::axfold $<TARGET_NAME_IF_EXISTS:axfold::graph> Python::NumPy)
+target_link_libraries(_native PRIVATE axfold::axfold axfold::graph Python::NumPy)
 
 if(SKBUILD)
   install(TARGETS _native LIBRARY DESTINATION axfold COMPONENT python)
 else()  # a development build, which makes python/ importable as it stands
-  set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_SOURCE_DIR}/python/axfold)
+  set(AXFOLD_EXTENSION_DIR ${PROJECT_SOURCE_DIR}/python/axfold CACHE PATH "Where the extension goes")
+  set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${AXFOLD_EXTENSION_DIR})
 endif()

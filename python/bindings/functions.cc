@@ -2,11 +2,14 @@
 
 #include <nanobind/stl/string_view.h>
 
+#include <optional>
 #include <vector>
 
 #include "api/checks.h"
 #include "api/copy.h"
 #include "axfold/axfold.h"
+#include "cuda/device.h"
+#include "gpu_arrays.h"
 #include "numpy_arrays.h"
 #include "tensor/layout.h"
 #include "tensor/text.h"
@@ -17,10 +20,13 @@ namespace {
 // Below this many elements a call is over in microseconds, and handing the GIL on would cost more.
 constexpr int64_t kElementsWorthReleasing = 4096;
 
-void without_gil(int64_t elements, const auto& work) {
-  if (elements < kElementsWorthReleasing) return work();
+void run(const Arrays& arrays, int64_t elements, const auto& work) {
+  const graph::Placement placement = arrays.placement();
+  std::optional<cuda::DeviceScope> scope;
+  if (placement.is_gpu()) scope.emplace(placement.gpu);
+  if (elements < kElementsWorthReleasing) return work(placement.context());
   const nb::gil_scoped_release released;
-  work();
+  work(placement.context());
 }
 
 Reduction reduction_named(std::string_view name) {
@@ -77,127 +83,149 @@ double number_from(Argument argument, nb::handle given) {
 
 // What every reduction's call has in common.
 struct Call {
-  std::string_view operation;
+  Arrays& arrays;
+  nb::handle array;
   ConstView x;
   Axes axes;
   AxisSet reduced;
   bool keepdims;
   Dims shape;
 
-  Call(std::string_view operation, nb::handle array, nb::handle axis, nb::handle keep)
-      : operation(operation),
-        x(input_view({operation, "x"}, array)),
+  Call(Arrays& arrays, std::string_view operation, nb::handle array, nb::handle axis,
+       nb::handle keep)
+      : arrays(arrays),
+        array(array),
+        x(arrays.input({operation, "x"}, array)),
         axes(axes_from(operation, axis, x)),
         reduced(resolve_axes(operation, axes, x.shape)),
         keepdims(static_cast<bool>(nb::bool_(keep))),
         shape(shape_after(x.shape, reduced, keepdims)) {}
 
   // As NumPy's, the result lies in memory in the input's order.
-  nb::object new_result(DType dtype, nb::handle model) const {
-    if (shape.size() < 2) return new_array(numpy_dtype(dtype, model), shape);
-    const Dims order = shape_after(x.byte_strides, reduced, keepdims);
-    return new_array(numpy_dtype(dtype, model), shape, &order);
+  nb::object new_result(DType dtype, nb::handle requested = {}) const {
+    return arrays.empty(dtype, shape, shape_after(x.byte_strides, reduced, keepdims), array,
+                        requested);
   }
 
   int64_t elements() const { return std::max(element_count(x.shape), element_count(shape)); }
 };
 
-nb::object reduce_array(std::string_view name, nb::handle x, nb::handle axis, nb::handle keepdims,
-                        nb::handle out, nb::handle dtype, nb::handle correction) {
+nb::object reduce_array(Arrays& arrays, std::string_view name, nb::handle x, nb::handle axis,
+                        nb::handle keepdims, nb::handle out, nb::handle dtype,
+                        nb::handle correction) {
   const Reduction reduction = reduction_named(name);
-  const Call call(name, x, axis, keepdims);
+  const Call call(arrays, name, x, axis, keepdims);
   ReduceOptions options;
   if (!correction.is_none()) options.correction = number_from({name, "correction"}, correction);
-  const nb::object model = dtype.is_none() ? nb::borrow(dtype_of_array(x)) : numpy_dtype(dtype);
-  if (!dtype.is_none()) options.dtype = dtype_from({name, "the requested result"}, model);
+  const nb::object requested = dtype.is_none() ? nb::object() : numpy_dtype(dtype);
+  if (!dtype.is_none()) options.dtype = dtype_from({name, "the requested result"}, requested);
 
-  nb::object result = out.is_none()
-                          ? call.new_result(result_dtype(reduction, call.x.dtype, options), model)
-                          : nb::borrow(out);
-  const View view = output_view({name, "out"}, result);
+  nb::object result =
+      out.is_none() ? call.new_result(result_dtype(reduction, call.x.dtype, options), requested)
+                    : nb::borrow(out);
+  const View view = arrays.output({name, "out"}, result);
   check_shape(name, "out", view.shape, call.shape);
-  without_gil(call.elements(), [&] { reduce(reduction, call.x, call.axes, view, options); });
-  return out.is_none() ? unwrap_scalar(std::move(result)) : result;
-}
-
-nb::tuple reduce_twice(std::string_view name, nb::handle x, nb::handle axis, nb::handle keepdims) {
-  const bool is_minmax = name == "minmax";
-  const Call call(name, x, axis, keepdims);
-  const DType dtype = result_dtype(is_minmax ? Reduction::kMin : Reduction::kVar, call.x.dtype);
-  nb::object first = call.new_result(dtype, dtype_of_array(x));
-  nb::object second = call.new_result(dtype, dtype_of_array(x));
-  const View first_view = output_view({name, "out"}, first);
-  const View second_view = output_view({name, "out"}, second);
-  without_gil(call.elements(), [&] {
-    (is_minmax ? minmax : moments)(call.x, call.axes, first_view, second_view, {});
+  run(arrays, call.elements(), [&](const Context& context) {
+    reduce(reduction, call.x, call.axes, view, options, context);
   });
-  return nb::make_tuple(unwrap_scalar(std::move(first)), unwrap_scalar(std::move(second)));
+  return out.is_none() ? arrays.reduced(std::move(result)) : result;
 }
 
-nb::object differentiate(std::string_view name, nb::handle x, nb::handle axis, nb::handle y,
-                         nb::handle dy, nb::handle correction, nb::handle out) {
-  const ConstView input = input_view({name, "x"}, x);
+nb::tuple reduce_twice(Arrays& arrays, std::string_view name, nb::handle x, nb::handle axis,
+                       nb::handle keepdims) {
+  const bool is_minmax = name == "minmax";
+  const Call call(arrays, name, x, axis, keepdims);
+  const DType dtype = result_dtype(is_minmax ? Reduction::kMin : Reduction::kVar, call.x.dtype);
+  nb::object first = call.new_result(dtype);
+  nb::object second = call.new_result(dtype);
+  const View first_view = arrays.output({name, "out"}, first);
+  const View second_view = arrays.output({name, "out"}, second);
+  run(arrays, call.elements(), [&](const Context& context) {
+    (is_minmax ? minmax : moments)(call.x, call.axes, first_view, second_view, context);
+  });
+  return nb::make_tuple(arrays.reduced(std::move(first)), arrays.reduced(std::move(second)));
+}
+
+nb::object differentiate(Arrays& arrays, std::string_view name, nb::handle x, nb::handle axis,
+                         nb::handle y, nb::handle dy, nb::handle correction, nb::handle out) {
+  const ConstView input = arrays.input({name, "x"}, x);
   const Axes axes = axes_from(name, axis, input);
-  const ConstView result = input_view({name, "y"}, y);
-  const ConstView gradient = input_view({name, "dy"}, dy);
+  const ConstView result = arrays.input({name, "y"}, y);
+  const ConstView gradient = arrays.input({name, "dy"}, dy);
   BackwardOptions options;
   if (!correction.is_none()) options.correction = number_from({name, "correction"}, correction);
-  nb::object dx = out.is_none() ? new_array(numpy_dtype(input.dtype, dtype_of_array(x)),
-                                            input.shape, &input.byte_strides)
+  nb::object dx = out.is_none() ? arrays.empty(input.dtype, input.shape, input.byte_strides, x, {})
                                 : nb::borrow(out);
-  const View view = output_view({name, "out"}, dx);
+  const View view = arrays.output({name, "out"}, dx);
   const Reduction reduction = reduction_named(name);
-  without_gil(element_count(input.shape),
-              [&] { reduce_backward(reduction, input, axes, result, gradient, view, options); });
+  run(arrays, element_count(input.shape), [&](const Context& context) {
+    reduce_backward(reduction, input, axes, result, gradient, view, options, context);
+  });
   return dx;
 }
 
-nb::object transpose_array(nb::handle x, nb::handle axes, nb::handle out) {
-  const Records input = input_records({"transpose", "x"}, x);
+nb::object transpose_array(Arrays& arrays, nb::handle x, nb::handle axes, nb::handle out) {
+  const Records input = arrays.input_records({"transpose", "x"}, x);
   Dims permutation;
   if (axes.is_none()) {
     for (int i = input.view.rank() - 1; i >= 0; --i) permutation.push_back(i);
   } else {
     permutation = integers_from("transpose", axes);
   }
-  nb::object result =
-      out.is_none() ? new_array(dtype_of_array(x), transposed_shape(input.view.shape, permutation))
-                    : nb::borrow(out);
-  const Records output = output_records({"transpose", "out"}, result, x);
-  without_gil(element_count(input.view.shape),
-              [&] { transpose_records(input.view, permutation, output.view, input.bytes); });
+  nb::object result = out.is_none()
+                          ? arrays.empty_records(transposed_shape(input.view.shape, permutation), x)
+                          : nb::borrow(out);
+  const Records output = arrays.output_records({"transpose", "out"}, result, x);
+  run(arrays, element_count(input.view.shape), [&](const Context& context) {
+    transpose_records(input.view, permutation, output.view, input.bytes, context);
+  });
   return result;
 }
 
-nb::object scale_arrays(nb::handle x, const nb::tuple& weights, nb::handle given_alpha) {
+nb::object scale_arrays(Arrays& arrays, nb::handle x, const nb::tuple& weights,
+                        nb::handle given_alpha) {
   constexpr std::string_view kOperation = "equalization_scale";
-  const ConstView activations = input_view({kOperation, "x"}, x);
+  const ConstView activations = arrays.input({kOperation, "x"}, x);
   const double alpha = number_from({kOperation, "alpha"}, given_alpha);
   bool is_wide = activations.dtype == DType::kFloat64;
   int64_t elements = element_count(activations.shape);
   std::vector<ConstView> views;
   for (const nb::handle w : weights) {
-    views.push_back(input_view({kOperation, "w"}, w));
+    views.push_back(arrays.input({kOperation, "w"}, w));
     is_wide |= views.back().dtype == DType::kFloat64;
     elements = std::max(elements, element_count(views.back().shape));
   }
   const int64_t channels = activations.rank() > 0 ? activations.shape.back() : 0;
   nb::object result =
-      new_array(numpy_dtype(is_wide ? DType::kFloat64 : DType::kFloat32, {}), {channels});
-  const View view = output_view({kOperation, "out"}, result);
-  without_gil(elements, [&] { equalization_scale(activations, views, view, alpha); });
+      arrays.empty(is_wide ? DType::kFloat64 : DType::kFloat32, {channels}, {}, {}, {});
+  const View view = arrays.output({kOperation, "out"}, result);
+  run(arrays, elements, [&](const Context& context) {
+    equalization_scale(activations, views, view, alpha, context);
+  });
   return result;
+}
+
+// `adapt` fills in a function's first parameter.
+void define_functions(auto& scope, auto adapt) {
+  const auto any = nb::arg().none();
+  scope.def("reduce", adapt(reduce_array), nb::arg(), any, any, any, any, any, any);
+  scope.def("reduce_twice", adapt(reduce_twice), nb::arg(), any, any, any);
+  scope.def("reduce_backward", adapt(differentiate), nb::arg(), any, any, any, any, any, any);
+  scope.def("transpose", adapt(transpose_array), any, any, any);
+  scope.def("equalization_scale", adapt(scale_arrays), any, nb::arg(), any);
 }
 
 }  // namespace
 
 void bind_functions(nb::module_& module) {
-  const auto any = nb::arg().none();
-  module.def("reduce", reduce_array, nb::arg(), any, any, any, any, any, any);
-  module.def("reduce_twice", reduce_twice, nb::arg(), any, any, any);
-  module.def("reduce_backward", differentiate, nb::arg(), any, any, any, any, any, any);
-  module.def("transpose", transpose_array, any, any, any);
-  module.def("equalization_scale", scale_arrays, any, nb::arg(), any);
+  define_functions(module, []<class Result, class... Rest>(Result (*function)(Arrays&, Rest...)) {
+    return [function](Rest... rest) { return function(numpy_arrays(), rest...); };
+  });
+  nb::module_ cuda = module.def_submodule("cuda");
+  nb::class_<GpuArrays> kernels = bind_gpu_arrays(cuda);
+  define_functions(kernels, []<class Result, class... Rest>(Result (*function)(Arrays&, Rest...)) {
+    return [function](GpuArrays& self, Rest... rest) { return function(self, rest...); };
+  });
 }
 
 }  // namespace axfold::python

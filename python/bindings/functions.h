@@ -1,4 +1,4 @@
-// The array API on NumPy arrays. python/axfold gives it its names, defaults and docs.
+// The array API on NumPy and CUDA arrays. python/axfold gives it its names, defaults and docs.
 #pragma once
 
 #include <nanobind/nanobind.h>

@@ -14,6 +14,9 @@ namespace {
 
 PyArrayObject* as_array(nb::handle array) { return reinterpret_cast<PyArrayObject*>(array.ptr()); }
 PyArray_Descr* as_descr(nb::handle dtype) { return reinterpret_cast<PyArray_Descr*>(dtype.ptr()); }
+nb::handle dtype_of_array(nb::handle array) {
+  return reinterpret_cast<PyObject*>(PyArray_DESCR(as_array(array)));
+}
 std::string printed(nb::handle object) { return nb::str(object).c_str(); }
 
 nb::object checked(void* result) {
@@ -56,67 +59,8 @@ void check_writeable(Argument argument, nb::handle array) {
   }
 }
 
-}  // namespace
-
-void import_numpy() {
-  if (_import_array() < 0) throw nb::python_error();
-}
-
-ConstView input_view(Argument argument, nb::handle array) { return typed_view(argument, array); }
-
-View output_view(Argument argument, nb::handle array) {
-  check_writeable(argument, array);
-  return typed_view(argument, array);
-}
-
-Records input_records(Argument argument, nb::handle object) {
-  PyArrayObject* const array = checked_array(argument, object);
-  if (PyDataType_REFCHK(PyArray_DESCR(array))) {
-    fail<DTypeError>(argument.operation, ": ", argument.name, " has dtype ",
-                     printed(dtype_of_array(object)),
-                     "; expected a fixed-size dtype that holds no Python objects");
-  }
-  const int64_t bytes = PyArray_ITEMSIZE(array);
-  return {view_of(array, sized(DType::kUint8, bytes | 8)), bytes};
-}
-
-Records output_records(Argument argument, nb::handle array, nb::handle like) {
-  check_writeable(argument, array);
-  const nb::handle dtype = dtype_of_array(array);
-  const nb::handle wanted = dtype_of_array(like);
-  if (!dtype.is(wanted) && !dtype.equal(wanted)) {
-    fail<DTypeError>(argument.operation, ": ", argument.name, " has dtype ", printed(dtype),
-                     "; expected ", printed(wanted));
-  }
-  return input_records(argument, array);
-}
-
-nb::object numpy_dtype(nb::handle description) {
-  PyArray_Descr* descr = nullptr;
-  PyArray_DescrConverter(description.ptr(), &descr);
-  return checked(descr);
-}
-
-DType dtype_from(Argument argument, nb::handle numpy_dtype) {
-  PyArray_Descr* const descr = as_descr(numpy_dtype);
-  const int type = descr->type_num;
-  if (type == NPY_FLOAT) return DType::kFloat32;
-  if (type == NPY_DOUBLE) return DType::kFloat64;
-  if (type == NPY_HALF) return DType::kFloat16;
-  if (type == NPY_BOOL) return DType::kBool;
-  if (PyTypeNum_ISINTEGER(type)) {
-    return sized(PyTypeNum_ISSIGNED(type) ? DType::kInt8 : DType::kUint8, PyDataType_ELSIZE(descr));
-  }
-  if (std::string_view(descr->typeobj->tp_name).ends_with("bfloat16")) return DType::kBFloat16;
-  fail<DTypeError>(argument.operation, ": ", argument.name, " has dtype ", printed(numpy_dtype),
-                   "; expected bool, an integer, float16, bfloat16, float32 or float64");
-}
-
-nb::handle dtype_of_array(nb::handle array) {
-  return reinterpret_cast<PyObject*>(PyArray_DESCR(as_array(array)));
-}
-
-nb::object numpy_dtype(DType dtype, nb::handle model) {
+// bfloat16 is not NumPy's own, so its dtype must come from `model`.
+nb::object numpy_dtype_of(DType dtype, nb::handle model) {
   static constexpr std::array<int, 13> kTypes = {
       NPY_BOOL,   NPY_INT8,   NPY_INT16, NPY_INT32,  NPY_INT64,   NPY_UINT8,  NPY_UINT16,
       NPY_UINT32, NPY_UINT64, NPY_HALF,  NPY_NOTYPE, NPY_FLOAT32, NPY_FLOAT64};
@@ -144,8 +88,86 @@ nb::object new_array(nb::handle numpy_dtype, const Dims& shape, const Dims* orde
                                       nullptr, 0, nullptr));
 }
 
-nb::object unwrap_scalar(nb::object array) {
-  return checked(PyArray_Return(as_array(array.release())));
+class NumPyArrays final : public Arrays {
+ public:
+  graph::Placement placement() const override { return {}; }
+
+  ConstView input(Argument argument, nb::handle array) override {
+    return typed_view(argument, array);
+  }
+
+  View output(Argument argument, nb::handle array) override {
+    check_writeable(argument, array);
+    return typed_view(argument, array);
+  }
+
+  Records input_records(Argument argument, nb::handle object) override {
+    PyArrayObject* const array = checked_array(argument, object);
+    if (PyDataType_REFCHK(PyArray_DESCR(array))) {
+      fail<DTypeError>(argument.operation, ": ", argument.name, " has dtype ",
+                       printed(dtype_of_array(object)),
+                       "; expected a fixed-size dtype that holds no Python objects");
+    }
+    const int64_t bytes = PyArray_ITEMSIZE(array);
+    return {view_of(array, word_of(bytes)), bytes};
+  }
+
+  Records output_records(Argument argument, nb::handle array, nb::handle x) override {
+    check_writeable(argument, array);
+    const nb::handle dtype = dtype_of_array(array);
+    const nb::handle wanted = dtype_of_array(x);
+    if (!dtype.is(wanted) && !dtype.equal(wanted)) {
+      fail<DTypeError>(argument.operation, ": ", argument.name, " has dtype ", printed(dtype),
+                       "; expected ", printed(wanted));
+    }
+    return input_records(argument, array);
+  }
+
+  nb::object empty(DType dtype, const Dims& shape, const Dims& order, nb::handle x,
+                   nb::handle requested) override {
+    const nb::handle model = requested.is_valid() || !x.is_valid() ? requested : dtype_of_array(x);
+    return new_array(numpy_dtype_of(dtype, model), shape, order.size() > 1 ? &order : nullptr);
+  }
+
+  nb::object empty_records(const Dims& shape, nb::handle x) override {
+    return new_array(dtype_of_array(x), shape, nullptr);
+  }
+
+  // A 0-d array becomes a scalar.
+  nb::object reduced(nb::object array) override {
+    return checked(PyArray_Return(as_array(array.release())));
+  }
+};
+
+}  // namespace
+
+void import_numpy() {
+  if (_import_array() < 0) throw nb::python_error();
+}
+
+Arrays& numpy_arrays() {
+  static NumPyArrays arrays;
+  return arrays;
+}
+
+nb::object numpy_dtype(nb::handle description) {
+  PyArray_Descr* descr = nullptr;
+  PyArray_DescrConverter(description.ptr(), &descr);
+  return checked(descr);
+}
+
+DType dtype_from(Argument argument, nb::handle numpy_dtype) {
+  PyArray_Descr* const descr = as_descr(numpy_dtype);
+  const int type = descr->type_num;
+  if (type == NPY_FLOAT) return DType::kFloat32;
+  if (type == NPY_DOUBLE) return DType::kFloat64;
+  if (type == NPY_HALF) return DType::kFloat16;
+  if (type == NPY_BOOL) return DType::kBool;
+  if (PyTypeNum_ISINTEGER(type)) {
+    return sized(PyTypeNum_ISSIGNED(type) ? DType::kInt8 : DType::kUint8, PyDataType_ELSIZE(descr));
+  }
+  if (std::string_view(descr->typeobj->tp_name).ends_with("bfloat16")) return DType::kBFloat16;
+  refuse_dtype(argument, printed(numpy_dtype));
 }
 
 }  // namespace axfold::python

@@ -49,7 +49,8 @@ struct LockedNet {
 
 void construct_operator(OperatorDef* def, std::string type, Strings inputs, Strings outputs,
                         const std::vector<std::pair<std::string, nb::object>>& arguments,
-                        int32_t device, std::string engine, std::string name, int64_t tag) {
+                        int32_t device, int32_t device_id, std::string engine, std::string name,
+                        int64_t tag) {
   std::vector<graph::Argument> converted;
   converted.reserve(arguments.size());
   for (const auto& [key, value] : arguments) converted.push_back({key, to_argument_value(value)});
@@ -58,6 +59,7 @@ void construct_operator(OperatorDef* def, std::string type, Strings inputs, Stri
                         .outputs = std::move(outputs),
                         .arguments = std::move(converted),
                         .device = static_cast<graph::Device>(device),
+                        .device_id = device_id,
                         .engine = std::move(engine),
                         .name = std::move(name),
                         .tag = tag};
@@ -110,8 +112,12 @@ nb::object fetch(LockedWorkspace& self, const std::string& name) {
   });
 }
 
-void feed(LockedWorkspace& self, const std::string& name, nb::handle value) {
+// `gpu` is -1 for the CPU.
+void feed(LockedWorkspace& self, const std::string& name, nb::handle value, int32_t gpu) {
   Blob blob = to_blob(value);
+  if (auto* tensor = std::get_if<Tensor>(&blob); tensor != nullptr && gpu >= 0) {
+    blob = tensor->copied_to({.gpu = gpu});
+  }
   self.with([&](Workspace& workspace) { workspace.create(name) = std::move(blob); });
 }
 

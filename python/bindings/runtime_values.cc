@@ -6,6 +6,7 @@
 #include <string>
 
 #include "api/copy.h"
+#include "cuda/device.h"
 #include "numpy_arrays.h"
 
 namespace axfold::python {
@@ -41,8 +42,15 @@ nb::object from_tensor(const graph::Tensor& tensor) {
                           from_strings(tensor.elements<std::string>()));
   }
   const ConstView values = tensor.view();
-  nb::object array = new_array(numpy_dtype(values.dtype, nb::none()), values.shape);
-  copy(values, output_view({"fetch", "the result"}, array));
+  nb::object array = numpy_arrays().empty(values.dtype, values.shape, {}, {}, {});
+  const View target = numpy_arrays().output({"fetch", "the result"}, array);
+  if (const graph::Placement& placement = tensor.placement(); placement.is_gpu()) {
+    const cuda::DeviceScope scope(placement.gpu);
+    cuda::transfer(target.data, values.data, tensor.size() * size_of(values.dtype),
+                   placement.stream);
+  } else {
+    copy(values, target);
+  }
   return array;
 }
 
@@ -86,7 +94,7 @@ graph::Blob to_blob(nb::handle value) {
   if (nb::isinstance<nb::tuple>(value)) {
     return graph::Tensor(Dims(nb::cast<Ints>(value[0])), to_strings(nb::object(value[1])));
   }
-  return graph::Tensor(input_view({"feed", "the value"}, value));
+  return graph::Tensor(numpy_arrays().input({"feed", "the value"}, value));
 }
 
 nb::object from_blob(const graph::Blob& blob) {

@@ -8,9 +8,10 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils.dlpack import to_dlpack
 
 from .. import _native
-from .._backends import cuda_backend
+from .._native import cuda
 from .._stand_ins import permutation, reduced_axes, rehearse
 from .._types import PARTS
 from .skipping_nan import gradient_skipping_nan
@@ -19,11 +20,19 @@ from .views import as_array, as_tensor, numpy_dtype, torch_dtype
 Axes = list[int] | None
 
 
+def _gpu_kernels(x: Tensor) -> cuda.Kernels:
+    def empty(shape: list[int], dtype: str | None) -> Tensor:
+        return x.new_empty(shape, dtype=x.dtype if dtype is None else getattr(torch, dtype))
+
+    stream = torch.cuda.current_stream(x.device).cuda_stream
+    return cuda.Kernels(x.device.index, stream, to_dlpack, empty)
+
+
 def _run(function: str, operation: str, *arguments: Any) -> Any:
     """Calls a function of the back-end protocol where its first tensor lies."""
     x = next(argument for argument in arguments if isinstance(argument, Tensor))
     if x.is_cuda:
-        return getattr(cuda_backend(), function)(*_mapped(Tensor.detach, arguments))
+        return getattr(_gpu_kernels(x), function)(*_mapped(Tensor.detach, arguments))
     result = getattr(_native, function)(*_mapped(lambda t: as_array(operation, t), arguments))
     if isinstance(result, tuple):
         return tuple(as_tensor(operation, part) for part in result)
@@ -75,7 +84,8 @@ def _reduce_backward(
     """`dx` is laid out like `x`, as autograd prefers."""
     if name.startswith("nan"):
         return torch.empty_like(x).copy_(gradient_skipping_nan(x, name, axes, y, dy, correction))
-    dx = _run("reduce_backward", name, name, x, axes, y, dy, correction, None)
+    out = torch.empty_like(x) if x.is_cuda else None  # NumPy asks for huge pages
+    dx = _run("reduce_backward", name, name, x, axes, y, dy, correction, out)
     layout = torch.empty_like(x, device="meta").stride()
     if any(n > 1 and a != b for n, a, b in zip(x.shape, dx.stride(), layout, strict=True)):
         return torch.empty_like(x).copy_(dx)

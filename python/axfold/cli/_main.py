@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import axfold
+from axfold._native import cuda
 from axfold.cli import _equalize, _inspect, _reference, _run
 from axfold.cli._text import printable
-from caffe2.python import workspace
 
 _LONGEST_ERROR = 600  # a parser's message can quote a whole file
 
@@ -88,7 +88,8 @@ def _info(_: argparse.Namespace) -> None:
     print(f"version     {axfold.__version__}")
     print(f"cpu target  {axfold.cpu_target()}")
     print(f"threads     {axfold.get_num_threads()}")
-    print(f"gpu         {workspace.NumGpuDevices() or 'none (this build has no CUDA support)'}")
+    absence = "none was found" if cuda.is_built() else "none (this build has no CUDA support)"
+    print(f"gpu         {cuda.device_count() or absence}")
 
 
 def _explain(error: Exception) -> str:

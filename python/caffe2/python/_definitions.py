@@ -6,7 +6,7 @@ from typing import Protocol, TypeAlias, TypeVar, runtime_checkable
 from google.protobuf.message import DecodeError, Message
 
 from axfold._native import runtime
-from caffe2.proto.caffe2_pb2 import CPU, NetDef, OperatorDef
+from caffe2.proto.caffe2_pb2 import DeviceOption, NetDef, OperatorDef
 from caffe2.python.utils import _value_of
 
 # These differ in how Caffe2 schedules operators, never in their results.
@@ -54,15 +54,25 @@ def _check_text(what: str, names: Iterable[object]) -> None:
             raise RuntimeError(f"{what} holds the name {name!r}; expected UTF-8 text")
 
 
-def native_operator(op: OperatorDef, tag: int = -1, device: int = CPU) -> runtime.OperatorDef:
+def native_operator(
+    op: OperatorDef, tag: int = -1, device: DeviceOption | None = None
+) -> runtime.OperatorDef:
     """`device` serves an operator that names none."""
-    if op.HasField("device_option"):
-        device = op.device_option.device_type
+    if device is None or op.HasField("device_option"):
+        device = op.device_option
     inputs, outputs = op.input[:], op.output[:]
     arguments = [(argument.name, _value_of(argument)) for argument in op.arg]
     try:
         return runtime.OperatorDef(
-            op.type, inputs, outputs, arguments, device, op.engine, op.name, tag
+            op.type,
+            inputs,
+            outputs,
+            arguments,
+            device.device_type,
+            device.device_id,
+            op.engine,
+            op.name,
+            tag,
         )
     except TypeError:
         names = [op.type, op.engine, op.name, *inputs, *outputs, *dict(arguments)]
@@ -76,6 +86,5 @@ def native_net(net: NetDef) -> runtime.NetDef:
         raise RuntimeError(f"net {net.name!r} has type {net.type!r}; expected one of {valid}")
     inputs, outputs = net.external_input[:], net.external_output[:]
     _check_text(f"net {net.name!r}", [net.name, *inputs, *outputs])
-    device = net.device_option.device_type
-    operators = [native_operator(op, device=device) for op in net.op]
+    operators = [native_operator(op, device=net.device_option) for op in net.op]
     return runtime.NetDef(net.name, operators, inputs, outputs)

@@ -8,7 +8,15 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from axfold._native import runtime
-from caffe2.proto.caffe2_pb2 import CPU, BlobProto, DeviceOption, NetDef, OperatorDef, TensorProto
+from caffe2.proto.caffe2_pb2 import (
+    CPU,
+    CUDA,
+    BlobProto,
+    DeviceOption,
+    NetDef,
+    OperatorDef,
+    TensorProto,
+)
 from caffe2.python import _tensors
 from caffe2.python._definitions import (
     HoldsNetDef,
@@ -22,6 +30,18 @@ from caffe2.python._operators import BlobName, BlobReference, name_of
 from caffe2.python._tensors import Array
 
 __all__ = ["Blob", "Net", "Tensor", "Workspace"]
+
+
+def _gpu_of(option: DeviceOption | None) -> int:
+    """-1 for the CPU."""
+    if option is None or option.device_type == CPU:
+        return -1
+    if option.device_type != CUDA or option.device_id < 0:
+        raise RuntimeError(
+            f"the device has type {option.device_type} and id {option.device_id}; expected the "
+            f"CPU, type {CPU}, or a CUDA GPU, type {CUDA}, with an id from 0"
+        )
+    return option.device_id
 
 
 def _to_native(value: object) -> Array | bytes | tuple[tuple[int, ...], list[bytes]]:
@@ -135,12 +155,7 @@ class Workspace:
         self, name: BlobName, arr: object, device_option: DeviceOption | None = None
     ) -> bool:
         try:
-            if device_option is not None and device_option.device_type != CPU:
-                raise RuntimeError(
-                    f"this build of axfold has no GPU or other device of type "
-                    f"{device_option.device_type}; expected the CPU, type {CPU}"
-                )
-            self._native.feed(name_of(name), _to_native(arr))
+            self._native.feed(name_of(name), _to_native(arr), _gpu_of(device_option))
         except RuntimeError as error:
             raise RuntimeError(f"cannot feed blob {name_of(name)!r}: {error}") from None
         return True

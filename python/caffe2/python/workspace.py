@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from axfold._native import runtime
+from axfold._native import cuda, runtime
 from caffe2.proto.caffe2_pb2 import CUDA, DeviceOption, NetDef, OperatorDef, TensorProto
 from caffe2.python import _objects as C
 from caffe2.python import scope
@@ -15,19 +15,20 @@ from caffe2.python._operators import BlobName, name_of
 
 Workspace = C.Workspace
 
-has_gpu_support = has_cuda_support = has_hip_support = False
+has_gpu_support = has_cuda_support = cuda.device_count() > 0
+has_hip_support = False
 GpuDeviceType = CUDA
 
 
 def NumCudaDevices() -> int:
-    return 0
+    return cuda.device_count()
 
 
 NumGpuDevices = NumCudaDevices
 
 
 def GetCuDNNVersion() -> int:
-    return 0
+    return cuda.cudnn_version()
 
 
 def GlobalInit(args: Sequence[str]) -> None:

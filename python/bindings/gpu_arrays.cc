@@ -1,0 +1,158 @@
+#include "gpu_arrays.h"
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+#include <array>
+#include <optional>
+
+#include "cuda/backend.h"
+#include "tensor/layout.h"
+#include "tensor/text.h"
+
+namespace axfold::python {
+namespace {
+
+using Code = nb::dlpack::dtype_code;
+
+cuda::Stream as_stream(uintptr_t handle) {
+  return reinterpret_cast<cuda::Stream>(handle);  // NOLINT(performance-no-int-to-ptr)
+}
+
+nb::dlpack::dtype to_dlpack(DType dtype) {
+  static constexpr std::array kCodes = {
+      Code::Bool, Code::Int,  Code::Int,   Code::Int,    Code::Int,   Code::UInt, Code::UInt,
+      Code::UInt, Code::UInt, Code::Float, Code::Bfloat, Code::Float, Code::Float};
+  return {static_cast<uint8_t>(kCodes[static_cast<size_t>(dtype)]),
+          static_cast<uint8_t>(8 * size_of(dtype)), 1};
+}
+
+std::optional<DType> from_dlpack(nb::dlpack::dtype given) {
+  for (int i = 0; i <= static_cast<int>(DType::kFloat64); ++i) {
+    if (to_dlpack(static_cast<DType>(i)) == given) return static_cast<DType>(i);
+  }
+  return std::nullopt;
+}
+
+std::string dtype_name(nb::handle array) {
+  return nb::str(nb::handle(array.attr("dtype"))).c_str();
+}
+
+View view_of(const nb::ndarray<>& array, DType dtype) {
+  View view(array.data(), dtype, {}, {});
+  for (size_t i = 0; i < array.ndim(); ++i) {
+    view.shape.push_back(static_cast<int64_t>(array.shape(i)));
+    view.byte_strides.push_back(array.stride(i) * static_cast<int64_t>(array.itemsize()));
+  }
+  return view;
+}
+
+// A result for a library whose arrays cannot be written to.
+struct Result {
+  nb::ndarray<> array;
+  graph::Placement placement;
+
+  // DLPack's rules: None is the legacy default stream, and -1 asks for no ordering.
+  nb::ndarray<> export_for(std::optional<intptr_t> stream, const nb::kwargs& /*unused*/) const {
+    if (stream != -1) {
+      const cuda::DeviceScope scope(placement.gpu);
+      cuda::order(placement.stream, as_stream(stream.value_or(1)));
+    }
+    return array;
+  }
+
+  nb::tuple device() const { return nb::make_tuple(array.device_type(), array.device_id()); }
+};
+
+}  // namespace
+
+GpuArrays::GpuArrays(int32_t device, uintptr_t stream, nb::callable to_dlpack, nb::object empty)
+    : placement_{device, as_stream(stream)},
+      to_dlpack_(std::move(to_dlpack)),
+      empty_(std::move(empty)) {
+  const cuda::DeviceScope exists(device);
+}
+
+nb::ndarray<> GpuArrays::borrow(Argument argument, nb::handle array) {
+  auto borrowed = nb::cast<nb::ndarray<>>(to_dlpack_(array), /*convert=*/false);
+  const int type = borrowed.device_type();
+  const bool is_gpu = type == nb::device::cuda::value || type == nb::device::cuda_managed::value;
+  if (!is_gpu || borrowed.device_id() != placement_.gpu) {
+    fail(argument.operation, ": ", argument.name, " is ",
+         is_gpu ? text("on GPU ", borrowed.device_id()) : "in host memory", "; expected it on GPU ",
+         placement_.gpu);
+  }
+  return held_.emplace_back(std::move(borrowed));
+}
+
+View GpuArrays::output(Argument argument, nb::handle array) {
+  const nb::ndarray<> borrowed = borrow(argument, array);
+  const std::optional<DType> dtype = from_dlpack(borrowed.dtype());
+  if (!dtype) refuse_dtype(argument, dtype_name(array));
+  return view_of(borrowed, *dtype);
+}
+
+Records GpuArrays::input_records(Argument argument, nb::handle array) {
+  const nb::ndarray<> borrowed = borrow(argument, array);
+  if (borrowed.dtype().bits % 8 != 0 || borrowed.dtype().lanes != 1) {
+    fail<DTypeError>(argument.operation, ": ", argument.name, " has dtype ", dtype_name(array),
+                     "; expected one whose elements are whole bytes");
+  }
+  const auto bytes = static_cast<int64_t>(borrowed.itemsize());
+  return {view_of(borrowed, word_of(bytes)), bytes};
+}
+
+Records GpuArrays::output_records(Argument argument, nb::handle array, nb::handle x) {
+  Records records = input_records(argument, array);
+  if (held_.back().dtype() != held_.front().dtype()) {
+    fail<DTypeError>(argument.operation, ": ", argument.name, " has dtype ", dtype_name(array),
+                     "; expected ", dtype_name(x));
+  }
+  return records;
+}
+
+nb::object GpuArrays::empty(DType dtype, const Dims& shape, const Dims& /*order*/, nb::handle /*x*/,
+                            nb::handle /*requested*/) {
+  return allocate(shape, to_dlpack(dtype), nb::cast(name_of(dtype)));
+}
+
+nb::object GpuArrays::empty_records(const Dims& shape, nb::handle /*x*/) {
+  return allocate(shape, held_.front().dtype(), nb::none());
+}
+
+nb::object GpuArrays::allocate(const Dims& shape, nb::dlpack::dtype dtype, nb::handle name) const {
+  const std::vector<size_t> extents(shape.begin(), shape.end());
+  if (!empty_.is_none()) return empty_(extents, name);
+
+  const cuda::DeviceScope scope(placement_.gpu);
+  const int64_t bytes = std::max<int64_t>(element_count(shape) * (dtype.bits / 8), 1);
+  auto* const memory = new cuda::Memory(cuda::allocate(bytes, placement_.stream));
+  const nb::capsule owner(memory, [](void* p) noexcept { delete static_cast<cuda::Memory*>(p); });
+  return nb::cast(Result{{memory->get(), extents.size(), extents.data(), owner, nullptr, dtype,
+                          nb::device::cuda::value, placement_.gpu},
+                         placement_});
+}
+
+void GpuArrays::synchronize() const {
+  const nb::gil_scoped_release released;
+  const cuda::DeviceScope scope(placement_.gpu);
+  cuda::synchronize(placement_.stream);
+}
+
+nb::class_<GpuArrays> bind_gpu_arrays(nb::module_& module) {
+  module.def("is_built", cuda::is_built);
+  module.def("device_count", cuda::device_count);
+  module.def("cudnn_version", cuda::cudnn_version);
+  nb::class_<Result>(module, "Result")
+      .def("__dlpack__", &Result::export_for, nb::kw_only(), nb::arg("stream") = nb::none(),
+           nb::arg("others"), nb::rv_policy::reference)
+      .def("__dlpack_device__", &Result::device);
+  return nb::class_<GpuArrays>(module, "Kernels")
+      .def(nb::init<int32_t, uintptr_t, nb::callable, nb::object>(), nb::arg(), nb::arg(),
+           nb::arg(), nb::arg().none())
+      .def("synchronize", &GpuArrays::synchronize);
+}
+
+}  // namespace axfold::python
