@@ -56,7 +56,7 @@ class TwoThreads final : public axfold::Executor {
 }  // namespace
 
 // The standard's other forms of new call one of these two.
-void* operator new(size_t bytes, std::align_val_t alignment) {
+[[gnu::noinline]] void* operator new(size_t bytes, std::align_val_t alignment) {
   ++allocations;
   const auto step = static_cast<size_t>(alignment);
   if (void* const memory = std::aligned_alloc(step, (bytes / step + 1) * step)) return memory;

@@ -127,10 +127,11 @@ def test_device_check(case, monkeypatch):
 
 
 def test_checks_use_the_device_that_they_are_given(case):
-    on_gpu = CreateOperator("ReduceBackSum", "x", "y", device_option=hu.gpu_do)
+    absent = core.DeviceOption(workspace.GpuDeviceType, 99)
+    on_gpu = CreateOperator("ReduceBackSum", "x", "y", device_option=absent)
     case.assertGradientChecks(hu.cpu_do, on_gpu, [X], 0, [0])
-    with pytest.raises(RuntimeError, match="CUDA"):
-        case.assertReferenceChecks(hu.gpu_do, SUM, [X], row_sums, {"x": hu.cpu_do})
+    with pytest.raises(RuntimeError, match="was asked for"):
+        case.assertReferenceChecks(absent, SUM, [X], row_sums, {"x": hu.cpu_do})
 
 
 def test_check_that_an_operator_raises(case):

@@ -70,8 +70,12 @@ def test_bad_values_are_not_fed(value):
     assert not workspace.HasBlob("x")
 
 
-def test_a_gpu_scope_is_refused():
-    with core.DeviceScope(core.DeviceOption(1)), pytest.raises(RuntimeError, match="no GPU"):
+@pytest.mark.parametrize(
+    ("device", "message"),
+    [((1, 99), "without CUDA|driver|GPU 99"), ((1, -1), "id -1"), ((6, 0), "type 6")],
+)
+def test_a_missing_device_is_refused(device, message):
+    with core.DeviceScope(core.DeviceOption(*device)), pytest.raises(RuntimeError, match=message):
         workspace.FeedBlob("x", np.ones(1))
 
 
@@ -146,7 +150,7 @@ def test_created_nets():
         ({"type": "quick"}, "has type 'quick'"),
         ({"external_input": ["other"]}, "'x' is not an external input"),
         ({"external_output": ["z"]}, "no operator produces external output 'z'"),
-        ({"device_option": core.DeviceOption(1)}, "operator 0 of net 'n', .* CUDA"),
+        ({"device_option": core.DeviceOption(1, 99)}, "operator 0 of net 'n', .* asked for"),
     ],
 )
 def test_a_bad_net_creates_nothing(fields, message):

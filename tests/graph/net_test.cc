@@ -86,12 +86,12 @@ TEST_F(NetTest, ChecksTheWiringBeforeRunningAnything) {
   EXPECT_EQ(workspace.names(), Strings{"x"});
 }
 
-TEST_F(NetTest, SaysThatThereIsNoGpuKernel) {
-  const OperatorDef def{.type = "Copy", .inputs = {"x"}, .outputs = {"y"}, .device = Device::kCuda};
-  EXPECT_EQ(
-      failure_of([&] { run_once(def, workspace); }),
-      "operator Copy(x) -> y: it asks for device type 1 (a CUDA GPU), for which this build of "
-      "axfold has no kernel; expected device type 0 (the CPU)");
+TEST_F(NetTest, RefusesAGpuThatIsNotThere) {
+  const OperatorDef def{
+      .type = "Copy", .inputs = {"x"}, .outputs = {"y"}, .device = Device::kCuda, .device_id = 99};
+  const std::string message = failure_of([&] { run_once(def, workspace); });
+  EXPECT_TRUE(message.starts_with("operator Copy(x) -> y: ")) << message;
+  EXPECT_NE(message.find(" was asked for"), std::string::npos) << message;
 }
 
 TEST(Registry, RefusesASecondOperatorOrKernelInOnePlace) {

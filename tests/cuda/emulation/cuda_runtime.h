@@ -1,0 +1,124 @@
+// Stands in for CUDA's header, with the part of the language and the runtime that axfold uses.
+//
+// The emulation is as unhelpful as the rules allow. Queued work runs only when something waits for
+// it, new memory holds garbage, the host may not touch device memory, and a thread runs as far
+// ahead of its block as barriers let it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <functional>
+
+// NOLINTBEGIN(bugprone-reserved-identifier): the names are CUDA's
+
+#define CUDART_VERSION 13000
+#define __host__
+#define __device__
+#define __global__
+#define __forceinline__ inline
+#define __grid_constant__
+#define __launch_bounds__(...)
+
+struct dim3 {
+  unsigned x, y, z;
+};
+extern dim3 threadIdx;
+extern dim3 blockIdx;
+
+namespace emulation {
+void* shared_memory();
+uint64_t shuffle_down(unsigned mask, uint64_t value, int distance);
+}  // namespace emulation
+
+int __syncthreads_or(int vote);
+inline void __syncthreads() { __syncthreads_or(0); }
+
+template <class T>
+T __shfl_down_sync(unsigned mask, T value, int distance) {
+  uint64_t bits = 0;
+  std::memcpy(&bits, &value, sizeof value);
+  bits = emulation::shuffle_down(mask, bits, distance);
+  std::memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
+// NOLINTEND(bugprone-reserved-identifier)
+
+enum cudaError_t {
+  cudaSuccess,
+  cudaErrorInvalidValue,
+  cudaErrorMemoryAllocation,
+  cudaErrorInvalidConfiguration,
+  cudaErrorStubLibrary,
+  cudaErrorInsufficientDriver,
+  cudaErrorNoDevice,
+  cudaErrorInvalidDevice,
+  cudaErrorStreamCaptureUnsupported,
+};
+enum cudaMemcpyKind { cudaMemcpyDefault };
+enum cudaMemoryType { cudaMemoryTypeUnregistered, cudaMemoryTypeDevice };
+enum cudaMemAllocationType { cudaMemAllocationTypePinned = 1 };
+enum cudaMemLocationType { cudaMemLocationTypeDevice = 1 };
+enum cudaMemPoolAttr { cudaMemPoolAttrReleaseThreshold };
+enum cudaStreamCaptureMode { cudaStreamCaptureModeGlobal, cudaStreamCaptureModeRelaxed };
+inline constexpr unsigned cudaEventDisableTiming = 2;
+
+using cudaStream_t = struct CUstream_st*;
+using cudaEvent_t = struct CUevent_st*;
+using cudaMemPool_t = struct CUmemPoolHandle_st*;
+
+struct cudaMemPoolProps {
+  cudaMemAllocationType allocType;
+  struct {
+    cudaMemLocationType type;
+    int id;
+  } location;
+};
+
+struct cudaPointerAttributes {
+  cudaMemoryType type;
+  int device;
+};
+
+struct cudaLaunchConfig_t {
+  dim3 gridDim;
+  dim3 blockDim;
+  size_t dynamicSmemBytes;
+  cudaStream_t stream;
+};
+
+const char* cudaGetErrorString(cudaError_t status);
+cudaError_t cudaGetLastError();
+cudaError_t cudaGetDeviceCount(int* count);
+cudaError_t cudaGetDevice(int* device);
+cudaError_t cudaSetDevice(int device);
+
+cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps* properties);
+cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, cudaMemPoolAttr attribute, void* value);
+cudaError_t cudaMallocFromPoolAsync(void** data, size_t bytes, cudaMemPool_t pool,
+                                    cudaStream_t stream);
+cudaError_t cudaFreeAsync(void* data, cudaStream_t stream);
+cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
+                            cudaStream_t stream);
+cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* found, const void* data);
+
+// Any value serves as a stream's handle.
+cudaError_t cudaStreamSynchronize(cudaStream_t stream);
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags);
+cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode);
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags);
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream);
+cudaError_t cudaEventDestroy(cudaEvent_t event);
+
+namespace emulation {
+cudaError_t launch(const cudaLaunchConfig_t& config, std::function<void()> thread);
+}
+
+template <class Job>
+cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Job),
+                               const Job& job) {
+  static_assert(sizeof job <= 4096, "the arguments of a kernel are limited");
+  if (kernel == nullptr) return cudaErrorInvalidValue;
+  return emulation::launch(*config, [kernel, job] { kernel(job); });
+}

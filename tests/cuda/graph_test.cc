@@ -1,0 +1,92 @@
+// The operator runtime on the emulated GPU.
+#include <cmath>
+
+#include "../graph/random_operators.h"
+#include "emulation.h"
+
+namespace axfold::graph {
+namespace {
+
+std::vector<double> as_doubles(const Tensor& tensor) {
+  const Tensor on_cpu = tensor.copied_to({});
+  if (tensor.dtype() == DataType::kString) return {};
+  std::vector<double> values(tensor.size());
+  copy(on_cpu.view(), View(values.data(), tensor.shape()));
+  return values;
+}
+
+void expect_close(const Tensor& actual, const Tensor& expected) {
+  ASSERT_TRUE(actual.type() == expected.type());
+  const double tolerance = expected.dtype() == DataType::kFloat16 ? 2e-3 : 1e-6;
+  const std::vector<double> got = as_doubles(actual);
+  const std::vector<double> wanted = as_doubles(expected);
+  for (size_t i = 0; i < got.size(); ++i) {
+    if (got[i] == wanted[i] || (std::isnan(got[i]) && std::isnan(wanted[i]))) continue;
+    ASSERT_NEAR(got[i], wanted[i], tolerance * (1 + std::abs(wanted[i]))) << "element " << i;
+  }
+}
+
+// Says whether the operator ran.
+bool compare(const OperatorDef& def, Generator& generator, Workspace& cpu) {
+  OperatorDef on_gpu = def;
+  on_gpu.device = Device::kCuda;
+  on_gpu.device_id = 1;
+  Workspace gpu;
+  for (const std::string& name : cpu.names()) {
+    const auto home = static_cast<int32_t>(generator.one_in(8) ? generator.between(-1, 0) : 1);
+    gpu.feed(name, cpu.fetch(name).copied_to({.gpu = home}));
+  }
+  const std::string outcome = failure_of([&] { run_once(def, cpu); });
+  EXPECT_EQ(failure_of([&] { run_once(on_gpu, gpu); }), outcome);
+  if (outcome != "no error" || testing::Test::HasFailure()) return false;
+  for (const std::string& name : def.outputs) {
+    const Tensor& result = gpu.fetch(name);
+    expect_close(result, cpu.fetch(name));
+    const bool has_strings = std::ranges::any_of(cpu.names(), [&](const std::string& blob) {
+      return cpu.fetch(blob).dtype() == DataType::kString;
+    });
+    EXPECT_TRUE(has_strings || result.placement().gpu == 1);
+  }
+  return true;
+}
+
+TEST(GpuOperators, AgreeWithTheCpu) { try_every_operator(250, compare); }
+
+OperatorDef on_gpu(OperatorDef def) {
+  def.device = Device::kCuda;
+  return def;
+}
+
+TEST(GpuOperators, ACreatedNetNeitherWaitsNorStraysFromItsStream) {
+  auto* const stream = reinterpret_cast<CUstream_st*>(256);
+  Workspace workspace;
+  workspace.feed("x", Tensor({2, 2}, Values{1, 2, 3, 4}).copied_to({.gpu = 0}));
+  Net net({"net",
+           {on_gpu({"Mul", {"x", "x"}, {"y"}}), on_gpu({"Transpose", {"y"}, {"y"}}),
+            on_gpu({"ReduceBackSum", {"y"}, {"z"}})}},
+          workspace);
+  net.run({.stream = stream});
+  const int64_t before = emulation::counters().synchronizations;
+  net.run({.stream = stream});
+  EXPECT_EQ(emulation::counters().synchronizations, before);
+  EXPECT_EQ(workspace.fetch("z").placement().stream, stream);
+  EXPECT_EQ(as_doubles(workspace.fetch("z")), (std::vector<double>{10, 20}));
+}
+
+TEST(GpuOperators, TheCudnnEngineUsesCudnnWithinItsLimits) {
+  const auto transforms_for = [](const Tensor& x) {
+    Workspace workspace;
+    workspace.feed("x", x);
+    OperatorDef def = on_gpu({"Transpose", {"x"}, {"y"}});
+    def.engine = "CUDNN";
+    const int64_t before = emulation::counters().cudnn_transforms;
+    run_once(def, workspace);
+    EXPECT_EQ(as_doubles(workspace.fetch("y")), (std::vector<double>{1, 3, 2, 4}));
+    return emulation::counters().cudnn_transforms - before;
+  };
+  EXPECT_EQ(transforms_for(Tensor({2, 2}, Values{1, 2, 3, 4})), 1);
+  EXPECT_EQ(transforms_for(Tensor({2, 2}, std::vector<int32_t>{1, 2, 3, 4})), 0);
+}
+
+}  // namespace
+}  // namespace axfold::graph

@@ -1,0 +1,81 @@
+"""Each library's CUDA arrays give what the CPU gives."""
+
+import numpy as np
+import pytest
+
+import axfold
+
+_PLAIN = ["sum", "mean", "var", "std", "min", "max", "argmin", "argmax"]
+_OTHERS = ["prod", "abs_max", "norm_l1", "norm_l2", "sum_squares", "logsumexp"]
+REDUCTIONS = [*_PLAIN, *("nan" + name for name in _PLAIN), *_OTHERS]
+
+
+def sample(shape, dtype="f4"):
+    return np.random.default_rng(0).choice([1] * 12 + [0, 2, 3], shape).astype(dtype)
+
+
+def assert_same(actual, expected):
+    tolerance = 4 * np.finfo(expected.dtype).eps if expected.dtype.kind == "f" else 0
+    np.testing.assert_allclose(actual, expected, tolerance, strict=True)
+
+
+@pytest.mark.parametrize("dtype", ["?", "u1", "i4", "f2", "f4", "f8"])
+@pytest.mark.parametrize("name", REDUCTIONS)
+def test_reductions(gpu, name, dtype):
+    function, x = getattr(axfold, name), sample((3, 5, 37), dtype)
+    on_gpu = gpu.put(x)
+    for axis, keepdims in [(None, False), (0, True), ((0, 2), False)]:
+        result = function(on_gpu, axis, keepdims=keepdims)
+        assert type(result) is type(on_gpu)
+        assert_same(gpu.get(result), function(x, axis, keepdims=keepdims))
+
+
+@pytest.mark.parametrize(
+    "shape", [(700, 1030), (70000, 3), (3, 70000), (9, 300, 49), (0, 4), (4, 0)], ids=str
+)
+def test_each_kind_of_kernel(gpu, shape):
+    x = sample(shape)
+    on_gpu = gpu.put(x)
+    for axis in (0, -1, (0, -1)):
+        assert_same(gpu.get(axfold.sum(on_gpu, axis)), axfold.sum(x, axis))
+    assert_same(gpu.get(axfold.transpose(on_gpu)), x.T)
+
+
+def test_options_and_pairs(gpu):
+    x = sample((20, 9))
+    on_gpu = gpu.put(x)
+    assert_same(gpu.get(axfold.sum(on_gpu, 0, dtype="f8")), axfold.sum(x, 0, dtype="f8"))
+    assert_same(gpu.get(axfold.var(on_gpu, 0, ddof=1)), axfold.var(x, 0, ddof=1))
+    for function in (axfold.minmax, axfold.moments):
+        for actual, expected in zip(function(on_gpu, 1), function(x, 1), strict=True):
+            assert_same(gpu.get(actual), expected)
+
+
+def test_views(gpu):
+    x = sample((40, 50))
+    for view in (lambda a: a.T, lambda a: a[3:, 1::2]):
+        assert_same(gpu.get(axfold.norm_l2(view(gpu.put(x)), 0)), axfold.norm_l2(view(x), 0))
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f2", "f4", "f8", "c16"])
+def test_transposes(gpu, dtype):
+    x = np.arange(4 * 35 * 3).reshape(4, 35, 3).astype(dtype)
+    result = gpu.get(axfold.transpose(gpu.put(x), (2, 0, 1)))
+    np.testing.assert_array_equal(result, x.transpose(2, 0, 1), strict=True)
+
+
+def test_equalization(gpu):
+    x, w = np.random.default_rng(0).standard_normal((2, 30, 17), np.float32)
+    expected = axfold.equalization_scale(x, w)
+    assert_same(gpu.get(axfold.equalization_scale(gpu.put(x), gpu.put(w))), expected)
+    seen = axfold.ChannelRange().update(gpu.put(x))
+    assert_same(gpu.get(axfold.equalization_scale(seen, gpu.put(w))), expected)
+
+
+def test_refusals(gpu):
+    with pytest.raises(np.exceptions.AxisError, match="sum: axis 2"):
+        axfold.sum(gpu.put(sample((2, 3))), 2)
+    with pytest.raises(TypeError, match=r"sum: x has dtype .*complex64"):
+        axfold.sum(gpu.put(sample(3, "c8")))
+    with pytest.raises(TypeError, match="sum: out is"):
+        axfold.sum(gpu.put(sample((2, 3))), 0, out=np.zeros(3, "f4"))

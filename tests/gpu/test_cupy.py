@@ -1,0 +1,69 @@
+"""Streams, devices and `out`, as CuPy shows them."""
+
+import cupy
+import numpy as np
+import pytest
+
+import axfold
+from axfold._native import cuda
+
+X = np.arange(35 * 40, dtype=np.float32).reshape(35, 40)
+
+
+def test_work_goes_on_the_current_stream():
+    with cupy.cuda.Stream(non_blocking=True):
+        total = axfold.sum(axfold.transpose(cupy.asarray(X)), 0)
+        assert np.array_equal(total.get(), X.sum(1))
+
+
+@pytest.mark.skipif(not hasattr(cupy, "synchronizations"), reason="only the emulation counts them")
+def test_no_call_waits():
+    x = cupy.asarray(X)
+    before = cupy.synchronizations()
+    axfold.equalization_scale(axfold.transpose(axfold.transpose(x)), x)
+    axfold.nanargmax(axfold.moments(x, 0)[1])
+    assert cupy.synchronizations() == before
+
+
+def test_a_result_of_our_own_orders_its_reader():
+    """As for JAX."""
+    with cupy.cuda.Stream(non_blocking=True) as ours:
+        x = cupy.asarray(X)
+        kernels = cuda.Kernels(0, ours.ptr, lambda a: a.__dlpack__(stream=-1), None)
+        moved = kernels.transpose(x, None, None)
+        total = kernels.reduce("sum", x, None, False, None, None, None)
+    with cupy.cuda.Stream(non_blocking=True):
+        assert np.array_equal(cupy.from_dlpack(moved).get(), X.T)
+        assert cupy.from_dlpack(total).get() == X.sum()
+    kernels.synchronize()
+
+
+def test_reversed_views():
+    assert np.array_equal(axfold.argmax(cupy.asarray(X)[::-1, ::-2], 0).get(), np.zeros(20))
+
+
+def test_out():
+    x, out = cupy.asarray(X), cupy.asarray(np.zeros(80, np.float32))
+    axfold.max(x, 0, out=out[::2])
+    assert np.array_equal(out.get().reshape(40, 2).T, [X[-1], np.zeros(40)])
+    with pytest.raises(ValueError, match=r"out has shape \(80,\); expected \(40,\)"):
+        axfold.max(x, 0, out=out)
+    with pytest.raises(TypeError, match="out has dtype int32; expected float32"):
+        axfold.transpose(x, out=cupy.empty((40, 35), "i4"))
+
+
+def test_backward():
+    x, out = cupy.asarray(X), cupy.empty(X.shape, X.dtype)
+    kernels = cuda.Kernels(0, 0, lambda a: a.__dlpack__(stream=-1), None)
+    kernels.reduce_backward("max", x, 0, axfold.max(x, 0), cupy.asarray(X[1]), None, out)
+    assert np.array_equal(out.get(), (X.max(0) == X) * X[1])
+
+
+@pytest.mark.skipif(cuda.device_count() < 2, reason="there is one GPU")
+def test_the_input_decides_the_device():
+    with cupy.cuda.Device(1):
+        x = cupy.asarray(X)
+    total = axfold.sum(x, 0)
+    assert total.device.id == 1 and np.array_equal(total.get(), X.sum(0))
+    with pytest.raises(ValueError, match="w is on GPU 0; expected it on GPU 1"):
+        axfold.equalization_scale(x, cupy.asarray(X))
