@@ -11,9 +11,14 @@ Axes: TypeAlias = tuple[int, ...]
 Call: TypeAlias = Callable[[], Array]
 
 
+def empty_transpose(x: Array, axes: Axes) -> Array:
+    """Like all of NumPy's functions here, it hands a CuPy array over to CuPy."""
+    return np.empty_like(x, shape=[x.shape[a] for a in axes], order="C")
+
+
 def numpy_call(op: str, x: Array, axes: Axes, w: Array, xp: Any = np) -> Call:
     if op == "transpose":
-        out = np.empty([x.shape[a] for a in axes], x.dtype)
+        out = empty_transpose(x, axes)
         return lambda: (np.copyto(out, x.transpose(axes)), out)[1]
     if op == "transpose_new":
         return lambda: x.transpose(axes).copy()
@@ -40,14 +45,14 @@ def torch_call(op: str, x: Array, axes: Axes, w: Array) -> Call:
     import torch
 
     torch.set_num_threads(THREADS)
-    t = torch.from_numpy(x)
+    t = torch.from_dlpack(x)
     if op == "transpose":
-        out = torch.from_numpy(np.empty([x.shape[a] for a in axes], x.dtype))
+        out = torch.from_dlpack(empty_transpose(x, axes))
         return lambda: out.copy_(t.permute(axes))
     if op == "transpose_new":
         return lambda: t.permute(axes).contiguous()
     if op == "equalization_scale":
-        u = torch.from_numpy(w)
+        u = torch.from_dlpack(w)
 
         def peak(a: Array) -> Array:
             return torch.maximum(a.amax(0), -a.amin(0))
@@ -62,7 +67,7 @@ def torch_call(op: str, x: Array, axes: Axes, w: Array) -> Call:
     return lambda: function(t, axis)
 
 
-def jax_call(op: str, x: Array, axes: Axes, w: Array) -> Call:
+def jax_launch(op: str, x: Array, axes: Axes, w: Array) -> Call:
     import jax
 
     assert x.flags.c_contiguous, "JAX would time a packed copy, not the view"
@@ -71,8 +76,13 @@ def jax_call(op: str, x: Array, axes: Axes, w: Array) -> Call:
         function = jax.jit(lambda a, b: a.transpose(axes))
     else:
         function = jax.jit(lambda a, b: numpy_call(op, a, axes, b, jax.numpy)())
-    a, b = jax.device_put(x), jax.device_put(w)
-    return lambda: function(a, b).block_until_ready()
+    a, b = jax.tree.map(jax.numpy.asarray, (x, w))
+    return lambda: function(a, b)
+
+
+def jax_call(op: str, x: Array, axes: Axes, w: Array) -> Call:
+    launch = jax_launch(op, x, axes, w)
+    return lambda: launch().block_until_ready()
 
 
 def numbagg_call(op: str, x: Array, axes: Axes, w: Array) -> Call:
@@ -118,7 +128,7 @@ def axfold_call(op: str, x: Array, axes: Axes, w: Array) -> Call:
     axfold.set_num_threads(THREADS)
     function = getattr(axfold, op.removesuffix("_new"))
     if op == "transpose":
-        out = np.empty([x.shape[a] for a in axes], x.dtype)
+        out = empty_transpose(x, axes)
         return lambda: function(x, axes, out=out)
     if op == "equalization_scale":
         return lambda: function(x, w)
