@@ -19,7 +19,11 @@ from speed import VIEWS, Case, Times, geomean, read_cases, report
 
 BATCH = 10
 ROUNDS = 3
-PEERS = {"cupy": contenders.numpy_call, "torch": contenders.torch_call, "jax": contenders.jax_launch}
+PEERS = {
+    "cupy": contenders.numpy_call,
+    "torch": contenders.torch_call,
+    "jax": contenders.jax_launch,
+}
 SLOWEST_SECONDS = 0.05  # a peer's call that takes longer is timed once
 
 
@@ -67,7 +71,10 @@ def measure(case: Case, size: int, xp: Any, copy_rate: float) -> Times:
     tolerance = max(4 * np.finfo(result.dtype).eps, 1e-5) if result.dtype.kind == "f" else 0
     is_right = result.shape == wanted.shape and xp.allclose(result, wanted, tolerance, 0)
     moved = x.nbytes + result.nbytes + (0 if w is None else w.nbytes)
-    times: Times = {"limit": moved / copy_rate, "axfold": seconds(ours, xp) if is_right else "wrong"}
+    times: Times = {
+        "limit": moved / copy_rate,
+        "axfold": seconds(ours, xp) if is_right else "wrong",
+    }
     for name, prepare in PEERS.items():
         is_fair = name != "jax" or x.flags.c_contiguous  # JAX has no views
         times[name] = seconds(prepare(op, x, axes, w), xp, name == "jax") if is_fair else "-"

@@ -8,9 +8,11 @@ namespace {
 
 constexpr int64_t kScratchAlignment = 256;
 
-DType working_type(DType reads, int64_t count) {
+DType working_type(Formula formula, DType reads, int64_t count) {
   if (is_float(reads)) return reads == DType::kFloat64 ? reads : DType::kFloat32;
-  if (reads == DType::kBool && count == 0) return DType::kUint64;  // whose least value is false
+  // The greatest of no bools is false, as the least unsigned value is.
+  const bool is_total = formula == Reduction::kSum || formula == Reduction::kMean;
+  if (reads == DType::kBool && count == 0 && !is_total) return DType::kUint64;
   if (reads == DType::kUint32) return DType::kInt64;
   return size_of(reads) == 8 ? reads : DType::kInt32;
 }
@@ -31,7 +33,7 @@ class Fold final : public Task {
  public:
   Fold(Formula formula, DType reads, const Slices& slices, const Conversion& ends,
        double correction)
-      : working_(working_type(reads, slices.count)),
+      : working_(working_type(formula, reads, slices.count)),
         kernels_(find_kernels(formula, working_)),
         reads_(reads),
         ends_(ends),

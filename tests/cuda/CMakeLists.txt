@@ -67,5 +67,5 @@ function(axfold_plant_bug name right wrong symptom)
 endfunction()
 
 axfold_plant_bug(planted_index "r >= read.length" "r > read.length"
-                 "heap-buffer-overflow.*tile_copy")
+                 "AddressSanitizer.*tile_copy")
 axfold_plant_bug(planted_race "__syncthreads();  // the tile is whole" "" "element [0-9]+ is a5")
