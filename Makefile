@@ -32,7 +32,7 @@ test: build .venv/test.stamp
 	ctest --test-dir build/release -j $(JOBS) --output-on-failure
 	$(python) -m pytest
 
-lint: .venv/lint.stamp
+lint: .venv/lint.stamp .venv/test.stamp
 	scripts/need-packages clang-format
 	@clang-format --dry-run -Werror $(sources)
 	ruff format --check
