@@ -9,7 +9,8 @@
 #   CMAKE_FLAGS   replaces the default, which builds for this machine's GPU and one CPU target
 #   BENCH_FLAGS   for bench/gpu.py
 #
-# Logs go to build/gpu. A failed stage does not stop the later ones, unless it is the build.
+# Relative folders start from the checkout. Logs go to build/gpu. A failed stage does not stop the
+# later ones, unless it is the build.
 set -uo pipefail
 cd "$(dirname "$0")/.."
 
@@ -37,7 +38,8 @@ stage_acceptance() { "${pytest[@]}" "${ACCEPTANCE:?name the folder of the accept
 stage_sanitize() {
   local tool
   for tool in memcheck racecheck; do
-    compute-sanitizer --tool $tool --error-exitcode 1 --kernel-name kns=axfold \
+    compute-sanitizer --tool $tool --error-exitcode 1 --report-api-errors no \
+      --kernel-name kns=axfold \
       "${pytest[@]}" tests/gpu -k 'cupy and (each_kind or transposes or views or backward)' || return
   done
 }

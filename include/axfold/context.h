@@ -25,15 +25,16 @@ class Executor {
   virtual void parallel_for(int count, Job job, void* argument) = 0;
 };
 
-enum class Device : uint8_t {
-  kCpu,
-  kCuda,  // the calling thread's current CUDA device
+// The numbers are those that stored nets use.
+enum class Device : int32_t {  // NOLINT(performance-enum-size)
+  kCpu = 0,
+  kCuda = 1,  // the calling thread's current CUDA device
 };
 
 struct Context {
   Executor* executor = nullptr;  // null: axfold's pool
-  // Working memory for one call at a time; a plan says how much it needs. If empty, axfold uses a
-  // buffer that belongs to the calling thread.
+  // Working memory for one call at a time; a plan says how much it needs. If empty, as it should
+  // be with no plan, axfold uses a buffer that belongs to the calling thread.
   std::span<std::byte> scratch = {};
 
   // Where the arrays and the scratch lie. On a GPU a call queues its work on `stream` and returns

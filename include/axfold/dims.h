@@ -25,6 +25,7 @@ class InlineVector {
   InlineVector(std::initializer_list<T> items) { append(items); }
   explicit InlineVector(std::span<const T> items) { append(items); }
   InlineVector(const InlineVector& other) { append(other); }
+  // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): each element is assigned to itself
   InlineVector& operator=(const InlineVector& other) {
     size_ = other.size_;
     for (int i = 0; i < size_; ++i) items_[i] = other.items_[i];

@@ -35,7 +35,11 @@ def _is_on_gpu(operation: str, x: Array, out: Array = None) -> bool:
 
 
 def _on_gpu(x: Array, call: Callable[[cuda.Kernels], Any]) -> Any:
-    """JAX may reuse an array's memory at once, so a thread holds it until the work is done."""
+    """JAX lets go of memory while work on it is queued, trusting the order of its own stream.
+
+    So a thread holds the inputs until our work is done. The caller gets a copy of our result, in
+    JAX's own memory, and the thread holds the original until that is made.
+    """
     (device,) = x.devices()
     kernels = cuda.Kernels(
         device.local_hardware_id,
@@ -44,9 +48,12 @@ def _on_gpu(x: Array, call: Callable[[cuda.Kernels], Any]) -> Any:
         None,
     )
     try:
-        return jax.tree.map(jax.dlpack.from_dlpack, call(kernels))
+        ours = jax.tree.map(jax.dlpack.from_dlpack, call(kernels))
     finally:
         _waiter.submit(kernels.synchronize)
+    copies = jax.tree.map(jax.numpy.copy, ours)
+    _waiter.submit(jax.block_until_ready, (copies, ours))
+    return copies
 
 
 def _as_jax(operation: str, result: Any, like: Array) -> Array:

@@ -117,7 +117,7 @@ nb::object reduce_array(Arrays& arrays, std::string_view name, nb::handle x, nb:
   const Call call(arrays, name, x, axis, keepdims);
   ReduceOptions options;
   if (!correction.is_none()) options.correction = number_from({name, "correction"}, correction);
-  const nb::object requested = dtype.is_none() ? nb::object() : numpy_dtype(dtype);
+  const nb::object requested = dtype.is_none() ? nb::object() : numpy_dtype(name, dtype);
   if (!dtype.is_none()) options.dtype = dtype_from({name, "the requested result"}, requested);
 
   nb::object result =

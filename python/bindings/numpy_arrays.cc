@@ -150,9 +150,13 @@ Arrays& numpy_arrays() {
   return arrays;
 }
 
-nb::object numpy_dtype(nb::handle description) {
+nb::object numpy_dtype(std::string_view operation, nb::handle description) {
   PyArray_Descr* descr = nullptr;
-  PyArray_DescrConverter(description.ptr(), &descr);
+  if (PyArray_DescrConverter(description.ptr(), &descr) == NPY_FAIL) {
+    PyErr_Clear();
+    fail<DTypeError>(operation, ": dtype is ", nb::repr(description).c_str(),
+                     "; expected a NumPy dtype, or the name of one");
+  }
   return checked(descr);
 }
 

@@ -10,7 +10,7 @@ void import_numpy();
 Arrays& numpy_arrays();
 
 // Anything that numpy.dtype() takes, as a NumPy dtype and as ours.
-nb::object numpy_dtype(nb::handle description);
+nb::object numpy_dtype(std::string_view operation, nb::handle description);
 DType dtype_from(Argument argument, nb::handle numpy_dtype);
 
 }  // namespace axfold::python

@@ -186,10 +186,10 @@ void reduce_backward(Reduction reduction, const ConstView& x, const Axes& axes, 
                           options, context);
   if (element_count(x.shape) == 0) return;
   if (is_gpu(context)) {
-    if (rule.reads_x) cuda::check_reachable(kOperation, "x", x.data);
-    if (rule.reads_y) cuda::check_reachable(kOperation, "y", y.data);
-    cuda::check_reachable(kOperation, "dy", dy.data);
-    cuda::check_reachable(kOperation, "dx", dx.data);
+    if (rule.reads_x) cuda::check_reachable(kOperation, "x", x.data, context.stream);
+    if (rule.reads_y) cuda::check_reachable(kOperation, "y", y.data, context.stream);
+    cuda::check_reachable(kOperation, "dy", dy.data, context.stream);
+    cuda::check_reachable(kOperation, "dx", dx.data, context.stream);
   }
   if (may_overlap(spread_dy, dx) || may_overlap(spread_y, dx) ||
       (rule.reads_x && may_overlap(x, dx))) {

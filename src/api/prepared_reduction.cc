@@ -82,9 +82,9 @@ void PreparedReduction::run(const void* x, void* out, void* second_out,
 
 void PreparedReduction::run_on_gpu(const std::byte* x, cpu::Results results, bool overlaps,
                                    const Context& context) const {
-  if (x_footprint_.end > 0) cuda::check_reachable(operation_, "x", x);
+  if (x_footprint_.end > 0) cuda::check_reachable(operation_, "x", x, context.stream);
   for (const std::byte* const result : results) {
-    if (result != nullptr) cuda::check_reachable(operation_, "out", result);
+    if (result != nullptr) cuda::check_reachable(operation_, "out", result, context.stream);
   }
   overlaps ? on_gpu_->run_aside(x, results, context) : on_gpu_->run(x, results, context);
 }

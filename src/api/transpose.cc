@@ -48,8 +48,8 @@ class PreparedCopy {
     }
     const bool overlaps = may_overlap(from, from_footprint_, to, to_footprint_);
     if (on_gpu_) {
-      cuda::check_reachable(operation_, "x", from);
-      cuda::check_reachable(operation_, "out", to);
+      cuda::check_reachable(operation_, "x", from, context.stream);
+      cuda::check_reachable(operation_, "out", to, context.stream);
       if (overlaps) return on_gpu_->run_aside(bytes_of(from), {bytes_of(to)}, context);
       return on_gpu_->run(bytes_of(from), {bytes_of(to)}, context);
     }

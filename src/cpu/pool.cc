@@ -13,6 +13,7 @@
 
 #include "plan/tuning.h"
 #include "tensor/buffer.h"
+#include "tensor/text.h"
 
 namespace axfold::cpu {
 namespace {
@@ -113,9 +114,17 @@ class Pool final : public Executor {
 };
 
 int default_size() {
-  for (const char* name : {"AXFOLD_NUM_THREADS", "OMP_NUM_THREADS"}) {
-    const char* const text = std::getenv(name);
-    const int64_t count = text != nullptr ? std::strtoll(text, nullptr, 10) : 0;
+  if (const char* const own = std::getenv("AXFOLD_NUM_THREADS"); own != nullptr && *own != 0) {
+    char* end = nullptr;
+    const int64_t count = std::strtoll(own, &end, 10);
+    if (*end != 0 || count < 1 || count > kMostThreads) {
+      fail("AXFOLD_NUM_THREADS is '", own, "'; expected a number from 1 to ", kMostThreads);
+    }
+    return static_cast<int>(count);
+  }
+  // This one is set for other libraries, so what we cannot read in it is no error.
+  if (const char* const shared = std::getenv("OMP_NUM_THREADS"); shared != nullptr) {
+    const int64_t count = std::strtoll(shared, nullptr, 10);
     if (count > 0) return static_cast<int>(std::min<int64_t>(count, kMostThreads));
   }
 #ifdef __linux__

@@ -24,7 +24,7 @@ Memory allocate(int64_t, Stream) { refuse(); }
 void transfer(void*, const void*, int64_t, Stream) { refuse(); }
 void synchronize(Stream) { refuse(); }
 void order(Stream, Stream) { refuse(); }
-void check_reachable(std::string_view, std::string_view, const void*) { refuse(); }
+void check_reachable(std::string_view, std::string_view, const void*, Stream) { refuse(); }
 
 std::shared_ptr<const Task> plan_fold(Formula, DType, const Slices&, const Conversion&, double) {
   refuse();

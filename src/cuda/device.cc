@@ -145,11 +145,16 @@ void order(Stream first, Stream second) {
   check(cudaStreamWaitEvent(second, event, 0), "order two streams");
 }
 
-void check_reachable(std::string_view operation, std::string_view name, const void* data) {
+void check_reachable(std::string_view operation, std::string_view name, const void* data,
+                     Stream stream) {
   const int device = current_device();
   cudaPointerAttributes found{};
   check(cudaPointerGetAttributes(&found, data), "look up a pointer");
   if (found.type == cudaMemoryTypeUnregistered) {
+    // Memory that was allocated during a capture is not mapped until the graph runs.
+    cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+    check(cudaStreamIsCapturing(stream, &capture), "look up a stream");
+    if (capture != cudaStreamCaptureStatusNone) return;
     fail(operation, ": ", name, " is in host memory; expected it on GPU ", device);
   }
   if (found.type == cudaMemoryTypeDevice && found.device != device) {

@@ -42,6 +42,7 @@ void synchronize(Stream stream);
 void order(Stream first, Stream second);
 
 // Refuses memory that a kernel on the current device would fault on, which would spoil the process.
-void check_reachable(std::string_view operation, std::string_view name, const void* data);
+void check_reachable(std::string_view operation, std::string_view name, const void* data,
+                     Stream stream);
 
 }  // namespace axfold::cuda

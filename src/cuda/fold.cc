@@ -98,7 +98,7 @@ class Fold final : public Task {
            scratch_bytes());
     }
     std::byte* const given = context.scratch.data();
-    check_reachable("reduce", "the scratch", given);
+    check_reachable("reduce", "the scratch", given, context.stream);
     return given + -reinterpret_cast<uintptr_t>(given) % kScratchAlignment;
   }
 

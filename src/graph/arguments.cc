@@ -35,6 +35,13 @@ int32_t Arguments::integer(std::string_view name, int32_t fallback) const {
   return static_cast<int32_t>(wide);
 }
 
+double Arguments::number(std::string_view name, double fallback) const {
+  const Argument::Value* value = find(name);
+  if (value == nullptr) return fallback;
+  if (const int64_t* whole = std::get_if<int64_t>(value)) return static_cast<double>(*whole);
+  return value_as<double>(*value, name);
+}
+
 bool Arguments::flag(std::string_view name, bool fallback) const {
   return integer(name, fallback ? 1 : 0) != 0;
 }

@@ -31,8 +31,8 @@ void Registry::add_kernel(const std::string& type, Device device, const std::str
   if (entry == entries_.end()) fail("Registry::add_kernel: operator ", type, " has no schema");
   Kernel& place = entry->second.kernels[{device, engine}];
   if (place) {
-    fail("Registry::add_kernel: operator ", type, " has a kernel for ", device, " and engine '",
-         engine, "' already");
+    fail("Registry::add_kernel: operator ", type, " has a kernel for ", describe(device),
+         " and engine '", engine, "' already");
   }
   place = std::move(kernel);
 }

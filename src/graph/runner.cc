@@ -53,7 +53,8 @@ Runner::Runner(const OperatorDef& def, Place place)
     schema_ = &checked_schema(def);
     kernel_ = Registry::global().find_kernel(def.type, def.device, def.engine);
     if (kernel_ == nullptr) {
-      fail("it asks for ", def.device, ", for which it has no kernel; expected ", Device::kCpu);
+      fail("it asks for ", describe(def.device), ", for which it has no kernel; expected ",
+           describe(Device::kCpu));
     }
     if (def.device == Device::kCuda) const cuda::DeviceScope exists(def.device_id);
   } catch (...) {

@@ -16,11 +16,9 @@ std::string list_of(const Strings& names) {
 
 }  // namespace
 
-std::ostream& operator<<(std::ostream& stream, Device device) {
-  stream << "device type " << static_cast<int>(device);
-  if (device == Device::kCpu) stream << " (the CPU)";
-  if (device == Device::kCuda) stream << " (a CUDA GPU)";
-  return stream;
+std::string describe(Device device) {
+  return text("device type ", static_cast<int>(device), device == Device::kCpu ? " (the CPU)" : "",
+              device == Device::kCuda ? " (a CUDA GPU)" : "");
 }
 
 std::ostream& operator<<(std::ostream& stream, DataType type) { return stream << name_of(type); }

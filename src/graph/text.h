@@ -13,9 +13,11 @@
 namespace axfold::graph {
 
 using axfold::operator<<;
-std::ostream& operator<<(std::ostream& stream, Device device);
 std::ostream& operator<<(std::ostream& stream, DataType type);
 std::ostream& operator<<(std::ostream& stream, const TensorType& type);
+
+// Such as: device type 1 (a CUDA GPU)
+std::string describe(Device device);
 
 // Where an operator stands, if it is one of a list.
 struct Place {

@@ -114,6 +114,7 @@ def test_a_slice_of_only_nan_has_no_index(name, rows):
     ("name", "arguments", "options", "error", "words"),
     [
         ("sum", [X], {"dtype": complex}, TypeError, "complex128"),
+        ("sum", [X], {"dtype": "foo"}, TypeError, "dtype is 'foo'"),
         ("mean", [X], {"dtype": int}, TypeError, "dtype is int64"),
         ("var", [X], {"ddof": 1, "correction": 2}, ValueError, "ddof is 1"),
         ("std", [X], {"ddof": "1"}, TypeError, "'1'"),

@@ -79,6 +79,18 @@ def test_the_default_count(run_python, variables, expected):
     assert run_python(code, **variables) == str(expected)
 
 
+@pytest.mark.parametrize("text", ["0", "2x", "5000"])
+def test_a_bad_default_count(run_python, text):
+    code = """
+        try:
+            axfold.sum(np.ones(3))
+        except ValueError as error:
+            print(error)
+    """
+    expected = f"AXFOLD_NUM_THREADS is '{text}'; expected a number from 1 to 1024"
+    assert run_python(code, AXFOLD_NUM_THREADS=text) == expected
+
+
 def test_the_environment_selects_a_lower_target(run_python):
     lowest = "neon" if axfold.cpu_target() == "neon" else "baseline"
     code = "print(axfold.cpu_target(), axfold.sum(np.arange(1000.0)))"

@@ -34,6 +34,7 @@ def test_a_net_and_its_gradient_on_the_last_gpu():
 
 @pytest.mark.parametrize("x", [X, X.astype(np.int32)], ids=["cudnn", "beyond_cudnn"])
 def test_the_cudnn_engine(x):
+    assert workspace.GetCuDNNVersion() > 0, "libcudnn.so.9 is not on the loader's path"
     workspace.FeedBlob("x", x, hu.gpu_do)
     op = core.CreateOperator("Transpose", "x", "y", engine="CUDNN", device_option=hu.gpu_do)
     workspace.RunOperatorOnce(op)

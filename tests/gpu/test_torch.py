@@ -31,6 +31,8 @@ def test_a_captured_graph_reads_the_new_input(torch):
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         total = axfold.sum(x, 1)
+        scale = axfold.equalization_scale(x, 4 * x)  # has temporaries of its own
     x.fill_(2)
     graph.replay()
     assert total.tolist() == [200_000] * 4
+    assert scale.unique().tolist() == [2]

@@ -65,6 +65,11 @@ def test_scale_from_a_channel_range():
     assert_equal(axfold.equalization_scale(observed, w), axfold.equalization_scale(x, w))
 
 
+def test_numpy_activations_with_weights_that_are_tensors():
+    x, w = np.float32([[4, 1]]), torch.nn.Parameter(torch.ones(1, 2, dtype=torch.bfloat16))
+    assert_equal(axfold.equalization_scale(x, [x / 4, w]), torch.tensor([0.5, 1]))
+
+
 def test_input_stays_resizable():
     x = torch.ones(3)
     axfold.sum(x)

@@ -6,6 +6,8 @@
 #include <variant>
 #include <vector>
 
+#include "axfold/context.h"
+
 namespace axfold::graph {
 
 using Ints = std::vector<int64_t>;
@@ -25,8 +27,7 @@ struct Argument {
   Value value = {};
 };
 
-// The numbers are Caffe2's.
-enum class Device : int32_t { kCpu = 0, kCuda = 1 };  // NOLINT(performance-enum-size)
+using axfold::Device;
 
 struct OperatorDef {
   std::string type;

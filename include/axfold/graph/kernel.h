@@ -21,6 +21,7 @@ class Arguments {
 
   const Argument::Value* find(std::string_view name) const;
   int32_t integer(std::string_view name, int32_t fallback) const;
+  double number(std::string_view name, double fallback) const;  // a float or an integer
   bool flag(std::string_view name, bool fallback = false) const;
   std::string string(std::string_view name, std::string_view fallback) const;
   Dims integers(std::string_view name) const;  // empty if absent

@@ -13,9 +13,9 @@
 namespace axfold::graph {
 
 struct ArgumentDoc {
-  const char* name;
-  const char* fallback;  // the default, in words
-  const char* doc;
+  std::string name;
+  std::string fallback;  // the default, in words
+  std::string doc;
 };
 
 struct Schema {

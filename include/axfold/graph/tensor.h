@@ -55,7 +55,7 @@ struct Placement {
 
   bool is_gpu() const { return gpu >= 0; }
   Context context() const {
-    return {.device = is_gpu() ? axfold::Device::kCuda : axfold::Device::kCpu, .stream = stream};
+    return {.device = is_gpu() ? Device::kCuda : Device::kCpu, .stream = stream};
   }
 
   bool operator==(const Placement&) const = default;

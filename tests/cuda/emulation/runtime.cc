@@ -34,6 +34,7 @@ struct Queue {
 struct Allocation {
   size_t bytes;
   int device;
+  bool is_in_graph;  // and so unknown to cudaPointerGetAttributes
 };
 
 // Never destroyed, since memory may be freed while the process ends.
@@ -155,14 +156,16 @@ cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps* prope
 cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t, cudaMemPoolAttr, void*) { return cudaSuccess; }
 cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode*) { return cudaSuccess; }
 
-cudaError_t cudaMallocFromPoolAsync(void** data, size_t bytes, cudaMemPool_t pool, cudaStream_t) {
+cudaError_t cudaMallocFromPoolAsync(void** data, size_t bytes, cudaMemPool_t pool,
+                                    cudaStream_t stream) {
   const Lock lock(machine.mutex);
   if (bytes > kMemoryBytes - counters().bytes_in_use || posix_memalign(data, 256, bytes) != 0) {
     return failure(cudaErrorMemoryAllocation);
   }
   std::memset(*data, 0xa5, std::min(bytes, kMostGarbageBytes));
   ASAN_POISON_MEMORY_REGION(*data, bytes);
-  machine.allocations[static_cast<std::byte*>(*data)] = {bytes, pool->device};
+  machine.allocations[static_cast<std::byte*>(*data)] = {bytes, pool->device,
+                                                         queue_of(stream).captured != nullptr};
   counters().bytes_in_use += bytes;
   ++counters().allocations;
   return cudaSuccess;
@@ -187,7 +190,9 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* found, const void* d
   *found = {cudaMemoryTypeUnregistered, -2};
   if (auto after = machine.allocations.upper_bound(address); after != machine.allocations.begin()) {
     const auto& [start, about] = *--after;
-    if (address < start + about.bytes) *found = {cudaMemoryTypeDevice, about.device};
+    if (address < start + about.bytes && !about.is_in_graph) {
+      *found = {cudaMemoryTypeDevice, about.device};
+    }
   }
   return cudaSuccess;
 }
@@ -198,6 +203,13 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   if (queue.captured != nullptr) return failure(cudaErrorStreamCaptureUnsupported);
   ++counters().synchronizations;
   run_until(queue, mark_of(queue));
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* status) {
+  const Lock lock(machine.mutex);
+  const bool captures = queue_of(stream).captured != nullptr;
+  *status = captures ? cudaStreamCaptureStatusActive : cudaStreamCaptureStatusNone;
   return cudaSuccess;
 }
 
