@@ -68,6 +68,7 @@ struct Block {
       lead = tuning::kLeadBytes + (width <= kCacheLine ? 0 : std::min(lead, pass(bytes) * width));
     }
     ahead.from = Lookahead(in, axes, &Axis::from, bytes, lead);
+    if (repeats.extent > 1) ahead.from.halve_pace();
   }
 
   // Takes the block to be packed at `place` as [steps][cells], and returns the move that does it.

@@ -21,8 +21,16 @@ class Lookahead {
   Lookahead(const std::byte* start, const AxisList& axes, int64_t Axis::*side,
             int64_t element_bytes, int64_t lead = 0);
 
+  // For bytes that two kernels read in turn: each asks for all, and memory stays busy during both.
+  void halve_pace() { is_halved_ = true; }
+
   [[gnu::always_inline]] void fetch(int64_t bytes) {
     const int64_t lines = (bytes + kLine - 1) / kLine;
+    if (is_halved_) {
+      credit_ += lines;
+      if (credit_ < 2 * lines) return;
+      credit_ -= 2 * lines;
+    }
     if (at_ + lines * kLine < run_end_) {
       for (int64_t i = 0; i < lines; ++i) fetch_line(at_ + i * kLine);
       at_ += lines * kLine;
@@ -58,6 +66,8 @@ class Lookahead {
     at_ = ((run_end_ - run_bytes_) | (kLine - 1)) + 1;
   }
 
+  bool is_halved_ = false;
+  int64_t credit_ = 0;  // in half lines
   int64_t runs_left_ = 0;
   int64_t at_ = 0;
   int64_t run_end_ = 0;

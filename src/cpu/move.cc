@@ -4,6 +4,7 @@
 //   fill            the source repeats along it
 //   (de)interleave  the source has a dense axis too (`across`), and one of them is 2 to 4 channels
 //   listed rows     one of them is short, but further axes continue it
+//   batch           the two make a small or narrow matrix, of which there are many
 //   tiles           both fill a tile, or the short one is packed so that a tile may overrun it
 //
 // Anything else is copied an element at a time.
@@ -14,12 +15,15 @@
 
 #include "cpu/dispatch.h"
 #include "plan/copy_plan.h"
+#include "plan/tuning.h"
 
 namespace axfold::cpu {
 namespace {
 
 constexpr int64_t kTileBytes = 16;
 constexpr int64_t kMostListedRows = 512;
+constexpr int64_t kBatchBytes = 16 * tuning::kKiB;
+constexpr Series kOnce{1, 0, nullptr, nullptr};
 
 struct Block {
   const std::byte* from;
@@ -28,6 +32,7 @@ struct Block {
   int64_t bytes;
   const Series& series;
   Lookaheads& ahead;
+  bool may_buffer = true;
 
   void simplify() {
     Offsets origin;
@@ -43,11 +48,11 @@ struct Block {
     to += by.to;
   }
 
-  // Calls move(from, to) at each position of the axes that are left.
-  void for_each(const auto& move) const {
+  // Calls kernel(from, to) at each position of the axes that are left.
+  void for_each(const auto& kernel) const {
     for (int64_t i = 0; i < series.count; ++i) {
       const std::byte* const source = from + i * series.stride;
-      for_each_position(axes, [&](Offsets at) { move(source + at.from, to + at.to); });
+      for_each_position(axes, [&](Offsets at) { kernel(source + at.from, to + at.to); });
       if (series.use != nullptr) series.use(series.closure, i);
     }
   }
@@ -59,6 +64,8 @@ struct Block {
     return -1;
   }
 };
+
+void move(Block block);
 
 // The axes that make up a dense run on one side, as the offset of each element on the other.
 class Run {
@@ -129,6 +136,8 @@ bool move_listed_rows(Block& block, const MoveKernels& moves, Axis along, Axis a
 // Tiles overrun a short axis into the next rows, so the last few rows are copied singly.
 bool move_tiles(Block& block, const MoveKernels& moves, Axis along, Axis across) {
   const int64_t side = kTileBytes / block.bytes;
+  if (along.extent * across.extent < tuning::kLeastTiledElements && !block.axes.empty())
+    return false;
   if (along.extent >= side && across.extent >= side) {
     block.for_each(
         [&](auto from, auto to) { moves.transpose(from, to, along, across, block.ahead); });
@@ -152,6 +161,41 @@ bool move_tiles(Block& block, const MoveKernels& moves, Axis along, Axis across)
   return true;
 }
 
+// Many small matrices take two transposes, each with a long side: into a buffer in which the batch
+// lies innermost, and out of it.
+bool move_batch(Block& block, Axis along, Axis across) {
+  const int64_t bytes = block.bytes;
+  const int64_t elements = along.extent * across.extent;
+  const bool is_narrow = std::min(along.extent, across.extent) * bytes < kTileBytes;
+  const bool is_small = elements * bytes <= tuning::kSmallMatrixBytes;
+  const bool is_trivial = elements <= tuning::kTrivialMatrixElements && bytes >= 4;
+  if (!block.may_buffer || block.axes.empty() || is_trivial || !(is_small || is_narrow))
+    return false;
+
+  const int64_t piece = std::min(kBatchBytes / (elements * bytes), kMostListedRows) / 16 * 16;
+  Axis* const longest = std::ranges::max_element(block.axes, {}, &Axis::extent);
+  if (piece * bytes < 2 * kTileBytes || longest->extent < tuning::kLeastBatch) return false;
+
+  const Axis batch = take(block.axes, static_cast<int>(longest - block.axes.begin()));
+  alignas(64) std::byte buffer[kBatchBytes];
+  const int64_t row = piece * bytes;
+  Lookaheads idle;
+  block.for_each([&](auto from, auto to) {
+    for (int64_t first = 0; first < batch.extent; first += piece) {
+      const int64_t count = std::min(piece, batch.extent - first);
+      AxisList in{{along.extent, along.from, across.extent * row},
+                  {across.extent, bytes, row},
+                  {count, batch.from, bytes}};
+      AxisList out{{along.extent, across.extent * row, bytes},
+                   {across.extent, row, across.to},
+                   {count, bytes, batch.to}};
+      move({from + first * batch.from, buffer, in, bytes, kOnce, block.ahead, false});
+      move({buffer, to + first * batch.to, out, bytes, kOnce, idle, false});
+    }
+  });
+  return true;
+}
+
 bool move_transposed(Block& block, const MoveKernels& moves, Axis along, Axis across) {
   const int64_t lanes = kernels().vector_bytes / block.bytes;
   if (across.extent <= 4 && along.from == across.extent * block.bytes && along.extent >= lanes) {
@@ -164,7 +208,8 @@ bool move_transposed(Block& block, const MoveKernels& moves, Axis along, Axis ac
         [&](auto from, auto to) { moves.interleave(from, to, along, across, block.ahead); });
     return true;
   }
-  return move_listed_rows(block, moves, along, across) || move_tiles(block, moves, along, across);
+  return move_listed_rows(block, moves, along, across) || move_batch(block, along, across) ||
+         move_tiles(block, moves, along, across);
 }
 
 bool move_as_vectors(Block& block) {
@@ -197,24 +242,27 @@ Axis take_long(AxisList& axes) {
               static_cast<int>(std::ranges::max_element(axes, {}, &Axis::extent) - axes.begin()));
 }
 
-}  // namespace
-
-void move_block(const std::byte* from, std::byte* to, AxisList& axes, int64_t bytes,
-                Lookaheads& ahead) {
-  move_series(from, to, axes, bytes, {1, 0, nullptr, nullptr}, ahead);
-}
-
-void move_series(const std::byte* from, std::byte* to, AxisList& axes, int64_t bytes,
-                 const Series& series, Lookaheads& ahead) {
-  Block block{from, to, axes, bytes, series, ahead};
+void move(Block block) {
   block.simplify();
   if (move_as_vectors(block)) return;
-  const Axis inner = block.bytes < 64 ? take_long(axes) : take_innermost(axes);
-  const Axis outer = block.bytes < 64 ? take_long(axes) : take_innermost(axes);
+  const Axis inner = block.bytes < 64 ? take_long(block.axes) : take_innermost(block.axes);
+  const Axis outer = block.bytes < 64 ? take_long(block.axes) : take_innermost(block.axes);
   const auto copy = kernels().copy_elements;
   block.for_each([&](auto source, auto target) {
     copy(source, target, outer, inner, block.bytes, block.ahead);
   });
+}
+
+}  // namespace
+
+void move_block(const std::byte* from, std::byte* to, AxisList& axes, int64_t bytes,
+                Lookaheads& ahead) {
+  move({from, to, axes, bytes, kOnce, ahead});
+}
+
+void move_series(const std::byte* from, std::byte* to, AxisList& axes, int64_t bytes,
+                 const Series& series, Lookaheads& ahead) {
+  move({from, to, axes, bytes, series, ahead});
 }
 
 }  // namespace axfold::cpu

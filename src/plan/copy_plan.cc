@@ -87,11 +87,12 @@ CopyPlan plan_copy(const AxisList& axes, const CopyTraits& traits, int threads) 
   const int64_t source_run = grow_run(plan, &Axis::from, shape.source_run / bytes, line) * bytes;
   plan.blocks.grow_outward(shape.bytes / bytes, line);
 
-  // Within the cache, the hardware does better alone unless tiles scatter the reads.
+  // Within the cache, the hardware does better alone unless tiles scatter the reads and writes.
   const bool is_large = elements * bytes >= tuning::kStreamingBytes;
   const bool has_tiles = source_run >= 256 && plan.axes.back().from >= 64;
-  plan.fetches_source = is_large || (has_tiles && elements * bytes >= tuning::kLookaheadBytes);
-  plan.fetches_destination = is_large && has_tiles && plan.stores == Stores::kCached;
+  const bool fetches_tiles = has_tiles && elements * bytes >= tuning::kLookaheadBytes;
+  plan.fetches_source = is_large || fetches_tiles;
+  plan.fetches_destination = fetches_tiles && plan.stores == Stores::kCached;
   return plan;
 }
 

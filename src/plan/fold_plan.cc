@@ -32,7 +32,10 @@ void deal_lanes(FoldPlan& plan, const FoldTraits& traits) {
     const int64_t run = has_columns(slices.kept, slices.reduced) ? slices.kept.back().extent : 1;
     if (run * traits.element_bytes >= order::kWideStrideBytes) return;
     lanes = std::max(lanes, traits.vector_cells);
-    if (is_row) least_steps = tuning::kFreeStepsForLanes;
+    if (is_row) {
+      least_steps = std::max(tuning::kFreeStepsForLanes,
+                             tuning::kFreeRowBytesForLanes / (lanes * traits.element_bytes));
+    }
   }
 
   int64_t remaining = slices.count;
@@ -64,6 +67,16 @@ void deal_lanes(FoldPlan& plan, const FoldTraits& traits) {
     body.lane_count *= lanes;
     inner = {steps, inner.from * lanes, inner.to * lanes};
   }
+}
+
+// Between two visits to its state, a cell takes the steps of the last axis. If those are few, and
+// far enough apart to be read in separate passes, the longest axis goes last instead.
+void lengthen_steps(AxisList& steps) {
+  if (steps.size() < 2 || steps.back().extent > order::kFewSteps ||
+      steps.back().from < order::kApartStrideBytes)
+    return;
+  Axis* const longest = std::ranges::max_element(steps, {}, &Axis::extent);
+  if (longest->extent >= order::kGroup) std::rotate(longest, longest + 1, steps.end());
 }
 
 void cut_tiles(FoldPlan& plan, int64_t outputs, int64_t granule) {
@@ -230,6 +243,7 @@ FoldPlan plan_fold(const Slices& slices, const FoldTraits& traits, int threads) 
   FoldPlan plan;
   plan.slices = slices;
   deal_lanes(plan, traits);
+  if (!plan.has_tail) lengthen_steps(plan.body.steps);
   cut_tasks(plan, traits, threads);
   const auto complete = [&](Part& part, const Tiling* chunks) {
     interleave_axes(part, plan, chunks);

@@ -26,6 +26,10 @@ inline constexpr int64_t kStepsForLanes = 16;
 inline constexpr int64_t kMostWholeLanes = 512;
 inline constexpr int64_t kDenseStrideBytes = 64;
 
+// An inner axis with so few steps, this far apart, is walked outside a longer one.
+inline constexpr int64_t kFewSteps = 4;
+inline constexpr int64_t kApartStrideBytes = 256;
+
 // Elements this far apart are a column of something wide, whose rows fill vectors with no lanes.
 inline constexpr int64_t kWideStrideBytes = 512;
 

@@ -1,5 +1,6 @@
 // The constants that change only speed. The evidence is from two cores of an AMD EPYC (Zen 4, with
 // 32 KB of L1 and 1 MB of L2 a core, and 32 MB of L3), on float32 unless it says otherwise.
+// Skylake means two cores of a Xeon of that family.
 #pragma once
 
 #include <algorithm>
@@ -42,9 +43,11 @@ inline constexpr int64_t kStripBytes = 10 * kKiB;
 inline constexpr int64_t kDirectBlockBytes = 256 * kKiB;
 // Going down narrow columns this far at a time takes [2000000, 3] from 1,200 us to 630.
 inline constexpr int64_t kPassBytes = 8 * kKiB;
-// Where the order is free: max over rows of 49 takes 188 us with lanes and 223 without, and over
-// rows of 20, 481 and 316.
-inline constexpr int64_t kFreeStepsForLanes = 3;
+// Where the order is free, shorter rows are transposed and get no lanes. On Skylake that takes
+// argmax over rows of 61 from 2,280 us to 1,700, and over 100 bytes from 1,930 to 980; rows of 64
+// lose by it.
+inline constexpr int64_t kFreeStepsForLanes = 4;
+inline constexpr int64_t kFreeRowBytesForLanes = 128;
 
 // Copies.
 
@@ -67,6 +70,13 @@ inline constexpr BlockShape kBufferedBlock{kKiB, kKiB, 256 * kKiB};
 // the destination, float64 [3000, 2000] takes 2,850 us and not 1,600.
 inline constexpr BlockShape kStreamedBlock{4 * kKiB, 128, 128 * kKiB};
 inline constexpr int64_t kWholeRowBytes = 512;
+// Batches of small matrices, on Skylake. Through a buffer, 4 x 4 takes 1,800 us and not 4,500, but
+// 16 x 16 takes 1,130 and not 740. Element by element, 3 x 3 takes 1,060 and not 1,900.
+inline constexpr int64_t kSmallMatrixBytes = 256;
+inline constexpr int64_t kTrivialMatrixElements = 9;
+inline constexpr int64_t kLeastBatch = 32;  // not measured
+// Skylake: a call to the tile kernel for each 13 x 2 is four times as slow as copying elements.
+inline constexpr int64_t kLeastTiledElements = 64;
 
 // Gradients.
 

@@ -104,6 +104,16 @@ TEST(Shapes, DenseArraysOfManyProportions) {
   }
 }
 
+TEST(Shapes, AShortReducedAxisInsideALongOne) {
+  Random random(9);
+  const WithThreads threads(3);
+  for (int64_t few = 2; few <= 5; ++few) {
+    const Dims shape{8 + random.below(150), 3, few, 64 + random.below(100)};
+    const Array x = random.array(kFloat32, shape, Content::kSmallIntegers);
+    ASSERT_TRUE(reduces_rightly(std::array{kSum, kVar, kArgMax}, x, {0, 2}));
+  }
+}
+
 TEST(Shapes, Rank64) {
   Random random(8);
   Dims shape;

@@ -42,6 +42,17 @@ TEST(Transpose, EveryShortSide) {
   }
 }
 
+TEST(Transpose, BatchesOfSmallMatrices) {
+  Random random(7);
+  for (int i = 0; i < 200; ++i) {
+    const int64_t batch = 30 + random.below(random.pick({40, 700}));
+    const Dims shape{batch, 2 + random.below(random.pick({6, 40})), 2 + random.below(9)};
+    const Array x = noise(random, kWidths[i % 4], shape);
+    ASSERT_TRUE(transposes_rightly(x, {0, 2, 1}));
+    ASSERT_TRUE(transposes_rightly(x.permuted({1, 0, 2}), {2, 1, 0}));
+  }
+}
+
 TEST(Transpose, AnyLayoutInAndOut) {
   Random random(3);
   for (int i = 0; i < 700; ++i) {
