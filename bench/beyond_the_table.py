@@ -17,7 +17,8 @@ def tiny_calls() -> None:
     for name in ("sum", "mean", "max", "argmax", "var", "transpose"):
         arguments = (x,) if name == "transpose" else (x, 1)
         calls = [partial(getattr(library, name), *arguments) for library in (axfold, np)]
-        times = [min(seconds(call, BUDGET / 5) for _ in range(5)) for call in calls]
+        rounds = [[seconds(call, BUDGET / 20) for call in calls] for _ in range(20)]
+        times = map(min, zip(*rounds, strict=True))
         print(f"  {name:10}", *(f"{time * 1e9:7.0f}" for time in times))
 
 
@@ -40,14 +41,17 @@ def gradients() -> None:
 
 
 def large_arrays() -> None:
-    print("picoseconds a byte: row sum, column sum, row argmax, transpose")
+    """A transpose is quicker if its output rows are whole cache lines, so both kinds are timed."""
+    print("picoseconds a byte: row sum, column sum, row argmax, transpose, ragged transpose")
     row = np.random.default_rng(0).random(10_000, np.float32)
-    for rows in (5_000, 50_000):
+    for rows in (5_008, 50_000):
         x = np.tile(row, (rows, 1))
         out = np.ones(x.shape[::-1], x.dtype)
-        calls = [partial(axfold.sum, x, 1), partial(axfold.sum, x, 0)]
-        calls += [partial(axfold.argmax, x, 1), partial(axfold.transpose, x, out=out)]
-        costs = [seconds(call, BUDGET) / x.nbytes for call in calls]
+        ragged = np.ndarray((row.size, rows - 1), x.dtype, out)
+        calls = [partial(axfold.sum, x, 1), partial(axfold.sum, x, 0), partial(axfold.argmax, x, 1)]
+        calls.append(partial(axfold.transpose, x, out=out))
+        calls.append(partial(axfold.transpose, x[1:], out=ragged))
+        costs = [min(seconds(call, BUDGET) for _ in range(3)) / x.nbytes for call in calls]
         print(f"  {x.nbytes / 1e6:4.0f} MB", *(f"{cost * 1e12:6.1f}" for cost in costs))
 
 

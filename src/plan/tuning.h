@@ -62,6 +62,8 @@ inline constexpr int64_t kStreamingBytes = 8 * kMiB;
 // A pass through scratch pays later: nothing at 13 MB, 20% at 40 MB.
 inline constexpr int64_t kBufferingBytes = 16 * kMiB;
 inline constexpr int64_t kStreamedRunBytes = 512;
+// Skylake: fetching the ends of runs this far ahead saves 3 to 15%, and 12 runs ahead is level.
+inline constexpr int64_t kEdgeLeadRuns = 4;
 // Runs of 256 bytes are 15% slower, and of 1 KB level.
 inline constexpr BlockShape kCachedBlock{512, 512, 64 * kKiB};
 // Long runs of the destination leave few partial lines, each of which costs a read.

@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "cpu/kernels/lanes.h"
+#include "plan/tuning.h"
 
 namespace axfold::cpu::AXFOLD_TARGET {
 namespace {
@@ -57,6 +58,13 @@ AXFOLD_INLINE void stream_run(const std::byte* from, std::byte* to, int64_t byte
   if (end < bytes) std::memcpy(to + end, from + end, bytes - end);
 }
 
+// The lines that a run shares with its neighbours must be read before they are written.
+AXFOLD_INLINE void fetch_shared_lines(uintptr_t run, int64_t bytes) {
+  for (const uintptr_t edge : {run, run + bytes}) {
+    if (edge % kLine != 0) __builtin_prefetch(reinterpret_cast<const void*>(edge), 1);
+  }
+}
+
 }  // namespace
 
 void copy_elements(const std::byte* from, std::byte* to, Axis outer, Axis inner, int64_t bytes,
@@ -80,8 +88,12 @@ void stream_elements(const std::byte* from, std::byte* to, Axis outer, Axis inne
   if (bytes < 2 * kLine) return copy_elements(from, to, outer, inner, bytes, ahead);
   for (int64_t i = 0; i < outer.extent; ++i) {
     for (int64_t j = 0; j < inner.extent; ++j) {
-      stream_run(from + i * outer.from + j * inner.from, to + i * outer.to + j * inner.to, bytes,
-                 ahead);
+      std::byte* const target = to + i * outer.to + j * inner.to;
+      if (j + tuning::kEdgeLeadRuns < inner.extent) {
+        fetch_shared_lines(reinterpret_cast<uintptr_t>(target + tuning::kEdgeLeadRuns * inner.to),
+                           bytes);
+      }
+      stream_run(from + i * outer.from + j * inner.from, target, bytes, ahead);
     }
   }
 }
