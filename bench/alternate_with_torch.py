@@ -14,7 +14,7 @@ SECONDS = 0.1
 
 def microseconds(*calls: Callable[[], object]) -> float:
     """The mean time of a turn through `calls`, so that a rare stall counts."""
-    time.sleep(0.05)  # the other pool's workers stop spinning
+    time.sleep(0.25)  # PyTorch's threads may spin for 0.2 s
     turns, start = 0, time.perf_counter()
     while (elapsed := time.perf_counter() - start) < SECONDS:
         for call in calls:

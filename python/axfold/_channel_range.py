@@ -3,10 +3,7 @@
 import math
 import operator
 import os
-import tempfile
-import zipfile
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -56,8 +53,11 @@ class ChannelRange:
         `mask` has the shape of `x` without the channel axis. As in an attention mask, it is true
         or 1 at data, and false or 0 at padding.
         """
-        if BACKENDS[type(x)] is _array_like:
+        backend = BACKENDS[type(x)]
+        if backend is _array_like:
             x = _array_like.as_ndarray(_UPDATE, x)
+        elif hasattr(backend, "host_view"):
+            x = backend.host_view(_UPDATE, x)
         axis = self._channel_axis(x)
         self._check_channels(_UPDATE, x.shape[axis])
         kept = None if mask is None else _kept_positions(mask, tuple(x.shape), axis)
@@ -83,6 +83,9 @@ class ChannelRange:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes an .npz archive of `format_version`, `axis` and `bounds`, whole or not at all."""
+        import tempfile  # these would double the time of `import axfold`
+        from pathlib import Path
+
         target = Path(path).resolve()
         with tempfile.TemporaryDirectory(prefix=".axfold-", dir=target.parent) as folder:
             draft = Path(folder, "range.npz")
@@ -92,6 +95,8 @@ class ChannelRange:
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """The range that `save` wrote to `path`, ready for more batches."""
+        import zipfile
+
         with open(path, "rb") as file:
             try:
                 archive = np.lib.npyio.NpzFile(file)

@@ -16,7 +16,7 @@ from .._array_like import as_ndarray
 from .._stand_ins import listed_axes
 from .._types import Array, Axis
 from . import gradients  # noqa: F401  (importing it registers the operators)
-from .views import as_tensor, torch_dtype
+from .views import as_array, as_tensor, torch_dtype
 
 
 def _checked(operation: str, x: Tensor) -> Tensor:
@@ -53,6 +53,12 @@ def _delivered(operation: str, result: Tensor, out: Array) -> Tensor:
             f"{operation}: out has shape {tuple(out.shape)}; expected {tuple(result.shape)}"
         )
     return out.copy_(result)
+
+
+def host_view(operation: str, x: Tensor) -> Array:
+    """A plain CPU tensor as a NumPy array, which spares an observer the dispatcher. Else `x`."""
+    is_plain = type(x) is Tensor and x.is_cpu and not x.is_neg()
+    return as_array(operation, _checked(operation, x)) if is_plain else x
 
 
 def reduce(
