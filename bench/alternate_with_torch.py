@@ -9,18 +9,23 @@ import torch
 import axfold
 
 ROUNDS = 5
-SECONDS = 0.1
+SECONDS = 0.2
+SETTLING_SECONDS = 0.25  # PyTorch's threads may spin for 0.2 s after the last loop
 
 
 def microseconds(*calls: Callable[[], object]) -> float:
     """The mean time of a turn through `calls`, so that a rare stall counts."""
-    time.sleep(0.25)  # PyTorch's threads may spin for 0.2 s
+    mean_turn(calls, SETTLING_SECONDS)
+    return mean_turn(calls, SECONDS) * 1e6
+
+
+def mean_turn(calls: tuple[Callable[[], object], ...], seconds: float) -> float:
     turns, start = 0, time.perf_counter()
-    while (elapsed := time.perf_counter() - start) < SECONDS:
+    while (elapsed := time.perf_counter() - start) < seconds:
         for call in calls:
             call()
         turns += 1
-    return elapsed / turns * 1e6
+    return elapsed / turns
 
 
 def compare(rows: int) -> None:

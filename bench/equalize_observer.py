@@ -20,7 +20,9 @@ def median_milliseconds(calls: dict[str, Callable[[], object]]) -> dict[str, flo
     times: dict[str, list[float]] = {name: [] for name in calls}
     for _ in range(ROUNDS):
         for name, call in calls.items():
-            time.sleep(0.25)  # PyTorch's threads may spin for 0.2 s
+            settled = time.perf_counter() + 0.25  # PyTorch's threads may spin for 0.2 s
+            while time.perf_counter() < settled:
+                call()
             for _ in range(CALLS):
                 start = time.perf_counter()
                 call()
