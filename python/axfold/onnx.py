@@ -214,6 +214,7 @@ def run_node(
 ) -> _Outputs:
     """Runs one node, as `opset_version` defines it; by default the newest."""
     _check_support([node], device)
-    version = onnx.defs.onnx_opset_version() if opset_version is None else opset_version
+    # Any, since onnx annotates each keyword argument as a dict.
+    version: Any = onnx.defs.onnx_opset_version() if opset_version is None else opset_version
     Backend.run_node(node, inputs, opset_version=version)  # the base class only checks
     return _run([node], _named(inputs, [name for name in node.input if name], ()), node.output)
