@@ -14,7 +14,7 @@
 set -uo pipefail
 cd "$(dirname "$0")/.."
 
-python=$(command -v "${PYTHON:-python3}")
+python=$(realpath --no-symlinks "$(command -v "${PYTHON:-python3}")")
 build=$PWD/build/gpu
 export PYTHONPATH=$build/site${PYTHONPATH:+:$PYTHONPATH} PYTHONUNBUFFERED=1
 pytest=("$python" -B -m pytest -p no:cacheprovider)
