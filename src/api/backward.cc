@@ -17,24 +17,34 @@ namespace {
 // A GPU has no cache to fit, but must be kept busy.
 constexpr int64_t kGpuSlabOutputs = 4 << 20;
 
+enum class Reads : uint8_t {
+  kNothing,
+  kX,
+  kXAndY,
+};
+
 struct Rule {
   Derivative derivative;
-  bool reads_x = true;
-  bool reads_y = true;
-  std::optional<Helper> helper = {};  // finds what else the derivative must know of each slice
+  Reads reads = Reads::kX;
+  std::optional<Helper> helper = {};    // finds what else the derivative must know of each slice
+  std::optional<Helper> rescaler = {};  // finds y anew, for when the given one is no fit divisor
+
+  bool reads_x() const { return reads != Reads::kNothing; }
+  bool reads_y() const { return reads == Reads::kXAndY; }
 };
 
 Rule rule_for(Reduction reduction, Ties ties) {
-  const auto extreme = [&](Derivative each, Derivative shared, Helper counter) {
-    return ties == Ties::kEach ? Rule{each} : Rule{shared, true, true, counter};
-  };
   using enum Derivative;
+  using enum Reads;
+  const auto extreme = [&](Derivative each, Derivative shared, Helper counter) {
+    return ties == Ties::kEach ? Rule{each, kXAndY} : Rule{shared, kXAndY, counter};
+  };
   switch (reduction) {
     case Reduction::kSum:  // a mean of one, though copying serves it
     case Reduction::kMean:
-      return {kMean, false, false};
+      return {kMean, kNothing};
     case Reduction::kProd:
-      return {kProduct, true, true, Helper::kProductBesideZero};
+      return {kProduct, kX, Helper::kProductParts};
     case Reduction::kMin:
       return extreme(kEachExtreme, kSharedExtreme, Helper::kMinTies);
     case Reduction::kMax:
@@ -42,21 +52,36 @@ Rule rule_for(Reduction reduction, Ties ties) {
     case Reduction::kAbsMax:
       return extreme(kEachMagnitude, kSharedMagnitude, Helper::kAbsMaxTies);
     case Reduction::kNormL1:
-      return {kNormL1, true, false};
+      return {kNormL1};
     case Reduction::kNormL2:
-      return {kNormL2};
+      return {kNormL2, kXAndY, {}, Helper::kRescaledNorm};
     case Reduction::kSumSquares:
-      return {kSumSquares, true, false};
+      return {kSumSquares};
     case Reduction::kLogSumExp:
-      return {kLogSumExp};
+      return {kLogSumExp, kX, Helper::kSoftmaxPeak};
     case Reduction::kVar:
-      return {kVariance, true, false, Helper::kCentre};
+      return {kVariance, kX, Helper::kCentre};
     case Reduction::kStd:
-      return {kDeviation, true, true, Helper::kCentre};
+      return {kDeviation, kXAndY, Helper::kCentre, Helper::kRescaledDeviation};
     default:
       fail("reduce_backward: ", name_of(reduction),
            " has no gradient; expected a reduction that gives values and does not skip NaN");
   }
+}
+
+template <class T>
+bool is_all_normal(const ConstView& y, const Context& context) {
+  T least;
+  T greatest;
+  minmax(y, Axes::all(), {&least, {}}, {&greatest, {}}, context);
+  return least > 0 && std::isnormal(least) && std::isnormal(greatest);
+}
+
+// Whether finding y anew would only give the same. A GPU's cannot be looked at without waiting.
+bool is_fit_divisor(const ConstView& y, const Context& context) {
+  if (is_gpu(context)) return false;
+  if (y.dtype == DType::kFloat32) return is_all_normal<float>(y, context);
+  return y.dtype == DType::kFloat64 && is_all_normal<double>(y, context);
 }
 
 // A slice's value as each of its elements sees it.
@@ -96,8 +121,9 @@ class Backward {
            const BackwardOptions& options, const Context& context)
       : rule_(rule), reduced_(reduced), context_(context) {
     const bool is_variance = reduction == Reduction::kVar || reduction == Reduction::kStd;
-    options_ = {std::max(static_cast<double>(count) - (is_variance ? options.correction : 0), 0.0),
-                options.zero_threshold, options.zero_norm == ZeroNorm::kPassThrough};
+    correction_ = is_variance ? options.correction : 0;
+    options_ = {std::max(static_cast<double>(count) - correction_, 0.0), options.zero_threshold,
+                options.zero_norm == ZeroNorm::kPassThrough};
     const bool is_wide = size_of(dtype) == 8 || count >= INT32_MAX;
     working_ = is_float(dtype) ? (is_wide ? DType::kFloat64 : DType::kFloat32) : DType::kInt64;
     kernel_ = cpu::kernels().derivative(rule.derivative, working_);
@@ -107,15 +133,49 @@ class Backward {
     }
   }
 
-  // The helper's results are held for a slab of slices at a time, which bounds the memory.
+  // What the helpers find is held for a slab of slices at a time, which bounds the memory.
   void run(const ConstView& x, const ConstView& y, const ConstView& dy, const View& dx) const {
-    if (!rule_.helper) return apply(x, y, dy, nullptr, nullptr, dx);
+    const int helpers = int{rule_.helper.has_value()} + int{rule_.rescaler.has_value()};
+    if (helpers == 0) return apply({&x, &y, &dy}, dx);
+    const int64_t count = slice_length(x.shape, reduced_);
+    const Tiling slabs = cut_slabs(x, count, helpers);
+    const int64_t bytes = slabs.volume() / count * size_of(working_);
+    const Temporary held(bytes * 2 * helpers, context_);
+    Box box = slabs.box(0);
+    do {
+      const ConstView slab = part_of(x, box);
+      const ConstView slab_y = part_of(y, box);
+      const ConstView slab_dy = part_of(dy, box);
+      Operands operands = {&slab, &slab_y, &slab_dy};
+      std::optional<Found> facts;
+      std::optional<Found> divisor;
+      if (rule_.helper) {
+        facts = find(*rule_.helper, slab, held.data(), bytes);
+        operands[kFirst] = &facts->first;
+        if (!counts_ties(*rule_.helper)) operands[kSecond] = &facts->second;
+      }
+      if (rule_.rescaler) {
+        divisor = find(*rule_.rescaler, slab, held.data() + bytes * 2 * (helpers - 1), bytes);
+        operands[kY] = &divisor->first;
+        operands[kRescaled] = &divisor->second;
+      }
+      apply(operands, part_of(dx, box));
+    } while (slabs.advance(box));
+  }
+
+ private:
+  enum Operand : uint8_t { kX, kY, kDy, kFirst, kSecond, kRescaled };
+  using Operands = std::array<const ConstView*, reducers::kDerivativeOperands>;
+  using Found = std::pair<ConstView, ConstView>;
+
+  static bool counts_ties(Helper helper) {
+    return helper == Helper::kMinTies || helper == Helper::kMaxTies ||
+           helper == Helper::kAbsMaxTies;
+  }
+
+  Tiling cut_slabs(const ConstView& x, int64_t count, int helpers) const {
     Tiling slabs;
-    int64_t count = 1;
-    for (int i = 0; i < x.rank(); ++i) {
-      slabs.add_axis(x.shape[i], reduced_[i] ? x.shape[i] : 1);
-      count *= slabs[i].piece;
-    }
+    for (int i = 0; i < x.rank(); ++i) slabs.add_axis(x.shape[i], reduced_[i] ? x.shape[i] : 1);
     const int64_t outputs = element_count(x.shape) / count;
     PerAxis<int> innermost_first;
     for (int i = 0; i < x.rank(); ++i) innermost_first.push_back(i);
@@ -123,32 +183,24 @@ class Backward {
     const int64_t wanted =
         std::max(tuning::kSlabBytes / size_of(working_) / count, tuning::kLeastSlabOutputs);
     const int64_t most =
-        is_gpu(context_) ? kGpuSlabOutputs : std::min(wanted, tuning::kMostSlabOutputs);
+        is_gpu(context_) ? kGpuSlabOutputs : std::min(wanted, tuning::kMostSlabOutputs / helpers);
     for (const int i : innermost_first) slabs.grow(i, std::min(outputs, most) * count);
-
-    const int64_t bytes = slabs.volume() / count * size_of(working_);
-    const Temporary held(2 * bytes, context_);
-    Box box = slabs.box(0);
-    do {
-      const ConstView slab = part_of(x, box);
-      const View found(held.data(), working_, shape_after(slab.shape, reduced_, false));
-      PreparedReduction("reduce_backward", {*rule_.helper, working_, working_}, slab, reduced_,
-                        found, 0, context_)
-          .run(slab.data, held.data(), held.data() + bytes, context_);
-      const ConstView first =
-          spread(held.data(), working_, found.byte_strides, slab.shape, reduced_);
-      ConstView second = first;
-      second.data = held.data() + bytes;
-      apply(slab, part_of(y, box), part_of(dy, box), &first,
-            rule_.helper == Helper::kCentre ? &second : nullptr, part_of(dx, box));
-    } while (slabs.advance(box));
+    return slabs;
   }
 
- private:
-  void apply(const ConstView& x, const ConstView& y, const ConstView& dy, const ConstView* first,
-             const ConstView* second, const View& dx) const {
-    const std::array operands = {rule_.reads_x ? &x : nullptr, rule_.reads_y ? &y : nullptr, &dy,
-                                 first, second};
+  // A helper's two results, `bytes` apart, as each element of the slab sees them.
+  Found find(Helper helper, const ConstView& slab, std::byte* place, int64_t bytes) const {
+    const View out(place, working_, shape_after(slab.shape, reduced_, false));
+    PreparedReduction("reduce_backward", {helper, working_, working_}, slab, reduced_, out,
+                      correction_, context_)
+        .run(slab.data, place, place + bytes, context_);
+    return {spread(place, working_, out.byte_strides, slab.shape, reduced_),
+            spread(place + bytes, working_, out.byte_strides, slab.shape, reduced_)};
+  }
+
+  void apply(Operands operands, const View& dx) const {
+    if (!rule_.reads_x()) operands[kX] = nullptr;
+    if (!rule_.reads_y()) operands[kY] = nullptr;
     if (is_gpu(context_)) {
       cuda::differentiate(rule_.derivative, working_, options_, operands, dx, context_);
     } else {
@@ -159,6 +211,7 @@ class Backward {
   Rule rule_;
   AxisSet reduced_;
   const Context& context_;
+  double correction_;
   reducers::DerivativeOptions options_{};
   DType working_;
   cpu::DerivativeKernel kernel_;
@@ -170,9 +223,9 @@ void reduce_backward(Reduction reduction, const ConstView& x, const Axes& axes, 
                      const ConstView& dy, const View& dx, const BackwardOptions& options,
                      const Context& context) {
   constexpr std::string_view kOperation = "reduce_backward";
-  const Rule rule = rule_for(reduction, options.ties);
+  Rule rule = rule_for(reduction, options.ties);
   check_layout(kOperation, "x", x);
-  if (rule.reads_x) check_data(kOperation, "x", x.data, x.shape);
+  if (rule.reads_x()) check_data(kOperation, "x", x.data, x.shape);
   const AxisSet reduced = resolve_axes(kOperation, axes, x.shape);
   check_writable(kOperation, "dx", dx);
   check_dtype(kOperation, "dx", dx.dtype, x.dtype);
@@ -181,18 +234,21 @@ void reduce_backward(Reduction reduction, const ConstView& x, const Axes& axes, 
   const ConstView spread_dy = checked_spread("dy", dy, x, reduced);
   if (reduction == Reduction::kSum) return copy(spread_dy, dx, context);
 
-  const ConstView spread_y = rule.reads_y ? checked_spread("y", y, x, reduced) : spread_dy;
+  const ConstView spread_y = rule.reads_y() ? checked_spread("y", y, x, reduced) : spread_dy;
+  if (rule.rescaler && element_count(x.shape) > 0 && is_fit_divisor(y, context)) {
+    rule.rescaler.reset();
+  }
   const Backward backward(reduction, rule, x.dtype, reduced, slice_length(x.shape, reduced),
                           options, context);
   if (element_count(x.shape) == 0) return;
   if (is_gpu(context)) {
-    if (rule.reads_x) cuda::check_reachable(kOperation, "x", x.data, context.stream);
-    if (rule.reads_y) cuda::check_reachable(kOperation, "y", y.data, context.stream);
+    if (rule.reads_x()) cuda::check_reachable(kOperation, "x", x.data, context.stream);
+    if (rule.reads_y()) cuda::check_reachable(kOperation, "y", y.data, context.stream);
     cuda::check_reachable(kOperation, "dy", dy.data, context.stream);
     cuda::check_reachable(kOperation, "dx", dx.data, context.stream);
   }
   if (may_overlap(spread_dy, dx) || may_overlap(spread_y, dx) ||
-      (rule.reads_x && may_overlap(x, dx))) {
+      (rule.reads_x() && may_overlap(x, dx))) {
     const Temporary aside(element_count(x.shape) * size_of(x.dtype), context);
     const View held(aside.data(), x.dtype, x.shape);
     backward.run(x, spread_y, spread_dy, held);

@@ -28,7 +28,7 @@ constexpr std::array<Description, static_cast<size_t>(kNanArgMax) + 1> kDescript
     {"abs_max", Family::kExtreme, kAbsMax},
     {"norm_l1", Family::kTotal, kNormL1},
     {"norm_l2", Family::kReal, kNormL2},
-    {"sum_squares", Family::kTotal, kSumSquares},
+    {"sum_squares", Family::kTotal, kSumSquares, true},
     {"logsumexp", Family::kReal, kLogSumExp},
     {"var", Family::kReal, kVar},
     {"std", Family::kReal, kStd},
@@ -78,19 +78,24 @@ Recipe recipe_for(Reduction reduction, DType input, int64_t count, const ReduceO
   const Description& about = description_of(reduction);
   if (options.dtype && !about.takes_dtype) {
     fail<DTypeError>(about.name, ": dtype is ", *options.dtype,
-                     "; expected none, since only sums, means and products take one");
+                     "; expected none, since only sums, means, products and sum_squares take one");
   }
   if (static_cast<int>(options.dtype.value_or(input)) >= kDTypeCount) {
     fail<DTypeError>(about.name, ": the dtype is unknown; expected a member of DType");
   }
-  if (!is_float(input)) reduction = about.without_nan;
+  // With too few elements, the two forms of a variance differ even where there is no NaN.
+  const bool is_too_short =
+      about.family == Family::kReal && static_cast<double>(count) <= options.correction;
+  if (!is_float(input) && !is_too_short) reduction = about.without_nan;
   const DType real = is_float(input) ? input : DType::kFloat64;
   const DType whole = is_unsigned_integer(input) ? DType::kUint64 : DType::kInt64;
   const bool is_long = count >= INT32_MAX;  // for a 32-bit index, or a 64-bit sum of 32-bit terms
 
   switch (about.family) {
     case Family::kTotal: {
-      const DType result = options.dtype.value_or(is_float(input) ? input : whole);
+      // A few squares of 32-bit integers would wrap 64 bits.
+      const bool is_real = is_float(input) || (reduction == kSumSquares && size_of(input) >= 4);
+      const DType result = options.dtype.value_or(is_real ? real : whole);
       return is_float(result) ? Recipe{reduction, result, result}
                               : integer_total(reduction, input, result);
     }
@@ -103,8 +108,11 @@ Recipe recipe_for(Reduction reduction, DType input, int64_t count, const ReduceO
           !is_float(input) && size_of(input) < 8 && !is_long && result == DType::kFloat64;
       return {reduction, sums_exactly ? input : result, result};
     }
-    case Family::kReal:
-      return {reduction, real, real};
+    case Family::kReal: {
+      const bool sums_exactly =
+          (reduction == kVar || reduction == kStd) && size_of(input) < 4 && !is_long;
+      return {reduction, sums_exactly ? input : real, real};
+    }
     case Family::kExtreme:
       return {reduction, input, reduction == kAbsMax ? unsigned_form(input) : input};
     default:

@@ -9,8 +9,8 @@
 
 namespace axfold::cpu {
 
-// The operands are x, y, dy, first and second, broadcast to the shape of `dx`; null if unused.
-// The kernel reads and writes `working`. No extent is 0, and nothing overlaps `dx`.
+// The operands are those of reducers/derivatives.h, broadcast to the shape of `dx`; null reads as
+// 0. The kernel reads and writes `working`. No extent is 0, and nothing overlaps `dx`.
 void differentiate(DerivativeKernel kernel, DType working,
                    const reducers::DerivativeOptions& options,
                    const std::array<const ConstView*, kOperands>& operands, const View& dx,

@@ -12,7 +12,7 @@
 
 namespace axfold::cpu {
 
-inline constexpr int kMostStateFields = 6;
+inline constexpr int kMostStateFields = 8;
 inline constexpr int64_t kMostVectorCells = 64;
 
 // The states of a run of cells. Each field is an array of its own, `pitch` bytes after the last.
@@ -87,7 +87,7 @@ struct Operand {
   bool varies;  // along a line: densely, or else not at all
 };
 
-inline constexpr int kOperands = 5;  // x, y, dy, first, second
+inline constexpr int kOperands = reducers::kDerivativeOperands;
 
 struct Sheet {
   Operand operands[kOperands];

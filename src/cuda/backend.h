@@ -17,7 +17,8 @@ namespace axfold::cuda {
 
 using cpu::Conversion;
 using cpu::Encoding;
-using Operands = std::array<const ConstView*, 5>;  // of the output's shape; null if unused
+// Of the output's shape; null reads as 0.
+using Operands = std::array<const ConstView*, reducers::kDerivativeOperands>;
 using Results = std::array<std::byte*, 2>;
 
 // A reduction or a copy, planned for a layout. Only a reduction may have a second result.

@@ -11,8 +11,8 @@ constexpr int64_t kScratchAlignment = 256;
 DType working_type(Formula formula, DType reads, int64_t count) {
   if (is_float(reads)) return reads == DType::kFloat64 ? reads : DType::kFloat32;
   // The greatest of no bools is false, as the least unsigned value is.
-  const bool is_total = formula == Reduction::kSum || formula == Reduction::kMean;
-  if (reads == DType::kBool && count == 0 && !is_total) return DType::kUint64;
+  const bool is_extreme = formula == Reduction::kMin || formula == Reduction::kMax;
+  if (reads == DType::kBool && count == 0 && is_extreme) return DType::kUint64;
   if (reads == DType::kUint32) return DType::kInt64;
   return size_of(reads) == 8 ? reads : DType::kInt32;
 }

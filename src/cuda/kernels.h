@@ -137,7 +137,7 @@ Kernel<TileJob> tile_kernel(TileKind kind, int64_t word_bytes);
 
 // ---- Gradients, arithmetic and scales
 
-inline constexpr int kOperands = 5;  // of a derivative: x, y, dy, first, second
+inline constexpr int kOperands = reducers::kDerivativeOperands;
 inline constexpr int kRun = 4;
 
 struct ElementwiseJob {

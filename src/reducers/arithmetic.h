@@ -68,10 +68,10 @@ struct DivisorGradient {
   }
 };
 
-struct MomentsGradient {
+struct AddShare {
   template <class T>
-  AXFOLD_INLINE T operator()(T d_mean, T d_variance, T x, T mean, T count) const {
-    return (d_mean + 2 * (x - mean) * d_variance) / count;
+  AXFOLD_INLINE T operator()(T sum, T whole, T count) const {
+    return Add()(sum, Divide()(whole, count));
   }
 };
 
@@ -85,7 +85,7 @@ struct MeanOfHalves {
 
 // A GPU is told which to apply by its place here.
 using Formulas = std::tuple<Add, Subtract, Multiply, Negate, Divide, AddScaled, DivisorGradient,
-                            MomentsGradient, MeanOfHalves>;
+                            AddShare, MeanOfHalves>;
 
 template <class Formula, size_t kPlace = 0>
 constexpr int number_of() {

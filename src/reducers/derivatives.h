@@ -1,13 +1,25 @@
 // The gradient of one element, for each reduction.
 //
-// `at` gives lanes of x() and of its slice's y() and dy(). A few derivatives need more of the
-// slice than y says; a reducer finds that first, and it arrives as first() and second().
+// `at` gives lanes of x() and of its slice's y() and dy(). Most derivatives need more of the slice
+// than y says. A reducer from for_gradients.h finds that first, and it arrives as first() and
+// second(). A y that is a divisor is in the type of the arithmetic, and unless it is a normal
+// number, comes with rescaled().
 #pragma once
 
 #include "reducers/elementary.h"
 #include "reducers/extremes.h"
 
 namespace axfold::reducers {
+
+inline constexpr int kDerivativeOperands = 6;  // x, y, dy, first, second, rescaled
+
+// These bring any norm or deviation into the normal range.
+inline constexpr float kScaleUp = 0x1p64F;
+inline constexpr float kScaleDown = 0x1p-32F;
+
+// What the rounding of a mean lost is kept this much too large, since it may be below every float.
+template <class T>
+inline constexpr T kLostLift = uint64_t{1} << Format<T>::kFractionBits;
 
 struct DerivativeOptions {
   double divisor;  // the count, less any correction
@@ -24,6 +36,34 @@ AXFOLD_INLINE V splat_like(V /*model*/, double value) {
 template <class V>
 AXFOLD_INLINE V signed_by(V x, V dy, V threshold) {
   return select(x > threshold, dy, select(V(0) - x > threshold, V(0) - dy, V(0)));
+}
+
+template <class V>
+AXFOLD_INLINE V times_sign(V value, V x) {
+  return select(x < 0, V(0) - value, value);
+}
+
+// y times a power of two, such that it is normal, and far enough from overflow for a difference.
+template <class V>
+struct Divisor {
+  V value;
+  V scale;
+};
+
+AXFOLD_INLINE auto divisor_of(const auto& at) {
+  using V = decltype(at.y());
+  using T = ElementOf<V>;
+  const V y = at.y();
+  const auto tiny = y < kLeastNormal<T>;
+  const V scale = select(tiny, V(kScaleUp), select(y > kScaleUp, V(kScaleDown), V(1)));
+  return Divisor<V>{select(tiny | (y > kHighest<T>), at.rescaled(), y * scale), scale};
+}
+
+// (x - mean) * scale, for a power of two. first() and second() are those of Centre.
+template <class V>
+AXFOLD_INLINE V deviation_of(const auto& at, V scale) {
+  return (at.x() * scale - at.first() * scale) -
+         at.second() * (scale * (1 / kLostLift<ElementOf<V>>));
 }
 
 struct MeanDerivative {
@@ -46,9 +86,10 @@ struct SumSquaresDerivative {
 
 struct NormL2Derivative {
   AXFOLD_INLINE static auto of(const auto& at, const DerivativeOptions& options) {
-    const auto y = at.y();
-    const auto zero = (y == 0) | (y < splat_like(y, options.zero_threshold));
-    return select(zero, options.zero_passes ? at.dy() : splat_like(y, 0), at.x() / y * at.dy());
+    const auto [norm, scale] = divisor_of(at);
+    const auto zero = (norm == 0) | (at.y() < splat_like(norm, options.zero_threshold));
+    return select(zero, options.zero_passes ? at.dy() : splat_like(norm, 0),
+                  at.x() * scale / norm * at.dy());
   }
 };
 
@@ -71,36 +112,52 @@ struct ExtremeDerivative {
   }
 };
 
-// first() is the product beside a zero.
+// first() and second() are those of ProductParts.
 struct ProductDerivative {
   AXFOLD_INLINE static auto of(const auto& at, const DerivativeOptions& /*options*/) {
-    return select(at.x() == 0, at.first(), at.y() / at.x()) * at.dy();
+    using V = decltype(at.x());
+    const Scaled<V> x = split(at.x());
+    const Scaled<V> dy = split(at.dy());
+    const V divided_out = value_of<V>(
+        {at.first() / x.fraction * dy.fraction, at.second() - x.exponent + dy.exponent});
+    return select(is_ordinary(at.x()), divided_out, times_sign(at.second(), at.x()) * at.dy());
   }
 };
 
-// A slice of nothing but -infinity passes nothing back; +infinity takes all of it.
+// first() and second() are those of SoftmaxPeak. A slice of only -infinity passes nothing back.
 struct LogSumExpDerivative {
   AXFOLD_INLINE static auto of(const auto& at, const DerivativeOptions& /*options*/) {
+    using T = ElementOf<decltype(at.x())>;
+    constexpr auto kDrop = static_cast<T>(1 / kExpLift);
     const auto x = at.x();
-    using T = ElementOf<decltype(x)>;
-    const auto share = lifted_exp(x, at.y()) * static_cast<T>(1 / kExpLift);
-    return zero_where(x == -kInfinity<T>, select(x == at.y(), at.dy(), share * at.dy()));
+    const auto top = at.first();
+    const auto peak = at.second() * at.dy();
+    // A difference's rounding is put back exactly only if the larger operand comes first.
+    const auto swaps = abs(x) < abs(top);
+    const auto lifted = lifted_exp(select(swaps, top * -1, x), select(swaps, x * -1, top));
+    // The lift comes off last, unless a large dy leaves no room for it.
+    const auto large = abs(peak) > 1;
+    const auto share = lifted * select(large, peak * kDrop, peak);
+    const auto dx = select(x == top, peak, select(large, share, share * kDrop));
+    return zero_where(x == -kInfinity<T>, dx);
   }
 };
 
-// first() + second() is the mean.
 struct VarianceDerivative {
   AXFOLD_INLINE static auto of(const auto& at, const DerivativeOptions& options) {
-    const auto deviation = (at.x() - at.first()) - at.second();
-    return deviation * (at.dy() * splat_like(deviation, 2 / options.divisor));
+    using V = decltype(at.x());
+    const V weight = at.dy() * splat_like(at.dy(), 2 / options.divisor);
+    const V deviation = deviation_of(at, V(1));
+    if (all(is_finite(deviation))) return deviation * weight;
+    return select(is_finite(deviation), deviation * weight, deviation_of(at, V(0.5F)) * weight * 2);
   }
 };
 
 struct DeviationDerivative {
   AXFOLD_INLINE static auto of(const auto& at, const DerivativeOptions& options) {
-    const auto deviation = (at.x() - at.first()) - at.second();
-    const auto weight = at.dy() * splat_like(deviation, 1 / options.divisor);
-    return zero_where(at.y() == 0, deviation / at.y() * weight);
+    const auto [spread, scale] = divisor_of(at);
+    const auto weight = at.dy() * splat_like(spread, 1 / options.divisor);
+    return zero_where(spread == 0, deviation_of(at, scale) / spread * weight);
   }
 };
 

@@ -44,21 +44,48 @@ AXFOLD_INLINE V power_of_two(V k) {
   return power_from_biased(k + (F::kRounder + F::kBias));
 }
 
-// fraction * 2^exponent, with a range that products of float64s cannot leave.
-template <class D>
+// fraction * 2^exponent, with a range that products of floats cannot leave.
+template <class V>
 struct Scaled {
-  D fraction;
-  D exponent;
+  V fraction;
+  V exponent;
 };
 
+// Neither zero, infinity nor NaN.
+template <class V>
+AXFOLD_INLINE auto is_ordinary(V x) {
+  return is_finite(x) & (abs(x) > 0);
+}
+
 // Brings a normal number's magnitude into [1, 2). Zero, infinity and NaN stay as they are.
-template <class D>
-AXFOLD_INLINE Scaled<D> split(D x) {
-  constexpr uint64_t kExponentField = uint64_t{0x7ff} << 52;
-  const auto raw = bits<uint64_t>(x);
-  const D fraction = bits<double>((raw & ~kExponentField) | bits<uint64_t>(D(1)));
-  const D biased = bits<double>(shift_right<52>(raw & kExponentField) | bits<uint64_t>(D(0x1p52)));
-  return {select(is_finite(x) & (abs(x) > 0), fraction, x), biased - (0x1p52 + 1023)};
+template <class V>
+AXFOLD_INLINE Scaled<V> split_normal(V x) {
+  using T = ElementOf<V>;
+  using U = std::make_unsigned_t<Signed<sizeof(T)>>;
+  constexpr int kBits = Format<T>::kFractionBits;
+  constexpr U kExponentField = (~U{0} >> (kBits + 1)) << kBits;
+  constexpr T kWhole = U{1} << kBits;  // its low bits count in ones
+  const auto raw = bits<U>(x);
+  const V fraction = bits<T>((raw & ~kExponentField) | bits<U>(V(1)));
+  const V biased = bits<T>(shift_right<kBits>(raw & kExponentField) | bits<U>(V(kWhole)));
+  return {select(is_ordinary(x), fraction, x), biased - (kWhole + Format<T>::kBias)};
+}
+
+// The same for any number: an exact shift makes subnormals normal.
+template <class V>
+AXFOLD_INLINE Scaled<V> split(V x) {
+  const auto small = abs(x) < 1;
+  const Scaled<V> parts = split_normal(x * select(small, V(0x1p64F), V(1)));
+  return {parts.fraction, select(small, parts.exponent - 64, parts.exponent)};
+}
+
+// For a fraction near 1, in two steps, of which only the second can round.
+template <class V>
+AXFOLD_INLINE V value_of(const Scaled<V>& number) {
+  constexpr auto kStep = Format<ElementOf<V>>::kBias - 23;
+  const V first = max(min(number.exponent, V(kStep)), V(-kStep));
+  const V second = max(min(number.exponent - first, V(kStep)), V(-kStep));
+  return number.fraction * power_of_two(first) * power_of_two(second);
 }
 
 // Terms of a sum of exps are this much too large, so that none is subnormal.
@@ -113,7 +140,7 @@ AXFOLD_INLINE D log_one_plus(D x) {
   using F = Format<double>;
   const D whole = x + 1;
   const D lost = (x - (whole - 1)) / whole;
-  const D k = split(whole * 0x1.6a09e667f3bcdp0).exponent;  // so that f lies in [√½, √2)
+  const D k = split_normal(whole * 0x1.6a09e667f3bcdp0).exponent;  // so that f lies in [√½, √2)
   const D excess = whole * power_of_two(D(0) - k) - 1;
   const D s = excess / (excess + 2);
   D series = 0;

@@ -11,10 +11,15 @@ namespace axfold {
 enum class Helper : uint8_t {
   kMinMax = static_cast<int>(Reduction::kNanArgMax) + 1,
   kMoments,
+  kMeanMagnitude,
+  kMeanSquare,
   kMinTies,
   kMaxTies,
   kAbsMaxTies,
-  kProductBesideZero,
+  kProductParts,
+  kSoftmaxPeak,
+  kRescaledNorm,
+  kRescaledDeviation,
   kCentre,
 };
 

@@ -55,6 +55,8 @@ inline constexpr T kHighest = std::numeric_limits<T>::max();
 template <class T>
 inline constexpr T kLowest = std::numeric_limits<T>::lowest();
 template <class T>
+inline constexpr T kLeastNormal = std::numeric_limits<T>::min();
+template <class T>
 inline constexpr T kInfinity = std::numeric_limits<T>::infinity();
 
 enum class Nan : uint8_t { kWins, kSkipped };

@@ -93,6 +93,23 @@ struct SumSquares : Totalling<V, SumSquares<V>> {
   }
 };
 
+// The next two divide before they round, so their totals need not fit the result's type.
+template <class V>
+struct MeanMagnitude : NormL1<V> {
+  static constexpr Scaling kScaling[2] = {{1}};
+
+  AXFOLD_INLINE static V finish(const Total<V>& state, const Counts& counts) {
+    return Mean<V>::finish(state, counts);
+  }
+};
+
+template <class V>
+struct MeanSquare : SumSquares<V> {
+  AXFOLD_INLINE static V finish(const Total<V>& state, const Counts& counts) {
+    return Mean<V>::finish(state, counts);
+  }
+};
+
 // A float32 root costs a third of a float64 one, and serves when the radicand is a normal float32.
 template <class T, class D>
 AXFOLD_INLINE auto root_as(D radicand) {

@@ -14,8 +14,10 @@ struct WideTotal {
   AXFOLD_INLINE void visit(auto&& f) { f(sum); }
   AXFOLD_INLINE void add(D term) { sum = sum + term; }
   AXFOLD_INLINE void add(const WideTotal& other) { add(other.sum); }
+  AXFOLD_INLINE void add_roughly(D term) { add(term); }
   AXFOLD_INLINE void scale(D power_of_two) { sum = sum * power_of_two; }
   AXFOLD_INLINE D value() const { return sum; }
+  AXFOLD_INLINE D rough_value() const { return sum; }
 };
 
 // For float64: a sum, and all that its additions rounded away (Knuth's two-sum).
@@ -39,12 +41,19 @@ struct CompensatedTotal {
     add(other.sum);
     error = error + other.error;
   }
+  // Dekker's shorter form. A term that outweighs the sum may be rounded once, but nothing drifts.
+  AXFOLD_INLINE void add_roughly(D term) {
+    const D next = sum + term;
+    error = error + (term - (next - sum));
+    sum = next;
+  }
   AXFOLD_INLINE void scale(D power_of_two) {
     sum = sum * power_of_two;
     error = error * power_of_two;
   }
   // An infinite sum leaves NaN in the error.
   AXFOLD_INLINE D value() const { return select(is_finite(sum), sum + error, sum); }
+  AXFOLD_INLINE D rough_value() const { return sum + error; }
 };
 
 template <class V>

@@ -1,50 +1,114 @@
 // Variance in one pass.
 //
-// A state sums, in float64, the deviations from a pivot and their squares. The pivot is the first
-// element, so a constant gives exactly 0 and an offset cancels before anything is squared. Being an
-// element, it lies within sqrt(n) deviations of the mean, which bounds what cancels at the end.
+// A state sums, in float64, the deviations from a pivot and their squares. The pivot starts amid
+// the first group, so a constant gives exactly 0 and an offset cancels before anything is squared.
+// What cancels at the end is the part of the squares that the pivot's distance from the mean put
+// there. Once that part passes three quarters, the pivot has *strayed*, and is moved to the mean.
+// So rounding errors are magnified only a few times, whatever the length and whatever comes first.
+// For the pivot to stray again, the count must grow fourfold, so this is rare on any data.
 #pragma once
 
 #include "reducers/sums.h"
 
 namespace axfold::reducers {
 
+// From the sums of some deviations and of their squares.
+template <Nan kNan, class D>
+AXFOLD_INLINE D variance_from(D count, D sum, D squares, const Counts& counts) {
+  const D spread = count * squares - sum * sum;
+  const D freedom = count - counts.correction;
+  // As in NumPy, too few elements give x / 0 in the plain form and NaN in the other.
+  const D result = zero_where((spread < 0) & is_finite(spread), abs(spread)) /
+                   (count * zero_where(freedom < 0, freedom));
+  if constexpr (kNan == Nan::kWins) return result;
+  return select(freedom > 0, result, D(std::numeric_limits<double>::quiet_NaN()));
+}
+
 template <class V, Nan kNan>
 struct Variance : Reducer<Variance<V, kNan>> {
   static constexpr Scaling kScaling[2] = {{2, true}};
   using D = As<V, double>;
+  using Powers = Pair<D, D>;  // of deviations: their sum, and that of their squares
+
+  // n elements magnify errors at most n times. A narrower result can afford that for this many.
+  static constexpr double kUnwatchedCount = sizeof(ElementOf<V>) == 8 ? 0 : 0x1p15;
 
   struct State {
-    D count, pivot, sum, squares;
+    D count, pivot;
+    Total<V> sum, squares;
     AXFOLD_INLINE void visit(auto&& f) {
       f(count);
       f(pivot);
-      f(sum);
-      f(squares);
+      sum.visit(f);
+      squares.visit(f);
     }
   };
 
-  AXFOLD_INLINE static State start() { return {0, 0, 0, 0}; }
+  AXFOLD_INLINE static State start() { return {0, 0, Total<V>::zero(), Total<V>::zero()}; }
+
+  AXFOLD_INLINE static auto strays(const State& state) {
+    return state.sum.sum * state.sum.sum > state.count * state.squares.sum * 0.75;
+  }
+  AXFOLD_INLINE static bool any_strays(const State& state) {
+    return (kUnwatchedCount == 0 || any(state.count > kUnwatchedCount)) && any(strays(state));
+  }
+  AXFOLD_INLINE static D better_pivot(const State& state) {
+    return select(strays(state) & (state.count > kUnwatchedCount),
+                  state.pivot + state.sum.value() / state.count, state.pivot);
+  }
+
+  // Lanes whose pivot stays keep their values.
+  AXFOLD_INLINE static void move(State& state, D pivot) {
+    const Powers change = change_of(state, pivot);
+    state.sum.add_roughly(change.first);
+    state.squares.add_roughly(change.second);
+    state.pivot = pivot;
+  }
+
+  // What another pivot would add to the two totals.
+  AXFOLD_INLINE static Powers change_of(const State& state, D pivot) {
+    const D gap = zero_where(state.count == 0, state.pivot - pivot);
+    const D sum = state.sum.rough_value();
+    const D shift = state.count * gap;
+    return {shift, gap * (sum + (sum + shift))};
+  }
+
+  AXFOLD_INLINE static State joined(State state, const State& other) {
+    const Powers change = change_of(other, state.pivot);
+    state.count = state.count + other.count;
+    state.sum.add_roughly(other.sum.rough_value() + change.first);
+    state.squares.add_roughly(other.squares.rough_value() + change.second);
+    return state;
+  }
+
+  // The mean of a group, or among NaNs something near it.
+  template <int kSize>
+  AXFOLD_INLINE static D middle(const auto& value) {
+    if constexpr (kNan == Nan::kWins) {
+      return tree<kSize>(value, kAdd) * (1.0 / kSize);
+    } else {
+      return tree<kSize>(value, [](D a, D b) AXFOLD_LAMBDA {
+        return (select(is_nan(a), b, a) + select(is_nan(b), a, b)) * 0.5;
+      });
+    }
+  }
 
   template <class Group>
   AXFOLD_INLINE static void fold(State& state, const Group& x) {
     constexpr int kSize = Group::kSize;
     const auto value = [&](int k) AXFOLD_LAMBDA { return to<double>(x[k]); };
-    if constexpr (kNan == Nan::kWins) {
+    if constexpr (kUnwatchedCount > 0 && kNan == Nan::kWins) {  // any element will do
       state.pivot = select(state.count == 0, value(0), state.pivot);
+    } else if (any(state.count == 0)) {
+      state.pivot = select(state.count == 0, middle<kSize>(value), state.pivot);
+    }
+    if constexpr (kNan == Nan::kWins) {
       state.count = state.count + kSize;
     } else {
-      if (any(state.count == 0)) {
-#pragma GCC unroll 1
-        for (int k = kSize - 1; k >= 0; --k) {
-          state.pivot = select((state.count == 0) & (value(k) == value(k)), value(k), state.pivot);
-        }
-      }
       const auto one = [&](int k) AXFOLD_LAMBDA { return zero_where(is_nan(value(k)), D(1)); };
       state.count = state.count + tree<kSize>(one, kAdd);
     }
 
-    using Powers = Pair<D, D>;
     const Powers powers = tree<kSize>(
         [&](int k) AXFOLD_LAMBDA {
           D deviation = value(k) - state.pivot;
@@ -54,28 +118,27 @@ struct Variance : Reducer<Variance<V, kNan>> {
         [](const Powers& a, const Powers& b) AXFOLD_LAMBDA {
           return Powers{a.first + b.first, a.second + b.second};
         });
-    state.sum = state.sum + powers.first;
-    state.squares = state.squares + powers.second;
+    state.sum.add_roughly(powers.first);
+    state.squares.add_roughly(powers.second);
+    if (any_strays(state)) [[unlikely]] {
+      move(state, better_pivot(state));
+    }
   }
 
-  // Moves the other state to this one's pivot.
+  // The other state may be far the larger, so a pivot that strays is moved before they join.
   AXFOLD_INLINE static void merge(State& state, const State& other, int64_t /*shift*/) {
     state.pivot = select(state.count == 0, other.pivot, state.pivot);
-    const D gap = zero_where(other.count == 0, other.pivot - state.pivot);
-    const D moved = other.sum + other.count * gap;
-    state.squares = state.squares + (other.squares + gap * (other.sum + moved));
-    state.sum = state.sum + moved;
-    state.count = state.count + other.count;
+    State both = joined(state, other);
+    if (any_strays(both)) [[unlikely]] {
+      move(state, better_pivot(both));
+      both = joined(state, other);
+    }
+    state = both;
   }
 
   AXFOLD_INLINE static D variance(const State& state, const Counts& counts) {
-    const D spread = state.count * state.squares - state.sum * state.sum;
-    const D freedom = state.count - counts.correction;
-    // As in NumPy, too few elements give x / 0 in the plain form and NaN in the other.
-    const D result = zero_where((spread < 0) & is_finite(spread), abs(spread)) /
-                     (state.count * zero_where(freedom < 0, freedom));
-    if constexpr (kNan == Nan::kWins) return result;
-    return select(freedom > 0, result, D(std::numeric_limits<double>::quiet_NaN()));
+    return variance_from<kNan>(state.count, state.sum.rough_value(), state.squares.rough_value(),
+                               counts);
   }
 
   AXFOLD_INLINE static V finish(const State& state, const Counts& counts) {
@@ -90,19 +153,6 @@ struct Deviation : Variance<V, kNan> {
 
   AXFOLD_INLINE static V finish(const typename Base::State& state, const Counts& counts) {
     return root_as<ElementOf<V>>(Base::variance(state, counts));
-  }
-};
-
-// The mean and what its rounding lost, so that gradients too survive a large offset.
-template <class V>
-struct Centre : Variance<V, Nan::kWins> {
-  static constexpr Scaling kScaling[2] = {{1}, {1}};
-
-  AXFOLD_INLINE static auto finish(const typename Variance<V, Nan::kWins>::State& state,
-                                   const Counts& /*counts*/) {
-    const auto offset = state.sum / state.count;
-    const V mean = to<ElementOf<V>>(state.pivot + offset);
-    return Pair<V, V>{mean, to<ElementOf<V>>((state.pivot - to<double>(mean)) + offset)};
   }
 };
 

@@ -59,7 +59,14 @@ def test_a_norm_fits_though_its_squares_do_not():
 
 def test_a_shift_does_not_change_a_variance():
     x = np.tile(f32(1e6) + np.arange(4, dtype=f32)[:, None], (250_000, 2))
-    np.testing.assert_allclose(axfold.var(x, 0), [1.25, 1.25], 1e-5)
+    np.testing.assert_allclose(axfold.var(x, 0), [1.25, 1.25], 1e-6)
+
+
+@pytest.mark.parametrize("name", ["var", "nanvar"])
+def test_an_outlier_that_comes_first_does_not_spoil_a_variance(name):
+    x = np.zeros(10**6)
+    x[0] = 0.1
+    np.testing.assert_allclose(call(name, x), 0.1**2 * (x.size - 1) / x.size**2, 1e-14)
 
 
 def test_the_input_is_read_before_out_is_written():

@@ -65,7 +65,13 @@ def test_3_lengths_are_checked(run, kind, side, dtype):
 def test_4_variance_survives_an_offset(run, axes):
     x = f32(1e4 + np.random.default_rng(0).normal(0, 0.22, (7, 50, 9)))
     _, variance = run("Moments", x, outputs=2, axes=axes, keepdims=0)
-    assert_allclose(variance, f64(x).var(axes), rtol=1e-4)
+    assert_allclose(variance, f64(x).var(axes), rtol=1e-6)
+
+
+def test_4_so_does_its_gradient(run):
+    x = f32([2**24, 2**24 + 2])  # the mean is no float32
+    mean, _ = run("Moments", x, outputs=2)
+    assert run("MomentsGradient", f32([1]), f32([1]), x, mean).tolist() == [-0.5, 1.5]
 
 
 def test_5_extremes_of_infinities(run):
@@ -109,6 +115,10 @@ def test_9_no_overflow_on_the_way(run):
             assert run("ReduceFrontMean", dtype([extreme, extreme])) == extreme
     assert_allclose(run("SumSqrElements", np.full(100, 1e19, f32), average=1), 1e38, rtol=1e-6)
     assert_allclose(run("LpNorm", f32([3e38, 3e38]), p=1, average=1), 3e38, rtol=1e-6)
+    assert run("LpNorm", f64([1e308, -1e308]), p=1, average=1) == 1e308
+    assert run("SumSqrElements", np.full(64, 2.0**511), average=1) == 2.0**1022
+    huge = np.full(4, 3e38, f32)
+    assert run("ReduceL2Gradient", f32([1]), huge, run("ReduceL2", huge)).tolist() == [0.5] * 4
 
 
 def test_10_an_average_of_doubles_is_a_double(run):

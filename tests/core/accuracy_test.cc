@@ -133,6 +133,45 @@ TEST(Accuracy, VarianceSurvivesAnOutlierThatComesFirst) {
   }
 }
 
+// Each keeps the mean far from what came before, or makes the roundings lean one way.
+TEST(Accuracy, VarianceSurvivesWhateverComesFirst) {
+  Random random(5);
+  for (const DType dtype : kWideFloats) {
+    for (const int64_t length : {9, 63, 500, 4099, 100'003}) {
+      const std::vector<std::function<Real(int64_t)>> series = {
+          [](int64_t i) { return i == 0 ? 0.1 : 0; },
+          [](int64_t i) { return i < 8 ? 0.1 : 0.7; },
+          [](int64_t i) { return i < 64 ? 1e6 : 0.3; },
+          [&](int64_t i) { return i < length / 3 ? 0.1 : 1.3; },
+          [](int64_t i) { return i % 3 == 0 ? 0.1 : 0.3; },
+          [](int64_t i) { return 1e5 + i * 0.1; },
+          [](int64_t i) { return 1.0 / (i + 1); },
+          [](int64_t i) { return std::exp(i * -0.01); },
+          [&](int64_t i) { return i == 0 ? 1000 : random.unit(); },
+          [&](int64_t i) { return i == 0 ? 1e6 : (i < length / 2 ? kNan : random.unit()); }};
+      for (const auto& term : series) {
+        EXPECT_TRUE(accurate(kSpreads, dtype, length, term)) << "series " << &term - series.data();
+      }
+    }
+  }
+}
+
+// Overlapping windows: the outlier comes once, and 2^28 elements take under a megabyte.
+TEST(Accuracy, VarianceOfAVeryLongSliceAfterAnOutlier) {
+  constexpr int64_t kSide = kSanitized ? 1 << 10 : 1 << 14;
+  constexpr Real kCount = kSide * kSide;
+  for (const DType dtype : kWideFloats) {
+    Values values(2 * kSide, rounded(dtype, 0.7));
+    values[0] = 0;
+    Array x = Array::of(dtype, {2 * kSide}, values);
+    x.shape = {kSide, kSide};
+    x.byte_strides = {size_of(dtype), size_of(dtype)};
+    const Real variance = values[1] * values[1] * (kCount - 1) / (kCount * kCount);
+    const Real bound = dtype == kFloat64 ? 1e-14 : 1e-6;
+    EXPECT_TRUE(matches(reduced(kVar, x, {0, 1}), {{variance, variance * bound}}));
+  }
+}
+
 TEST(Accuracy, VarianceOfAConstantIsZero) {
   for (const DType dtype : kFloats) {
     for (const Real value : {Real{0.1}, highest(dtype), -3 * ulp(dtype, 0)}) {

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "checks.h"
 
 namespace axfold::test {
@@ -87,7 +89,9 @@ TEST(Gradients, VarianceSurvivesAnOffset) {
 void expect_gradient(Reduction reduction, DType dtype, const Values& x, const Values& dx,
                      const BackwardOptions& options = {}) {
   std::vector<Expected> expected;
-  for (const Real value : dx) expected.push_back({value, value == 0 ? 0 : 2 * ulp(dtype, value)});
+  for (const Real value : dx) {
+    expected.push_back({value, value == 0 || !std::isfinite(value) ? 0 : 2 * ulp(dtype, value)});
+  }
   EXPECT_TRUE(on_every_target([&] {
     const Array found = gradient(reduction, Array::of(dtype, {std::ssize(x)}, x), {0},
                                  Array::of(dtype, {}, {1}), options);
@@ -108,6 +112,74 @@ TEST(Gradients, StayFiniteWhereAFormulaWouldNot) {
     for (const Real unit : {ulp(dtype, highest(dtype)), ulp(dtype, 0)}) {
       expect_gradient(kNormL2, dtype, {3 * unit, 4 * unit}, {0.6L, 0.8L});
       expect_gradient(kStd, dtype, {-2 * unit, 2 * unit}, {-0.5, 0.5});
+    }
+  }
+}
+
+TEST(Gradients, OfLogSumExpSumToOneAtAnyOffset) {
+  for (const DType dtype : kFloats) {
+    for (const Real offset : {Real{200}, Real{-60'000}, highest(dtype), kInfinity}) {
+      expect_gradient(kLogSumExp, dtype, Values(4, offset), Values(4, 0.25));
+    }
+  }
+  expect_gradient(kLogSumExp, kFloat32, Values(4, -1e9), Values(4, 0.25));
+}
+
+TEST(Gradients, OfAProductAreTheProductsOfTheOthers) {
+  expect_gradient(kProd, kFloat32, {1e-30, 1e-30, 1e5}, {1e-25, 1e-25, 0});
+  expect_gradient(kProd, kFloat64, {1e300, -1e300}, {-1e300, 1e300});
+  for (const DType dtype : kFloats) {
+    expect_gradient(kProd, dtype, {ulp(dtype, 0), 0.25}, {0.25, ulp(dtype, 0)});
+    expect_gradient(kProd, dtype, {-kInfinity, 2, -3}, {-6, kInfinity, -kInfinity});
+    expect_gradient(kProd, dtype, {-kInfinity, 2, kInfinity}, {kInfinity, -kInfinity, -kInfinity});
+    expect_gradient(kProd, dtype, {kNan, 2, -3}, {-6, kNan, kNan});
+    expect_gradient(kProd, dtype, {highest(dtype), 0, highest(dtype)}, {0, kInfinity, 0});
+  }
+}
+
+// Each row has its own magnitude, so results that are subnormal, infinite and ordinary lie
+// together.
+TEST(Gradients, DoNotLeanOnAResultThatLeftTheRange) {
+  Random random(6);
+  for (const DType dtype : kFloats) {
+    const Real top = highest(dtype);
+    const Real least = ulp(dtype, 0);
+    for (const int64_t length : {2, 3, 70}) {
+      Values values;
+      for (const Real scale : {top, top / 9, std::sqrt(top) * 9, Real{1}, std::sqrt(least),
+                               least * 1000, least * 3, least}) {
+        for (int64_t i = 0; i < 4 * length; ++i) {
+          values.push_back(scale * (0.3 + random.unit() * 0.7) * (random.one_in(4) ? -1 : 1));
+        }
+      }
+      const Array x = Array::of(dtype, {32, length}, values);
+      const Array dy = Array::of(dtype, {32}, Values(32, 0.75));
+      for (const Reduction reduction : {kNormL2, kStd, kVar, kLogSumExp, kProd}) {
+        if (reduction == kProd && length > 3) continue;  // beyond the reference's range
+        EXPECT_TRUE(differentiates_rightly(reduction, x, {1}, dy, {.correction = 1}));
+      }
+    }
+  }
+}
+
+TEST(Gradients, ALargeDyBringsBackWhatWouldUnderflow) {
+  const Array dy = Array::of(kFloat32, {}, {1e30});
+  EXPECT_TRUE(differentiates_rightly(kLogSumExp, Array::of(kFloat32, {2}, {0, -110}), {0}, dy));
+  EXPECT_TRUE(differentiates_rightly(kProd, Array::of(kFloat32, {3}, {1e-30, 1e-30, 1}), {0}, dy));
+}
+
+// A row of zeros makes the whole call find its results anew.
+TEST(Gradients, OfARowDoNotDependOnItsNeighbours) {
+  Random random(7);
+  for (const DType dtype : {kFloat32, kFloat64}) {
+    const Array row = random.array(dtype, {1, 300}, Content::kSpread);
+    Values values = row.values();
+    values.resize(600, 0);
+    for (const Reduction reduction : {kNormL2, kStd}) {
+      const Array both = gradient(reduction, Array::of(dtype, {2, 300}, values), {1},
+                                  Array::of(dtype, {2}, {3, 3}));
+      const Array alone = gradient(reduction, row, {1}, Array::of(dtype, {1}, {3}));
+      EXPECT_TRUE(same_bits(both.at(0, 0).bits(), alone.bits()));
     }
   }
 }

@@ -210,7 +210,7 @@ AssertionResult differentiates_rightly(Reduction reduction, const Array& x, cons
   const Values dys = dy.values();
   std::vector<Expected> expected;
   for (int64_t i = 0; i < slices.count && slices.length > 0; ++i) {
-    const auto more = exact_gradient(reduction, x.dtype, slices[i], results[i], dys[i], options);
+    const auto more = exact_gradient(reduction, x.dtype, slices[i], dys[i], options);
     expected.insert(expected.end(), more.begin(), more.end());
   }
   const Array dx(x.dtype, x.shape, out);

@@ -138,7 +138,7 @@ Expected arithmetic(Reduction reduction, DType result, Slice x, Real correction)
     case kStd: {
       const Real spread = variance(x, correction);
       return within_share(reduction == kVar ? spread : std::sqrt(spread),
-                          result == kFloat64 ? 1e-9 : 1e-5);
+                          result == kFloat64 ? 1e-14 : 1e-6);
     }
     default: {
       const Real sum = total_with_specials(x, reduction == kNormL1 ? magnitude : square);
@@ -198,8 +198,14 @@ std::optional<Expected> exact(Reduction reduction, DType result, Slice x, double
   return arithmetic(reduction, result, x, correction);
 }
 
-std::vector<Expected> exact_gradient(Reduction reduction, DType dtype, Slice x, Real y, Real dy,
+std::vector<Expected> exact_gradient(Reduction reduction, DType dtype, Slice x, Real dy,
                                      const BackwardOptions& options) {
+  // Never rounded to the dtype. For logsumexp, it is less the greatest element.
+  const Real top = reduction == kLogSumExp ? extreme(x, true) : 0;
+  const auto from_top = [&](Real value) { return std::exp(value - top); };
+  const Real y = reduction == kLogSumExp
+                     ? std::log(total(x, from_top))
+                     : exact(reduction, kFloat64, x, options.correction).value_or(Expected{}).value;
   const Real freedom = x.size() - static_cast<Real>(options.correction);
   const auto is_best = [&](Real value) {
     return (reduction == kAbsMax ? std::abs(value) : value) == y;
@@ -226,7 +232,7 @@ std::vector<Expected> exact_gradient(Reduction reduction, DType dtype, Slice x, 
       case kSumSquares:
         return 2 * value;
       case kLogSumExp:
-        return std::exp(value - y);
+        return std::exp(value - top - y);
       case kVar:
         return 2 * centre.deviation(value) / freedom;
       case kStd:
@@ -248,9 +254,8 @@ std::vector<Expected> exact_gradient(Reduction reduction, DType dtype, Slice x, 
   const Real drift = reduction == kProd || cancels ? x.size() * 0x1p-53L : 0;
   for (size_t i = 0; i < x.size(); ++i) {
     const Real scale = cancels ? largest : std::abs(dx[i].value);
-    // An exponential magnifies the rounding of its argument.
-    const Real share = reduction == kLogSumExp ? working_ulp(dtype, x[i] - y) : drift;
-    dx[i].tolerance = 2 * kUlps * working_ulp(dtype, scale) + share * scale;
+    dx[i].tolerance =
+        std::isfinite(scale) ? 2 * kUlps * working_ulp(dtype, scale) + drift * scale : 0;
   }
   return dx;
 }

@@ -29,8 +29,7 @@ struct Expected {
 // Nothing, if the reduction must refuse the slice. `result` is the dtype of its result.
 std::optional<Expected> exact(Reduction reduction, DType result, Slice x, double correction = 0);
 
-// `y` is the forward result as it was rounded.
-std::vector<Expected> exact_gradient(Reduction reduction, DType dtype, Slice x, Real y, Real dy,
+std::vector<Expected> exact_gradient(Reduction reduction, DType dtype, Slice x, Real dy,
                                      const BackwardOptions& options);
 
 }  // namespace axfold::test

@@ -36,7 +36,7 @@ add_executable(axfold_cuda_tests kernels_test.cc streams_test.cc)
 target_compile_options(axfold_cuda_tests PRIVATE -O0)
 target_link_libraries(axfold_cuda_tests PRIVATE ${common} cuda_reductions)
 add_custom_target(cuda_tests DEPENDS axfold_cuda_tests)
-set(too_long Accuracy.VeryLongConstants:Transpose.ManyMegabytes)
+set(too_long Accuracy.*VeryLong*:Transpose.ManyMegabytes)
 foreach(shard RANGE 3)
   add_test(NAME cuda_shard_${shard}
            COMMAND axfold_cuda_tests --gtest_brief=1 --gtest_filter=-${too_long})

@@ -73,6 +73,17 @@ TEST(GpuOperators, ACreatedNetNeitherWaitsNorStraysFromItsStream) {
   EXPECT_EQ(as_doubles(workspace.fetch("z")), (std::vector<double>{10, 20}));
 }
 
+TEST(GpuOperators, AnAverageFitsThoughItsTotalDoesNot) {
+  Workspace workspace;
+  workspace.feed("x", Tensor({4}, std::vector<double>(4, 0x1p511)));
+  run_once(on_gpu({"SumSqrElements", {"x"}, {"y"}, {{"average", int64_t{1}}}}), workspace);
+  EXPECT_EQ(as_doubles(workspace.fetch("y")), std::vector{0x1p1022});
+  workspace.feed("x", Tensor({4}, Values(4, -0x1p127F)));
+  run_once(on_gpu({"LpNorm", {"x"}, {"y"}, {{"p", int64_t{1}}, {"average", int64_t{1}}}}),
+           workspace);
+  EXPECT_EQ(as_doubles(workspace.fetch("y")), std::vector{0x1p127});
+}
+
 TEST(GpuOperators, TheCudnnEngineUsesCudnnWithinItsLimits) {
   const auto transforms_for = [](const Tensor& x) {
     Workspace workspace;

@@ -1,9 +1,7 @@
 // The list of reducers that add or multiply, and of the dtypes that each reads unconverted.
 #include "cpu/kernels/fold.h"
-#include "reducers/integers.h"
-#include "reducers/logsumexp.h"
-#include "reducers/product.h"
-#include "reducers/variance.h"
+#include "reducers/for_gradients.h"
+#include "reducers/integer_variance.h"
 
 namespace axfold::cpu::AXFOLD_TARGET {
 namespace {
@@ -28,7 +26,12 @@ void add_float(Catalog& catalog) {
   catalog.add<Deviation<V, Nan::kSkipped>, V>(Reduction::kNanStd);
   catalog.add<Both<Mean<V>, Variance<V, Nan::kWins>>, V>(Helper::kMoments);
   if constexpr (std::is_floating_point_v<T>) {
-    catalog.add<ProductBesideZero<V>, V>(Helper::kProductBesideZero);
+    catalog.add<MeanMagnitude<V>, V>(Helper::kMeanMagnitude);
+    catalog.add<MeanSquare<V>, V>(Helper::kMeanSquare);
+    catalog.add<ProductParts<V>, V>(Helper::kProductParts);
+    catalog.add<SoftmaxPeak<V>, V>(Helper::kSoftmaxPeak);
+    catalog.add<RescaledNorm<V>, V>(Helper::kRescaledNorm);
+    catalog.add<RescaledDeviation<V>, V>(Helper::kRescaledDeviation);
     catalog.add<Centre<V>, V>(Helper::kCentre);
   }
 }
@@ -37,6 +40,11 @@ template <class T>
 void add_integer(Catalog& catalog) {
   using V = WideningLanes<T>;
   catalog.add<IntegerSum<V>, V>(Reduction::kSum);
+  if constexpr (sizeof(T) < 4) {
+    catalog.add<IntegerVariance<V>, V>(Reduction::kVar);
+    catalog.add<IntegerDeviation<V>, V>(Reduction::kStd);
+    catalog.add<IntegerMoments<V>, V>(Helper::kMoments);
+  }
   if constexpr (sizeof(T) < 8) {
     catalog.add<IntegerMean<V>, V>(Reduction::kMean);
   } else {

@@ -19,6 +19,7 @@ struct Line {
   AXFOLD_INLINE V dy() const { return load(2); }
   AXFOLD_INLINE V first() const { return load(3); }
   AXFOLD_INLINE V second() const { return load(4); }
+  AXFOLD_INLINE V rescaled() const { return load(5); }
 };
 
 template <class Rule, class T>
@@ -26,13 +27,14 @@ void differentiate(const Sheet& sheet, const reducers::DerivativeOptions& given_
   using V = Lanes<T, kVectorBytes / sizeof(T)>;
   const reducers::DerivativeOptions options = given_options;
   const int64_t last = sheet.width * int64_t{sizeof(T)} - kVectorBytes;
-  alignas(kVectorBytes) std::byte constants[kOperands][kVectorBytes];
+  alignas(kVectorBytes) std::byte constants[kOperands][kVectorBytes] = {};
 
   for (int64_t index = 0; index < sheet.lines; ++index) {
     Line<V> line{};
-#pragma GCC unroll 5
+#pragma GCC unroll 6
     for (int i = 0; i < kOperands; ++i) {
       const Operand& operand = sheet.operands[i];
+      line.data[i] = constants[i];
       if (operand.data == nullptr) continue;
       line.data[i] = operand.data + index * operand.line_stride;
       line.offset_mask[i] = operand.varies ? -1 : 0;

@@ -19,6 +19,7 @@ struct At {
   AXFOLD_INLINE Lane<T> dy() const { return values[2][k]; }
   AXFOLD_INLINE Lane<T> first() const { return values[3][k]; }
   AXFOLD_INLINE Lane<T> second() const { return values[4][k]; }
+  AXFOLD_INLINE Lane<T> rescaled() const { return values[5][k]; }
 };
 
 __device__ __forceinline__ void with_rule(Derivative derivative, const auto& apply) {

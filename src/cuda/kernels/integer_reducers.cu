@@ -1,6 +1,6 @@
 // The list of reducers of integers.
 #include "cuda/kernels/extremes.cuh"
-#include "reducers/integers.h"
+#include "reducers/integer_variance.h"
 
 namespace axfold::cuda {
 namespace {
@@ -13,6 +13,10 @@ FoldKernels find(Formula formula) {
   offer_extremes(search);
   if constexpr (std::is_signed_v<T>) {
     search.template offer<IntegerSum<V>, IntegerMean<V>>({Reduction::kSum, Reduction::kMean});
+  }
+  if constexpr (std::is_same_v<T, int32_t>) {
+    search.template offer<IntegerVariance<V>, IntegerDeviation<V>, IntegerMoments<V>>(
+        {Reduction::kVar, Reduction::kStd, Helper::kMoments});
   }
   if constexpr (std::is_same_v<T, int64_t>) {
     search.template offer<IntegerProduct<V>>({Reduction::kProd});

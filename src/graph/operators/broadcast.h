@@ -21,7 +21,7 @@ Dims broadcast_shape(const Dims& a, const Dims& b);
 // rows.
 class Elementwise {
  public:
-  static constexpr int kMaxInputs = 5;
+  static constexpr int kMaxInputs = 3;
 
   template <class Formula, class... Shapes>
   Elementwise(Formula /*formula*/, const TensorType& out, const Shapes&... inputs)

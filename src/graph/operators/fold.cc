@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <bit>
 #include <bitset>
-#include <cmath>
 #include <limits>
 
+#include "api/checks.h"
 #include "tensor/layout.h"
 
 namespace axfold::graph {
@@ -69,7 +69,6 @@ std::vector<ArgumentDoc> axes_argument_docs() {
 FoldPlan::FoldPlan(const Fold& fold, const ConstView& x, const Placement& placement)
     : reduction_(fold.reduction),
       empty_(fold.empty),
-      average_(fold.average),
       dtype_(x.dtype),
       slice_size_(slice_size(x.shape, fold.axes)) {
   const Axes axes(fold.axes);
@@ -78,6 +77,14 @@ FoldPlan::FoldPlan(const Fold& fold, const ConstView& x, const Placement& placem
   if (slice_size_ == 0) return;
   if (!is_float(dtype_) && reduction_ == Reduction::kMean) {
     plan_integer_mean(x, axes, kept, placement);
+    return;
+  }
+  if (fold.average) {
+    const Helper mean =
+        reduction_ == Reduction::kNormL1 ? Helper::kMeanMagnitude : Helper::kMeanSquare;
+    average_ = std::make_shared<PreparedReduction>(
+        "average", Recipe{mean, dtype_, dtype_}, x, resolve_axes("average", axes, x.shape),
+        View(nullptr, dtype_, kept), 0, placement.context());
     return;
   }
   ReduceOptions options;
@@ -96,7 +103,9 @@ FoldPlan FoldPlan::sum_to(const TensorType& whole, const Dims& part, const Place
 }
 
 void FoldPlan::run(const void* x, void* y, const Context& context) {
-  if (!plan_) {
+  if (average_) {
+    average_->run(x, y, nullptr, context);
+  } else if (!plan_) {
     with_arithmetic_type(dtype_, [&]<class T>(T) {
       using Limits = std::numeric_limits<T>;
       const T farthest = reduction_ == Reduction::kMin ? Limits::max() : Limits::lowest();
@@ -106,23 +115,7 @@ void FoldPlan::run(const void* x, void* y, const Context& context) {
     run_integer_mean(x, y, context);
   } else {
     plan_->run(x, y, context);
-    if (average_) finish_average(x, y, context);
   }
-}
-
-void FoldPlan::finish_average(const void* x, void* y, const Context& context) const {
-  with_arithmetic_type(dtype_, [&]<class T>(T) {
-    T* const sum = static_cast<T*>(y);
-    // A GPU's sum cannot be looked at without waiting for it.
-    if (is_gpu(context) || !std::isinf(*sum)) return divide(sum, sum, 1, slice_size_, context);
-    // The sum overflowed, and its average may not: start again from scaled elements.
-    const auto count = static_cast<double>(slice_size_);
-    const double divisor = reduction_ == Reduction::kSumSquares ? std::sqrt(count) : count;
-    std::vector<T> scaled(slice_size_);
-    std::ranges::transform(std::span(static_cast<const T*>(x), scaled.size()), scaled.begin(),
-                           [&](T value) { return static_cast<T>(value / divisor); });
-    plan_->run(scaled.data(), y, context);  // NOLINT(bugprone-unchecked-optional-access)
-  });
 }
 
 void FoldPlan::plan_integer_mean(const ConstView& x, const Axes& axes, const Dims& kept,

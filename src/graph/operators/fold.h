@@ -3,9 +3,11 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <vector>
 
+#include "api/prepared_reduction.h"
 #include "axfold/reduce.h"
 #include "graph/operators/broadcast.h"
 
@@ -22,7 +24,7 @@ struct Fold {
   Reduction reduction;
   Dims axes;  // in range, not negative and without repeats
   Empty empty = Empty::kZero;
-  bool average = false;  // for all the axes of a float array: divide by the number of elements
+  bool average = false;  // for the L1 norm or the sum of squares of floats: divide by the count
 };
 
 // The number of elements in each slice.
@@ -46,18 +48,17 @@ class FoldPlan {
   void run(const void* x, void* y, const Context& context);
 
  private:
-  void finish_average(const void* x, void* y, const Context& context) const;
   void plan_integer_mean(const ConstView& x, const Axes& axes, const Dims& kept,
                          const Placement& placement);
   void run_integer_mean(const void* x, void* y, const Context& context);
 
   Reduction reduction_;
   Empty empty_;
-  bool average_;
   DType dtype_;
   int64_t slice_size_;
   int64_t output_size_;
-  std::optional<ReducePlan> plan_;  // none if the slices are empty
+  std::optional<ReducePlan> plan_;  // none for an average, or if the slices are empty
+  std::shared_ptr<const PreparedReduction> average_;
   // An int64 mean sums the high and the low halves apart, so that neither sum overflows.
   std::optional<ReducePlan> low_plan_;
   std::optional<Elementwise> join_halves_;

@@ -71,18 +71,21 @@ Types moments_gradient_types(const Call& call) {
   return {call.input(2)};
 }
 
+// The given mean was rounded, which at a large offset would swamp the deviations, so it is not
+// read.
 Step plan_moments_gradient(const Call& call) {
   const TensorType& x = call.input(2);
   const Dims axes = axes_argument(call, x.shape);
   const Dims kept = reduced_shape(x.shape, Axes(axes), true);
   Tensor count(TensorType{x.dtype, {}}, call.placement());
   fill(slice_size(x.shape, axes), count.view(), call.placement().context());
-  const Elementwise loop(arithmetic::MomentsGradient(), x, kept, kept, x.shape, kept, Dims());
-  return [loop, count = std::move(count)](const Operands& io) {
-    loop.run(io.outputs[0]->data(),
-             {io.inputs[0]->data(), io.inputs[1]->data(), io.inputs[2]->data(),
-              io.inputs[3]->data(), count.data()},
-             io.context);
+  const Elementwise add_share(arithmetic::AddShare(), x, x.shape, kept, Dims());
+  return [axes, kept, add_share, count = std::move(count)](const Operands& io) {
+    const View dx = io.outputs[0]->view();
+    const ConstView d_variance(io.inputs[1]->data(), dx.dtype, kept);
+    reduce_backward(Reduction::kVar, io.inputs[2]->view(), Axes(axes), d_variance, d_variance, dx,
+                    {}, io.context);
+    add_share.run(dx.data, {dx.data, io.inputs[0]->data(), count.data()}, io.context);
   };
 }
 
