@@ -11,7 +11,7 @@ from . import operators  # noqa: F401  (a rule can be registered only after its 
 
 # What a gradient does not read is not saved, so that it may be freed or changed in place.
 _IGNORE_INPUT = {"sum", "mean"}
-_IGNORE_RESULT = {*_IGNORE_INPUT, "norm_l1", "sum_squares", "var", "nansum", "nanmean", "nanvar"}
+_READ_RESULT = {"min", "max", "abs_max", "nanmin", "nanmax", "norm_l2", "std"}
 
 
 def _save(ctx: Any, x: Tensor, axes: Any, correction: float, results: dict[str, Tensor]) -> None:
@@ -20,7 +20,7 @@ def _save(ctx: Any, x: Tensor, axes: Any, correction: float, results: dict[str, 
     ctx.set_materialize_grads(False)  # an unused result costs no pass, and spreads no NaN
     ctx.save_for_backward(
         None if results.keys() <= _IGNORE_INPUT else x,
-        *(None if name in _IGNORE_RESULT else y for name, y in results.items()),
+        *(y if name in _READ_RESULT else None for name, y in results.items()),
     )
 
 
@@ -77,24 +77,27 @@ def _transpose(ctx: Any, dy: Tensor) -> tuple[Tensor, None]:
 
 def _save_scale(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
     x, weights, ctx.alpha = inputs
-    ctx.save_for_backward(output, x, *weights)
+    ctx.save_for_backward(x, *weights)
 
 
 def _equalization_scale(ctx: Any, dy: Tensor) -> tuple[Tensor, list[Tensor], None]:
-    """S = b^(1 - alpha) / a^alpha, so dS/da = -alpha S / a and dS/db = (1 - alpha) S / b."""
-    scale, x, *weights = ctx.saved_tensors
-    x = x.to(scale.dtype)
-    w = torch.cat([weight.to(scale.dtype) for weight in weights])
-    rows = list(range(x.ndim - 1))
-    a = torch.ops.axfold.reduce.default(x, "abs_max", rows, False, None, 0.0)
-    b = torch.ops.axfold.reduce.default(w, "abs_max", [0], False, None, 0.0)
+    """S = b^(1 - alpha) / a^alpha may have left the range, so its slopes come from a and b."""
+    x, *weights = ctx.saved_tensors
+    x = x.to(dy.dtype)
+    w = torch.cat([weight.to(dy.dtype) for weight in weights])
+    rows, alpha = list(range(x.ndim - 1)), ctx.alpha
+    a = torch.ops.axfold.reduce.default(x, "abs_max", rows, False, None, 0.0).double()
+    b = torch.ops.axfold.reduce.default(w, "abs_max", [0], False, None, 0.0).double()
 
-    def through_peak(source: Tensor, axes: list[int], peak: Tensor, power: float) -> Tensor:
-        slope = torch.where((a == 0) | (b == 0), 0, power * dy * scale / peak)
-        return torch.ops.axfold.reduce_backward.default(source, "abs_max", axes, peak, slope, 0.0)
+    def through_peak(source: Tensor, axes: list[int], peak: Tensor, slope: Tensor) -> Tensor:
+        d_peak = torch.where((a == 0) | (b == 0), 0, slope * dy).to(dy.dtype)
+        return torch.ops.axfold.reduce_backward.default(
+            source, "abs_max", axes, peak.to(dy.dtype), d_peak, 0.0
+        )
 
-    dw = through_peak(w, [0], b, 1 - ctx.alpha).split([weight.shape[0] for weight in weights])
-    return through_peak(x, rows, a, -ctx.alpha), list(dw), None
+    dx = through_peak(x, rows, a, -alpha * b ** (1 - alpha) / a**alpha / a)
+    dw = through_peak(w, [0], b, (1 - alpha) / a**alpha / b**alpha)
+    return dx, list(dw.split([weight.shape[0] for weight in weights])), None
 
 
 for _name, _backward, _setup in (
