@@ -1,41 +1,10 @@
 """The back end for whatever `numpy.asarray` takes: lists, scalars, subclasses, buffers, tables."""
 
-from collections import deque
-from collections.abc import Sequence
-from itertools import chain
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from . import _native
+from ._conversion import as_ndarray
 from ._types import Array, Axis
-
-_MOST_AXES = 64
-_NESTING = (list, tuple, deque)
-
-
-def _holds_mask(items: Sequence[Any], depth: int) -> bool:
-    kinds = set(map(type, items))
-    if any(issubclass(kind, np.ma.MaskedArray) for kind in kinds):
-        return True
-    if depth == 0 or not any(issubclass(kind, _NESTING) for kind in kinds):
-        return False
-    nested = {id(item): item for item in items if isinstance(item, _NESTING)}
-    return _holds_mask(list(chain.from_iterable(nested.values())), depth - 1)
-
-
-def as_ndarray(operation: str, x: Array) -> NDArray[Any]:
-    """Refuses masks, which `numpy.asarray` would drop in silence."""
-    if _holds_mask((x,), _MOST_AXES):
-        raise TypeError(
-            f"{operation}: the input is a masked array; expected a plain one, "
-            "such as x.filled(nan) for the functions that skip NaN"
-        )
-    try:
-        return np.asarray(x)
-    except ValueError as error:
-        raise ValueError(f"{operation}: the input is not an array: {error}") from None
 
 
 def reduce(

@@ -4,7 +4,7 @@ from typing import Any
 
 import cupy
 
-from ._array_like import as_ndarray
+from ._conversion import as_ndarray
 from ._native import cuda
 from ._types import Array, Axis
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import jax
@@ -9,7 +10,7 @@ import jax.dlpack
 import numpy as np
 
 from . import _array_like, _native
-from ._array_like import as_ndarray
+from ._conversion import as_ndarray
 from ._native import cuda
 from ._stand_ins import listed_axes, permutation, rehearse
 from ._types import Array, Axis
@@ -34,7 +35,7 @@ def _is_on_gpu(operation: str, x: Array, out: Array = None) -> bool:
     return platforms == ["gpu"]
 
 
-def _on_gpu(x: Array, call: Callable[[cuda.Kernels], Any]) -> Any:
+def _on_gpu(operation: str, x: Array, call: Callable[[cuda.Kernels], Any]) -> Any:
     """JAX lets go of memory while work on it is queued, trusting the order of its own stream.
 
     So a thread holds the inputs until our work is done. The caller gets a copy of our result, in
@@ -47,25 +48,36 @@ def _on_gpu(x: Array, call: Callable[[cuda.Kernels], Any]) -> Any:
         lambda array: array.__dlpack__(stream=_LEGACY_STREAM),
         None,
     )
-    try:
-        ours = jax.tree.map(jax.dlpack.from_dlpack, call(kernels))
-    finally:
-        _waiter.submit(kernels.synchronize)
-    copies = jax.tree.map(jax.numpy.copy, ours)
+    is_wide = jax.config.jax_enable_x64
+    with jax.enable_x64(True):  # or JAX would narrow our result unseen
+        try:
+            ours = jax.tree.map(jax.dlpack.from_dlpack, call(kernels))
+        finally:
+            _waiter.submit(kernels.synchronize)
+        copies = jax.tree.map(jax.numpy.copy if is_wide else partial(_narrowed, operation), ours)
     _waiter.submit(jax.block_until_ready, (copies, ours))
     return copies
 
 
-def _as_jax(operation: str, result: Any, like: Array) -> Array:
-    """Without 64-bit mode JAX narrows the result, and would wrap an integer in silence."""
-    result = np.asarray(result)
-    narrowed = result.astype(jax.dtypes.canonicalize_dtype(result.dtype), copy=False)
-    if narrowed is not result and result.dtype.kind in "iu" and (narrowed != result).any():
+def _narrowed(operation: str, result: Array) -> Array:
+    """A copy in at most 32 bits, as JAX wants without its 64-bit mode. No integer may wrap."""
+    kind = result.dtype.kind
+    if result.dtype.itemsize < 8 or kind == "c":
+        return result.copy()
+    narrowed = result.astype(f"{kind}4")
+    if kind != "f" and (narrowed != result).any():
         raise OverflowError(
             f"{operation}: the result {result[narrowed != result][0]} does not fit "
             f"{narrowed.dtype}; expected JAX's 64-bit mode, jax_enable_x64"
         )
-    return jax.device_put(narrowed, like.device, may_alias=True)
+    return narrowed
+
+
+def _as_jax(operation: str, result: Any, like: Array) -> Array:
+    result = np.asarray(result)
+    if result.dtype != jax.dtypes.canonicalize_dtype(result.dtype):
+        result = _narrowed(operation, result)
+    return jax.device_put(result, like.device, may_alias=True)
 
 
 def reduce(
@@ -78,14 +90,16 @@ def reduce(
     correction: float | None,
 ) -> Array:
     if _is_on_gpu(name, x, out):
-        return _on_gpu(x, lambda gpu: gpu.reduce(name, x, axis, keepdims, None, dtype, correction))
+        return _on_gpu(
+            name, x, lambda gpu: gpu.reduce(name, x, axis, keepdims, None, dtype, correction)
+        )
     result = _native.reduce(name, np.asarray(x), axis, keepdims, None, dtype, correction)
     return _as_jax(name, result, x)
 
 
 def reduce_twice(name: str, x: Array, axis: Axis, keepdims: bool) -> tuple[Array, Array]:
     if _is_on_gpu(name, x):
-        first, second = _on_gpu(x, lambda gpu: gpu.reduce_twice(name, x, axis, keepdims))
+        first, second = _on_gpu(name, x, lambda gpu: gpu.reduce_twice(name, x, axis, keepdims))
         return first, second
     first, second = _native.reduce_twice(name, np.asarray(x), axis, keepdims)
     return _as_jax(name, first, x), _as_jax(name, second, x)
@@ -93,7 +107,7 @@ def reduce_twice(name: str, x: Array, axis: Axis, keepdims: bool) -> tuple[Array
 
 def transpose(x: Array, axes: Axis, out: Array) -> Array:
     if _is_on_gpu("transpose", x, out):
-        return _on_gpu(x, lambda gpu: gpu.transpose(x, axes, None))
+        return _on_gpu("transpose", x, lambda gpu: gpu.transpose(x, axes, None))
     rehearse(lambda tiny: _native.transpose(tiny, axes, None), x.shape, x.dtype)
     order = permutation(listed_axes("transpose", axes, x.ndim), x.ndim)
     memory = np.empty(x.nbytes + _ADOPTED_ALIGNMENT, np.uint8)
@@ -111,5 +125,5 @@ def equalization_scale(x: Array, weights: tuple[Array, ...], alpha: float) -> Ar
             jax.device_put(a if isinstance(a, jax.Array) else as_ndarray(name, a), ours[0].device)
             for a in (x, *weights)
         )
-        return _on_gpu(first, lambda gpu: gpu.equalization_scale(first, tuple(rest), alpha))
+        return _on_gpu(name, first, lambda gpu: gpu.equalization_scale(first, tuple(rest), alpha))
     return _as_jax(name, _array_like.equalization_scale(x, weights, alpha), ours[0])

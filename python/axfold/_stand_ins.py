@@ -32,7 +32,7 @@ def rehearse(call: Callable[[NDArray[Any]], Result], shape: Sequence[float], dty
 
 def listed_axes(operation: str, axis: Axis, rank: int) -> list[int] | None:
     """`axis` as a list of integers, whose range is not checked, or None for all."""
-    if axis is None or (rank == 0 and type(axis) is int and axis in (0, -1)):
+    if axis is None:
         return None
     is_several = isinstance(axis, Sequence) or (isinstance(axis, np.ndarray) and axis.ndim > 0)
     items: Array = axis if is_several else [axis]
@@ -40,7 +40,8 @@ def listed_axes(operation: str, axis: Axis, rank: int) -> list[int] | None:
         raise TypeError(
             f"{operation}: the axes are {axis!r}; expected None, an integer or a tuple of integers"
         )
-    return [operator.index(item) for item in items]
+    axes = [operator.index(item) for item in items]
+    return None if rank == 0 and not is_several and axes[0] in (0, -1) else axes
 
 
 def reduced_axes(axes: Sequence[int] | None, rank: int) -> tuple[int, ...]:

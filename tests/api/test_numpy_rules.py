@@ -26,6 +26,8 @@ def expected_dtype(name, dtype):
         return np.dtype(np.int64) if "arg" in name else dtype
     if name == "abs_max":
         return np.dtype(dtype.str.replace("i", "u"))
+    if name == "sum_squares" and dtype.itemsize >= 4:
+        return np.dtype(np.float64)
     like = {"norm_l1": "sum", "sum_squares": "sum", "norm_l2": "mean", "logsumexp": "mean"}
     return getattr(np, like.get(name, name))(np.ones(1, dtype)).dtype
 
@@ -89,7 +91,7 @@ def test_nan(name):
     assert_close(call(name, x, 1), reference(name, x, 1))
 
 
-@pytest.mark.parametrize("name", ["sum", "prod", "mean", "nansum", "nanmean"])
+@pytest.mark.parametrize("name", ["sum", "prod", "mean", "nansum", "nanmean", "sum_squares"])
 def test_dtype_option(name):
     for given, wanted in itertools.product(DTYPES, FLOATS if "mean" in name else DTYPES[1:]):
         x = sample((3, 8), np.uint8).astype(given)
@@ -174,3 +176,36 @@ def test_equalization_scale():
 )
 def test_equalization_scale_is_float64_only_if_an_input_is(x, w, result):
     assert axfold.equalization_scale(np.ones(3, x), np.ones((2, 3), w)).dtype == result
+
+
+def test_squares_of_wide_integers_wrap_only_on_request():
+    audio = np.int32([2**30, -(2**30)] * 8)
+    assert axfold.sum_squares(audio) == 2.0**64
+    assert axfold.sum_squares(np.uint64([2**40])) == 2.0**80
+    assert axfold.sum_squares(audio, dtype=np.int64) == 0
+    assert axfold.sum_squares(np.uint32([2**32 - 1]), dtype=np.uint64) == (2**32 - 1) ** 2
+
+
+@pytest.mark.parametrize("name", [*REDUCTIONS, "minmax", "moments"])
+def test_keepdims_as_wrappers_pass_it(name):
+    x = np.ones((2, 3))
+    assert np.shape(call(name, x, keepdims=np._NoValue)) == np.shape(call(name, x))
+    assert np.shape(call(name, x, keepdims=np.True_))[-2:] == (1, 1)
+    with pytest.raises(TypeError, match=f"^{name}: keepdims is 'False'; expected"):
+        call(name, x, keepdims="False")
+
+
+@pytest.mark.parametrize("name", ["var", "std", "nanvar", "nanstd"])
+def test_only_one_of_correction_and_ddof(name):
+    x = np.array([1.0, 2.0])
+    assert call(name, x, ddof=1, correction=np._NoValue) == call(name, x, ddof=0, correction=1)
+    with pytest.raises(ValueError, match=f"^{name}: correction is 0 and ddof is 1"):
+        call(name, x, ddof=1, correction=0)
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize("ddof", [2, 3])
+def test_too_few_elements_for_a_variance(dtype, ddof):
+    x = np.array([0, 1], dtype)
+    assert axfold.var(x, ddof=ddof) == axfold.std(x, ddof=ddof) == np.inf
+    assert np.isnan(axfold.nanvar(x, ddof=ddof)) and np.isnan(axfold.nanstd(x, ddof=ddof))

@@ -1,6 +1,5 @@
 """A mistake gets an error that names the function, the value and what would be valid."""
 
-import collections
 import re
 
 import ml_dtypes
@@ -59,17 +58,6 @@ def test_dtypes_that_are_not_supported(x):
     for name in ALL:
         with refuses(TypeError, name, f"dtype {np.asarray(x).dtype}"):
             call(name, x)
-
-
-@pytest.mark.parametrize(
-    "x", [MASKED, [MASKED], [[MASKED], [MASKED]], [1, np.ma.masked], collections.deque([MASKED])]
-)
-def test_a_mask_is_never_dropped(x):
-    for name in [*ALL, "transpose"]:
-        with refuses(TypeError, name, "masked array"):
-            call(name, x)
-    with refuses(TypeError, "equalization_scale", "masked array"):
-        axfold.equalization_scale(x, X)
 
 
 def test_lists_that_are_not_arrays():

@@ -35,7 +35,7 @@ def assert_agrees(name, x, chunks, axis=None, **options):
         else:
             about = finfo(actual.dtype)
             rtol, atol = 8 * float(about.eps), 2 * float(about.smallest_subnormal)
-            rtol = max(rtol, 1e-13) if name.endswith(("var", "std", "moments", "prod")) else rtol
+            rtol = max(rtol, 1e-14) if name.endswith(("var", "std", "moments", "prod")) else rtol
         if rtol:
             np.testing.assert_allclose(actual.astype(f64), expected.astype(f64), rtol, atol, True)
         else:
@@ -65,7 +65,7 @@ def test_special_values_in_any_chunk(name, dtype):
     assert_agrees(name, x, ((1, 2, 1), -1), 0)
 
 
-@pytest.mark.parametrize("name", ["sum", "nansum", "prod", "mean", "nanmean"])
+@pytest.mark.parametrize("name", ["sum", "nansum", "prod", "mean", "nanmean", "sum_squares"])
 @pytest.mark.parametrize("given", [f64, f16, np.dtype("i2"), np.dtype(">f4")], ids=str)
 def test_dtype_option(name, given):
     x = (1 + abs(sample((6, 3), f64))).astype(given)
@@ -203,6 +203,76 @@ def test_nothing_runs_until_asked():
             result.compute()
 
 
+@pytest.mark.parametrize("chunks", [2, -1])
+@pytest.mark.parametrize("name", REDUCTIONS)
+def test_a_whole_reduction_gives_a_scalar(name, chunks):
+    for result in results(name, da.ones((4, 6), chunks=chunks), keepdims=np._NoValue):
+        assert type(result.compute()) is result.dtype.type
+
+
+@pytest.mark.parametrize("axis", [None, (), 0, np.int64(0), np.array(-1)])
+def test_rank_zero(axis):
+    result = axfold.sum(da.from_array(np.array(2.5)), axis).compute()
+    assert (type(result), result) == (np.float64, 2.5)
+
+
+class Variable:
+    """As netCDF4's."""
+
+    def __init__(self, values):
+        self.values = values
+
+    def __array__(self, dtype=None, copy=None):
+        return self.values
+
+
+@pytest.mark.parametrize("wrap", [lambda x: x, Variable])
+@pytest.mark.parametrize("joins", [False, True])
+def test_a_mask_that_the_meta_does_not_show_is_refused(wrap, joins, monkeypatch):
+    if joins:
+        monkeypatch.undo()
+    chunk = dask.delayed(wrap)(np.ma.masked_equal([[10.0, 20], [-9999, 30]], -9999))
+    x = da.concatenate([da.ones((2, 2)), da.from_delayed(chunk, (2, 2), f64)])
+    lazy = [part for name in REDUCTIONS for axis in (0, 1) for part in results(name, x, axis)]
+    for result in *lazy, axfold.transpose(x), axfold.equalization_scale(x, x):
+        with pytest.raises(TypeError, match="the input is a masked array"):
+            result.compute()
+
+
+def test_query_planning(run_python):
+    """Dask reads the setting as it is imported, and then has another class of array."""
+    code = """
+        import warnings
+        import dask.array as da
+        warnings.simplefilter("error")
+        assert hasattr(da.Array, "expr")
+        x = np.random.default_rng(0).standard_normal((70, 4, 6))
+        for chunks in (1, 3, 2), (35, 1, 1), -1:
+            lazy = da.from_array(x, chunks)
+            for function in axfold.sum, axfold.nanvar, axfold.argmax, axfold.max:
+                for axis, keepdims in (None, False), (0, False), ((1, 2), True):
+                    result = function(lazy, axis, keepdims=keepdims)
+                    expected = function(x, axis, keepdims=keepdims)
+                    assert (result.shape, result.dtype) == (expected.shape, expected.dtype)
+                    assert type(result.compute()) is type(expected)
+                    np.testing.assert_allclose(result.compute(), expected, 1e-12, strict=True)
+            assert np.array_equal(axfold.transpose(lazy).compute(), x.T)
+            scale = axfold.equalization_scale(lazy, x[0]).compute()
+            assert np.array_equal(scale, axfold.equalization_scale(x, x[0]))
+    """
+    run_python(code, DASK_ARRAY__QUERY_PLANNING="True")
+
+
+@pytest.mark.parametrize("offset", [0, 30, 1e5, 1e9])
+@pytest.mark.parametrize("chunks", [(1, 9_999, 10_000), (5_000,) * 4])
+def test_variance_keeps_its_bound_across_chunks(offset, chunks):
+    x = offset + np.linspace(0, 1, 20_000)
+    x[0] -= 40.1
+    values = [Fraction(value) for value in x]
+    exact = sum(value**2 for value in values) / x.size - (sum(values) / x.size) ** 2
+    assert axfold.var(da.from_array(x, (chunks,))).compute() == pytest.approx(exact, 1e-14, 0)
+
+
 def test_calls_that_differ_do_not_share_results():
     x = da.arange(8.0, chunks=3)
     variances = pickle.loads(pickle.dumps([axfold.var(x), axfold.var(x, ddof=1)]))
@@ -217,7 +287,11 @@ def test_calls_that_differ_do_not_share_results():
         (lambda x: axfold.minmax(x[:0], 0), ValueError, r"minmax: x has shape \(0, 6\)"),
         (lambda x: axfold.sum(x * 1j), TypeError, "sum: x has dtype complex"),
         (lambda x: axfold.sum(x, out=np.ones(())), TypeError, "sum: out is given"),
-        (lambda x: axfold.sum(da.ma.masked_less(x, 0)), TypeError, "sum: the chunks .*Masked"),
+        (
+            lambda x: axfold.sum(da.ma.masked_less(x, 0)),
+            TypeError,
+            "sum: the input is a masked array",
+        ),
         (lambda x: axfold.argmax(x[x > 0]), ValueError, "argmax: .* unknown sizes"),
         (lambda x: axfold.transpose(x, (0, 0)), ValueError, "transpose: "),
         (lambda x: axfold.equalization_scale(x, x.T), ValueError, r"w has shape \(6, 4\)"),

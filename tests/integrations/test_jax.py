@@ -4,7 +4,7 @@ import pytest
 from calls import DTYPES, REDUCTIONS, assert_same_bits, results, sample
 
 import axfold
-from axfold import _native
+from axfold import _jax, _native
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
@@ -40,6 +40,13 @@ def test_32_bit_mode_narrows_only_what_fits():
     assert axfold.argmax(jnp.arange(3.0)).dtype == jnp.int32
     with pytest.raises(OverflowError, match="sum: the result 4294967296 does not fit int32"):
         axfold.sum(jnp.full(4, 2**30))
+
+
+def test_a_result_that_stays_on_its_device_is_narrowed_alike():
+    with jax.enable_x64():
+        assert_same_bits(_jax._narrowed("sum", jnp.array([-(2**31)])), jnp.int32([-(2**31)]))
+        with pytest.raises(OverflowError, match="sum: the result 2147483648 does not fit int32"):
+            _jax._narrowed("sum", jnp.array([1, 2**31]))
 
 
 @pytest.mark.parametrize("transform", [jax.jit, jax.grad, jax.vmap])

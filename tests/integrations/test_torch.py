@@ -48,7 +48,8 @@ def test_input_is_not_copied(dtype):
 
 
 def test_unusual_tensors():
-    assert axfold.sum(torch.tensor(3.0), -1) == 3
+    assert axfold.sum(torch.tensor(3.0), -1) == axfold.sum(torch.tensor(3.0), np.int64(0)) == 3
+    assert axfold.sum(torch.ones(2, 3), keepdims=np._NoValue).shape == ()
     assert axfold.sum(torch.nn.Parameter(torch.ones(3))).requires_grad
     assert axfold.sum(torch.tensor([1 + 2j, 3j]).conj().imag) == -5  # negated lazily
     assert axfold.transpose(torch.tensor([[1 + 2j]]).conj()) == 1 - 2j
@@ -100,6 +101,41 @@ def test_out_may_overlap_the_input():
 def test_mistakes_are_named(call, error, message):
     with pytest.raises(error, match=message):
         call(torch.ones(2, 3))
+
+
+@pytest.mark.filterwarnings("ignore:The PyTorch API of MaskedTensors")
+def test_a_masked_tensor_is_refused():
+    x = torch.masked.masked_tensor(torch.ones(2, 2), torch.eye(2, dtype=torch.bool))
+    for call in axfold.sum, axfold.minmax, axfold.transpose, axfold.ChannelRange().update:
+        with pytest.raises(TypeError, match="the input is a masked array"):
+            call(x)
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "x", "expected"),
+    [
+        ("logsumexp", torch.float32, [-1e9] * 4, [0.25] * 4),
+        ("logsumexp", torch.bfloat16, [200] * 4, [0.25] * 4),
+        ("prod", torch.float32, [1e-30, 1e-30, 1e5], [1e-25, 1e-25, 0]),
+        ("norm_l2", torch.float16, [60_000] * 4, [0.5] * 4),
+        ("std", torch.float32, [0, 1e-45], [-0.5, 0.5]),
+        ("nanstd", torch.float16, [0, torch.nan, 6e-8], [-0.5, 0, 0.5]),
+        ("nanstd", torch.float32, [0, torch.nan, 1e-45], [-0.5, 0, 0.5]),
+        ("nanstd", torch.float64, [0, torch.nan, 5e-324], [-0.5, 0, 0.5]),
+        ("nanvar", torch.float32, [3e38] + [-3e38] * 3, [2.25e38] + [-0.75e38] * 3),
+    ],
+)
+def test_a_gradient_does_not_lean_on_the_result(name, dtype, x, expected):
+    x = torch.tensor(x, dtype=dtype, requires_grad=True)
+    getattr(axfold, name)(x).backward()
+    torch.testing.assert_close(x.grad, torch.tensor(expected, dtype=dtype), rtol=3e-7, atol=0)
+
+
+def test_the_gradient_of_a_scale_that_overflowed():
+    x, w = torch.tensor([[2.0**-140]]), torch.tensor([[2.0**120]], requires_grad=True)
+    scale = axfold.equalization_scale(x, w)
+    scale.backward()
+    assert (scale.item(), w.grad.item()) == (torch.inf, 2.0**9)
 
 
 @pytest.mark.parametrize("name", DIFFERENTIABLE)

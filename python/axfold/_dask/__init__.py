@@ -9,20 +9,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _array_like, _native
+from .._conversion import as_ndarray, refuse_mask
 from .._stand_ins import listed_axes, permutation, reduced_axes, rehearse, stand_in
 from .._types import PARTS, Array, Axis
 from .reducers import Call, reducer_for
-from .tree import fold_in_tree, thickened
+from .tree import fold_in_tree, in_numpy_chunks, thickened
 
 
 def _check(operation: str, x: da.Array, out: Array = None) -> None:
     if out is not None:
         raise TypeError(f"{operation}: out is given; expected none, as the result is lazy")
     chunk = da.utils.meta_from_array(x)
-    if not isinstance(chunk, np.ndarray) or isinstance(chunk, np.ma.MaskedArray):
+    if isinstance(chunk, np.ma.MaskedArray):
+        refuse_mask(operation, chunk)
+    if not isinstance(chunk, np.ndarray):
         raise TypeError(
-            f"{operation}: the chunks are of type {type(chunk).__name__}; "
-            "expected NumPy arrays with no mask"
+            f"{operation}: the chunks are of type {type(chunk).__name__}; expected NumPy arrays"
         )
 
 
@@ -43,14 +45,8 @@ def reduce(
     )
     axes = reduced_axes(listed_axes(name, axis, x.ndim), x.ndim)
     call = Call(name, axes, None if dtype is None else model.dtype, correction, model.dtype)
-    x = thickened(x, axes)
-    if all(x.numblocks[i] == 1 for i in axes):
-        chunks = [(1,) if i in axes else extents for i, extents in enumerate(x.chunks)]
-        meta = np.empty((0,) * x.ndim, model.dtype)
-        result = x.map_blocks(call.run, chunks=chunks, meta=meta, token=name)
-    else:
-        result = fold_in_tree(reducer_for(call, x.chunks), x)
-    return result if keepdims else result.squeeze(axes)
+    x = thickened(in_numpy_chunks(name, x), axes)
+    return fold_in_tree(reducer_for(call, x.chunks), x, bool(keepdims))
 
 
 def reduce_twice(name: str, x: da.Array, axis: Axis, keepdims: bool) -> tuple[da.Array, da.Array]:
@@ -77,8 +73,7 @@ def equalization_scale(x: da.Array, weights: Sequence[Array], alpha: float) -> d
     """The scale depends only on each column's peak, so the kernel is given those as one row."""
     name = "equalization_scale"
     arrays = [
-        a if isinstance(a, da.Array) else da.from_array(_array_like.as_ndarray(name, a))
-        for a in (x, *weights)
+        a if isinstance(a, da.Array) else da.from_array(as_ndarray(name, a)) for a in (x, *weights)
     ]
     for array in arrays:
         _check(name, array)

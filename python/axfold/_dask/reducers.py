@@ -35,7 +35,6 @@ class Call:
     result: np.dtype[Any]
 
     def run(self, x: Chunk) -> Chunk:
-        x = np.asarray(x)
         return _kernel(self.name, x, self.axes, self.dtype, self.correction)
 
 
@@ -93,6 +92,14 @@ class Exact(Reducer):
 
     def finish(self, state: Chunk) -> Chunk:
         return state
+
+
+class Whole(Exact):
+    """For slices that each lie in one chunk."""
+
+    def merge(self, states: list[Chunk]) -> Chunk:
+        (only,) = states
+        return only
 
 
 @dataclass(frozen=True)
@@ -204,10 +211,10 @@ class Variance(Rounding):
         centre: Any = self.wide.of(mean)
         if self.wide is Extended:
             # Far from zero, the rounding of a float64 mean is large beside the deviations.
-            is_far = np.abs(mean) > variance.root() * _SPARE_BITS
+            is_far = np.abs(mean) > variance.root()
             if is_far.any():
                 lost = self.along(self.in_kind("mean"), x - mean)
-                centre += Extended.of(np.where(is_far, lost, 0))
+                centre += Extended.of(np.where(is_far & np.isfinite(lost), lost, 0))
         return count, centre, variance.times(count)
 
     def merge(self, states: list[tuple[Any, Any, Any]]) -> tuple[Any, Any, Any]:
@@ -216,8 +223,10 @@ class Variance(Rounding):
             share = other_count / np.maximum(count + other_count, 1)
             gap = other_mean + -mean
             m2 = m2 + other_m2 + gap.square().times(count * share)
-            # The first numbers of a slice bring their mean along whole, with no rounding.
-            mean = mean.replaced(count == 0, other_mean) + gap.times(share * (count > 0))
+            # From the larger part's mean, where the step is short and rounds the least.
+            outweighs = other_count > count
+            step = np.where(outweighs, -count, other_count) / np.maximum(count + other_count, 1)
+            mean = mean.replaced(outweighs, other_mean) + gap.times(step)
             count = count + other_count
         return count, mean, m2
 
@@ -264,12 +273,14 @@ class LogSumExp(Rounding):
     @staticmethod
     def _level(x: Chunk, axes: Sequence[int], rests: Chunk | None = None) -> tuple[Chunk, Chunk]:
         top = _kernel("max", x, axes)
-        # This gradient is exp(x - top), with the rounding of the difference made good.
+        # This gradient is the softmax: exp(x - top), times what it is at the top.
         terms = _native.reduce_backward("logsumexp", x, axes, top, np.ones_like(top), None, None)
+        at_top = _kernel("max", terms, axes)
         carried = 0 if rests is None else _kernel("sum", terms * rests, axes)
         ties = x == top
         terms[ties] = 0
-        return top, (_kernel("sum", ties, axes) - 1) + (_kernel("sum", terms, axes) + carried)
+        others = (_kernel("sum", terms, axes) + carried) / np.where(at_top == 0, 1, at_top)
+        return top, (_kernel("sum", ties, axes) - 1) + others
 
     def fold(self, x: Chunk, block: Block) -> tuple[Chunk, Chunk]:
         return self._level(x.astype(np.float64, copy=False), self.call.axes)
@@ -285,6 +296,8 @@ class LogSumExp(Rounding):
 
 
 def reducer_for(call: Call, chunks: Sequence[Sequence[float]]) -> Reducer:
+    if all(len(chunks[axis]) == 1 for axis in call.axes):
+        return Whole(call)
     name = call.name.removeprefix("nan")
     if name.startswith("arg"):
         if any(math.isnan(n) for axis in call.axes for n in chunks[axis]):

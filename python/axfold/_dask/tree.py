@@ -4,16 +4,16 @@ The tree follows from the chunks alone, so a result does not depend on the worke
 settings, or on the order in which tasks happen to end.
 """
 
-import itertools
 import math
+from functools import partial
 from typing import Any, NamedTuple
 
 import dask.array as da
 import numpy as np
-from dask.base import tokenize
-from dask.highlevelgraph import HighLevelGraph
+from dask.core import flatten
 from numpy.typing import NDArray
 
+from .._conversion import as_ndarray
 from .reducers import Reducer
 
 _FAN_IN = 8  # the states that a merge holds in memory at once
@@ -28,26 +28,40 @@ class _Nothing(NamedTuple):
     chunk: NDArray[Any]
 
 
-def _fold(chunk: Any, reducer: Reducer, block_id: tuple[int, ...] = ()) -> Any:
-    chunk = np.asarray(chunk)
+def _fold(chunk: NDArray[Any], reducer: Reducer, block_id: tuple[int, ...] = ()) -> Any:
     if any(chunk.shape[axis] == 0 for axis in reducer.call.axes):
         return _Nothing(chunk)
     with np.errstate(all="ignore"):
         return reducer.fold(chunk, block_id)
 
 
-def _merge(reducer: Reducer, states: list[Any]) -> Any:
+def _unchanged(state: Any, **_: Any) -> Any:
+    return state
+
+
+def _merge(reducer: Reducer, nested: Any, computing_meta: bool = False, **_: Any) -> Any:
+    if computing_meta:
+        return np.empty(0, object)
+    states = list(flatten([nested]))
     filled = [state for state in states if not isinstance(state, _Nothing)]
     with np.errstate(all="ignore"):
         return reducer.merge(filled) if filled else states[0]
 
 
-def _finish(reducer: Reducer, states: list[Any]) -> NDArray[Any]:
-    state = _merge(reducer, states)
-    if isinstance(state, _Nothing):
-        return reducer.call.run(state.chunk)
+def _finish(
+    reducer: Reducer, nested: Any, keepdims: bool, computing_meta: bool = False, **_: Any
+) -> Any:
+    if computing_meta:
+        return nested
+    state, call = _merge(reducer, nested), reducer.call
     with np.errstate(all="ignore"):
-        return reducer.finish(state)
+        result = call.run(state.chunk) if isinstance(state, _Nothing) else reducer.finish(state)
+    return (result if keepdims else result.squeeze(call.axes))[()]  # at rank 0, a scalar
+
+
+def in_numpy_chunks(operation: str, x: da.Array) -> da.Array:
+    """Dask only guesses the chunks' type, and would drop some masks in joining them."""
+    return x.map_blocks(partial(as_ndarray, operation), meta=np.empty((0,) * x.ndim, x.dtype))
 
 
 def thickened(x: da.Array, axes: tuple[int, ...]) -> da.Array:
@@ -55,13 +69,14 @@ def thickened(x: da.Array, axes: tuple[int, ...]) -> da.Array:
     kept = [axis for axis in range(x.ndim) if axis not in axes]
     if not kept or not math.prod(x.shape) > 0:  # it is NaN if a size is unknown
         return x
-    sizes = list(x.chunksize)
+    given = [max(extents) for extents in x.chunks]
+    sizes = list(given)
     for axis in axes:
         factor = max(_LEAST_SLICE // math.prod(sizes[i] for i in axes), 1)
         sizes[axis] = min(sizes[axis] * factor, x.shape[axis])
-    growth = math.prod(sizes) / math.prod(x.chunksize)
-    pieces = min(growth, math.prod(sizes) * x.itemsize / _JOINED_BYTES)
-    chunks: dict[int, Any] = {i: sizes[i] for i in axes if sizes[i] != x.chunksize[i]}
+    growth = math.prod(sizes) / math.prod(given)
+    pieces = min(growth, math.prod(sizes) * x.dtype.itemsize / _JOINED_BYTES)
+    chunks: dict[int, Any] = {i: sizes[i] for i in axes if sizes[i] != given[i]}
     if pieces > 1:
         cut = next((i for i in kept if sizes[i] >= pieces), max(kept, key=sizes.__getitem__))
         step = math.ceil(sizes[cut] / pieces)
@@ -69,25 +84,19 @@ def thickened(x: da.Array, axes: tuple[int, ...]) -> da.Array:
     return x.rechunk(chunks, method="tasks") if chunks else x
 
 
-def fold_in_tree(reducer: Reducer, x: da.Array) -> da.Array:
-    """The result keeps the reduced axes, with extent 1."""
+def fold_in_tree(reducer: Reducer, x: da.Array, keepdims: bool) -> da.Array:
     call = reducer.call
-    name = f"{call.name}-{tokenize(x, call)}"
-    states = x.map_blocks(_fold, reducer, meta=np.empty((0,) * x.ndim, object), token=call.name)
-
-    groups: dict[tuple[int, ...], list[Any]] = {}
-    for block in itertools.product(*map(range, x.numblocks)):
-        target = tuple(0 if axis in call.axes else i for axis, i in enumerate(block))
-        groups.setdefault(target, []).append((states.name, *block))
-
-    tasks: dict[Any, Any] = {}
-    for target, keys in groups.items():
-        while len(keys) > _FAN_IN:
-            batches = [keys[i : i + _FAN_IN] for i in range(0, len(keys), _FAN_IN)]
-            keys = [(f"merge-{name}", len(tasks) + i) for i in range(len(batches))]
-            tasks |= {key: (_merge, reducer, b) for key, b in zip(keys, batches, strict=True)}
-        tasks[(name, *target)] = (_finish, reducer, keys)
-
-    graph = HighLevelGraph.from_collections(name, tasks, dependencies=[states])
-    chunks = [(1,) if axis in call.axes else extents for axis, extents in enumerate(x.chunks)]
-    return da.Array(graph, name, chunks, meta=np.empty((0,) * x.ndim, call.result))
+    states = x.map_blocks(partial(_fold, reducer=reducer), meta=np.empty((0,) * x.ndim, object))
+    return da.reduction(
+        states,
+        _unchanged,
+        partial(_finish, reducer),
+        call.axes,
+        keepdims,
+        call.result,
+        split_every=_FAN_IN,
+        combine=partial(_merge, reducer),
+        name=call.name,
+        concatenate=False,
+        meta=np.empty((0,) * (x.ndim if keepdims else x.ndim - len(call.axes)), call.result),
+    )

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
-from .._array_like import as_ndarray
+from .._conversion import as_ndarray, refuse_mask
 from .._stand_ins import listed_axes
 from .._types import Array, Axis
 from . import gradients  # noqa: F401  (importing it registers the operators)
@@ -20,6 +20,8 @@ from .views import as_array, as_tensor, torch_dtype
 
 
 def _checked(operation: str, x: Tensor) -> Tensor:
+    if isinstance(x, torch.masked.MaskedTensor):
+        refuse_mask(operation, x)
     if x.layout != torch.strided or x.is_nested or x.is_quantized:
         raise TypeError(
             f"{operation}: the tensor is sparse, nested or quantized; expected a dense, plain one"
