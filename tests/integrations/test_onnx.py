@@ -11,6 +11,7 @@ import axfold.onnx as backend
 
 REDUCTIONS = ["L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", "Sum", "SumSquare"]
 OPERATORS = {"ArgMax", "ArgMin", "Transpose", *(f"Reduce{name}" for name in REDUCTIONS)}
+GLUE = {"Abs", "Cast", "Constant", "ConstantOfShape", "Identity", "Reshape", "Shape", "Squeeze"}
 X = np.arange(1, 7, dtype=np.float32).reshape(2, 3)
 
 with warnings.catch_warnings(action="ignore"):  # from making other operators' cases
@@ -18,6 +19,7 @@ with warnings.catch_warnings(action="ignore"):  # from making other operators' c
         case
         for case in load_model_tests(kind="node")
         if [node.op_type in OPERATORS for node in case.model.graph.node] == [True]
+        or backend.is_compatible(case.model)
     ]
     NodeTests = BackendTest(backend, __name__).test_cases["OnnxBackendNodeModelTest"]
 NodeTests.__test__ = False
@@ -25,7 +27,7 @@ NodeTests.__test__ = False
 
 def test_the_package_has_its_cases():
     assert len(CASES) >= 129
-    assert {case.model.graph.node[0].op_type for case in CASES} == OPERATORS
+    assert {case.model.graph.node[0].op_type for case in CASES} == OPERATORS | GLUE
 
 
 @pytest.mark.parametrize("name", [f"{case.name}_cpu" for case in CASES])
@@ -101,6 +103,7 @@ def test_a_prepared_graph_runs_many_times(chain):
         ([X, X], ValueError, "2 inputs are given"),
         ({"z": X}, ValueError, r"the inputs are \['z'\]; expected \['x'\]"),
         ([X.T], ValueError, r"'x' has shape \(3, 2\)"),
+        ([np.ma.array(X)], TypeError, "masked array"),
         ([X.astype(float)], TypeError, "'x' has dtype float64; expected float32"),
     ],
 )
