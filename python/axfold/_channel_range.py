@@ -11,6 +11,7 @@ from numpy.exceptions import AxisError
 from numpy.typing import NDArray
 
 from . import _array_like
+from ._atomic import replacing
 from ._backends import BACKENDS
 from ._reductions import minmax
 from ._types import Array
@@ -83,22 +84,18 @@ class ChannelRange:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes an .npz archive of `format_version`, `axis` and `bounds`, whole or not at all."""
-        import tempfile  # these would double the time of `import axfold`
-        from pathlib import Path
-
-        target = Path(path).resolve()
-        with tempfile.TemporaryDirectory(prefix=".axfold-", dir=target.parent) as folder:
-            draft = Path(folder, "range.npz")
-            np.savez(draft, format_version=_FORMAT_VERSION, axis=self._axis, bounds=self._bounds)
-            draft.replace(target)
+        with replacing(path) as file:
+            np.savez(file, format_version=_FORMAT_VERSION, axis=self._axis, bounds=self._bounds)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """The range that `save` wrote to `path`, ready for more batches."""
-        import zipfile
+        import zipfile  # it would slow `import axfold`
 
         with open(path, "rb") as file:
             try:
+                if damaged := zipfile.ZipFile(file).testzip():  # NumPy can stop short of a checksum
+                    raise ValueError(f"its {damaged} is damaged")
                 archive = np.lib.npyio.NpzFile(file)
                 if (version := archive["format_version"].item()) != _FORMAT_VERSION:
                     raise ValueError(f"its format version is {version}; expected {_FORMAT_VERSION}")
@@ -106,7 +103,7 @@ class ChannelRange:
                 if bounds.size:
                     _check_stored(bounds)
                     loaded._widen(bounds)
-            except (EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
+            except Exception as error:  # zipfile and NumPy raise a dozen kinds at damage
                 raise ValueError(
                     f"ChannelRange.load: cannot read {path} as a saved range: {error}"
                 ) from None
@@ -144,7 +141,8 @@ def _dtype_name(x: Array) -> str:
 
 def _on_host(small: Array) -> NDArray[Any]:
     """`tolist` is the one way out that every device and dtype has."""
-    if isinstance(small, np.ndarray) or not hasattr(small, "tolist"):
+    is_on_host = isinstance(small, np.ndarray) or BACKENDS[type(small)] is _array_like
+    if is_on_host or not hasattr(small, "tolist"):
         return _array_like.as_ndarray(_UPDATE, small)
     return np.array(small.tolist()).reshape(tuple(small.shape))
 

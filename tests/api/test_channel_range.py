@@ -151,3 +151,26 @@ def test_a_truncated_file_is_refused(tmp_path):
         path.write_bytes(whole[:size])
         with pytest.raises(ValueError, match=r"cannot read .*range\.npz as a saved range"):
             ChannelRange.load(path)
+
+
+@pytest.mark.parametrize("channels", [3, 1999])  # the larger is not read in one piece
+def test_a_damaged_file_is_refused_or_still_right(tmp_path, channels):
+    path, rows = tmp_path / "range.npz", normal(2, channels)
+    ChannelRange().update(rows).save(path)
+    whole, refusals = path.read_bytes(), 0
+    for place in {*range(600), *range(len(whole) - 200, len(whole))}:
+        for bits in 0x01, 0x08, 0xFF:
+            path.write_bytes(whole[:place] + bytes([whole[place] ^ bits]) + whole[place + 1 :])
+            try:
+                seen = ChannelRange.load(path)
+            except ValueError as error:
+                refusals += "as a saved range" in str(error)
+            else:
+                assert_range_of(seen, rows)
+    assert refusals > 1000
+
+
+def test_a_bad_axis_is_named_in_the_error():
+    with pytest.raises(np.exceptions.AxisError) as caught:
+        ChannelRange(2).update(normal(2, 3))
+    assert (caught.value.axis, caught.value.ndim) == (2, 2)
