@@ -1,7 +1,9 @@
 import os
 import resource
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -48,6 +50,16 @@ def refusal(capsys):
 def write_net(*operators, name="net"):
     Path("net.pb").write_bytes(NetDef(name=name, op=operators).SerializeToString())
     return "net.pb"
+
+
+def start(*arguments, **options):
+    return subprocess.Popen(
+        [sys.executable, "-m", "axfold.cli", *arguments],
+        env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": os.pathsep.join(sys.path)},
+        stderr=subprocess.PIPE,
+        text=True,
+        **options,
+    )
 
 
 def saved(path="out.npz"):
@@ -117,17 +129,12 @@ def test_bad_inputs(refusal):
 )
 def test_absurd_fills_under_a_memory_cap(shape, reason):
     net = write_net(CreateOperator("ConstantFill", [], "y", shape=shape))
-    paths = os.pathsep.join(sys.path)
-    result = subprocess.run(
-        [sys.executable, "-m", "axfold.cli", "run", net, "--output", "out.npz"],
+    process = start(
+        *("run", net, "--output", "out.npz"),
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30)),
-        env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": paths},
-        capture_output=True,
-        text=True,
-        check=False,
     )
-    [line] = result.stderr.splitlines()
-    assert (result.returncode, reason in line, Path("out.npz").exists()) == (1, True, False)
+    [line] = process.communicate()[1].splitlines()
+    assert (process.returncode, reason in line, Path("out.npz").exists()) == (1, True, False)
 
 
 def test_every_lacking_operator_is_named_at_once(command, refusal):
@@ -179,3 +186,98 @@ def test_ops_and_info(command, capsys):
 def test_the_operator_reference_is_current(command):
     page = Path(__file__).parents[2] / "docs" / "operators.md"
     assert page.read_text() == command("ops", "--markdown"), f"axfold ops --markdown > {page}"
+
+
+def fills(*names):
+    return write_net(*(CreateOperator("ConstantFill", [], [n], value=float(len(n))) for n in names))
+
+
+def test_blob_names_come_back(command):
+    names = ["gpu_0/w", "x:0", "b.npy", "a..b", "..", "./c", "c", "d\\e", "f/", "é"]
+    command("run", fills(*names), "--output", "out.npz")
+    assert saved() == {name: len(name) for name in names}
+
+
+@pytest.mark.parametrize(
+    ("names", "problem"),
+    [
+        (["a", "a.npy"], "that of the entry for blob 'a'"),
+        (["a\0b", "a\0c"], "holds a NUL"),
+        (["a" * 70_000], "too long"),
+        *(([name], "out of the archive") for name in ("../up", "a/../../b", "/a", "..\\a", "C:/a")),
+    ],
+)
+def test_blob_names_that_an_archive_cannot_hold(refusal, capsys, names, problem):
+    assert problem in refusal(fills(*names))
+    assert main(["inspect", "net.pb", "--weights", "weights.npz"]) == 1
+    assert problem in capsys.readouterr().err
+
+
+def test_an_archive_is_not_an_array(refusal):
+    np.savez("x.npz", x=[1.0])
+    net = write_net(CreateOperator("Copy", "x", "y"))
+    assert "x.npz is an archive" in refusal(net, "--input", "x=x.npz")
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "run net.pb --output a --output b",
+        "run net.pb --output a --init net.pb --init net.pb",
+        "inspect net.pb --graph a --graph b",
+        "equalize model --text a --output b --alpha 0.5 --alpha auto",
+    ],
+)
+def test_an_option_with_one_value_is_given_once(capsys, arguments):
+    with pytest.raises(SystemExit, match="2"):
+        main(arguments.split())
+    assert "given twice; expected once" in capsys.readouterr().err
+
+
+def test_two_outputs_need_two_files(capsys):
+    assert main(["inspect", fills("a"), "--graph", "out", "--weights", "./out"]) == 1
+    assert "expected two files" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "run net.pb --output out",
+        "inspect net.pb --weights out",
+        "inspect net.pb --graph out --weights w",
+    ],
+)
+def test_a_failed_write_names_the_file(arguments):
+    fills("a")
+    process = start(
+        *arguments.split(), preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9, 9))
+    )
+    assert process.communicate()[1] == "axfold: out: File too large\n"
+    assert sorted(os.listdir()) == ["net.pb", "x.npy"]
+
+
+@pytest.mark.parametrize(
+    ("ignored", "stopping"),
+    [
+        (None, signal.SIGHUP),
+        (None, signal.SIGINT),
+        (None, signal.SIGTERM),
+        (signal.SIGHUP, signal.SIGTERM),
+    ],
+)
+def test_a_signal_leaves_no_draft(ignored, stopping):
+    def set_handlers():
+        for number in signal.SIGHUP, signal.SIGINT:
+            signal.signal(number, signal.SIG_IGN if number == ignored else signal.SIG_DFL)
+
+    endless = ["run", fills("a"), "--iterations", str(10**12), "--output", "out.npz"]
+    with start(*endless, preexec_fn=set_handlers) as process:
+        try:
+            while process.poll() is None and not any(Path().glob(".axfold-*")):
+                time.sleep(0.01)
+            for number in filter(None, (ignored, stopping)):
+                process.send_signal(number)
+            assert (process.wait(30), process.stderr.read()) == (128 + stopping, "")
+        finally:
+            process.kill()
+    assert sorted(os.listdir()) == ["net.pb", "x.npy"]

@@ -1,65 +1,26 @@
 """`axfold equalize`, on small models saved in folders."""
 
+import json
 import os
 import re
+import resource
 import shutil
 import signal
 import subprocess
 import sys
 from pathlib import Path
-from pydoc_data.topics import topics
 
 import pytest
 import torch
+from command_line import TEXT, byte_tokenizer, files, run, save_model
 from safetensors.torch import load_file
 from tiny_models import logits, tiny_config, tiny_model
-from tokenizers import Tokenizer, models, pre_tokenizers
-from transformers import AutoModelForCausalLM, PreTrainedTokenizerFast
+from transformers import AutoModelForCausalLM
 
-from axfold.cli import main
 from axfold.equalize import _pipeline
 from axfold.equalize._text import opening_tokens, read_tokens
 
-TEXT = topics["specialnames"][:40_000]
-
-
-def byte_tokenizer():
-    symbols = ["<s>", *sorted(pre_tokenizers.ByteLevel.alphabet())]
-    tokenizer = Tokenizer(models.BPE({symbol: i for i, symbol in enumerate(symbols)}, []))
-    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
-    return PreTrainedTokenizerFast(tokenizer_object=tokenizer, bos_token="<s>")
-
-
-def save_model(model):
-    model.save_pretrained("model")
-    byte_tokenizer().save_pretrained("model")
-
-
-@pytest.fixture(autouse=True)
-def workplace(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    Path("text.txt").write_text(TEXT, encoding="utf-8")
-    save_model(tiny_model("llama"))
-
-
-def run(*options, model="model"):
-    usual = ["--text", "text.txt", "--output", "out", "--tokens", "1024"]
-    return main(["equalize", model, *usual, *options])
-
-
-def files():
-    return {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")}
-
-
-@pytest.fixture
-def refused(capsys):
-    def check(message, *options, **model):
-        before = files()
-        assert run(*options, **model) == 1
-        assert re.search(message, capsys.readouterr().err.splitlines()[-1])
-        assert files() == before
-
-    return check
+pytestmark = pytest.mark.usefixtures("workplace")
 
 
 @pytest.mark.parametrize(
@@ -95,7 +56,39 @@ def test_the_saved_model_is_the_same_in_float_and_better_in_int8(capsys, kind, d
 def test_line_ends_and_a_bom_do_not_change_the_tokens(newline, encoding):
     Path("text.txt").write_text(TEXT, encoding=encoding, newline=newline)
     tokenizer = byte_tokenizer()
-    assert read_tokens(Path("text.txt"), tokenizer).tolist() == tokenizer.encode(TEXT)
+    assert read_tokens([Path("text.txt")], tokenizer).tolist() == tokenizer.encode(TEXT)
+
+
+def test_every_text_is_read(refused):
+    Path("a.txt").write_text("a" * 100)
+    Path("b.txt").write_text("b" * 60)
+    tokenizer = byte_tokenizer()
+    tokens = read_tokens([Path("a.txt"), Path("b.txt")], tokenizer)
+    assert tokens.tolist() == tokenizer.encode("a" * 75 + "b" * 45 + "a" * 25 + "b" * 15)
+    refused("absent.txt: No such file", "--text", "absent.txt", "--text", "text.txt")
+    assert run("--text", "a.txt", "--text", "b.txt") == 0  # neither is long enough alone
+
+
+@pytest.mark.parametrize("name", ["data.jsonl", "data.json", "data"])
+def test_json_lines_give_their_text(name):
+    texts = ['"Quoted",\ncafé ' * 9, "and more"]
+    records = [json.dumps({"id": i, "text": text}) + "\n\n" for i, text in enumerate(texts)]
+    Path(name).write_text("".join(records), encoding="utf-8-sig")
+    tokenizer = byte_tokenizer()
+    assert read_tokens([Path(name)], tokenizer).tolist() == tokenizer.encode(
+        "\n".join(texts) + "\n"
+    )
+
+
+@pytest.mark.parametrize("line", ['{"prompt": "a"}', '{"text": 1}', '["a"]', "words"])
+def test_json_lines_without_text_are_refused(refused, line):
+    Path("data.jsonl").write_text(json.dumps({"text": TEXT}) + "\n" + line)
+    refused("line 2 of data.jsonl has no text", "--text", "data.jsonl")
+
+
+def test_a_table_is_refused(refused):
+    Path("data.csv").write_text("id,text\n" + "1,words\n" * 99)
+    refused("data.csv is a table", "--text", "data.csv")
 
 
 def test_windows_open_as_the_tokenizer_opens_a_sequence():
@@ -150,21 +143,37 @@ def test_only_an_earlier_result_is_overwritten_and_only_if_asked(refused):
     refused("pass --overwrite")
     shutil.copy("text.txt", "out/text.txt")
     refused("holds the text", "--text", "out/text.txt", "--overwrite")
+    shutil.copytree("model", "out/base")
+    refused("holds the model", "--overwrite", model="out/base")
     assert run("--overwrite", "--alpha", "0.25") == 0
     assert "alpha: 0.25" in Path("out/equalization/report.md").read_text(encoding="utf-8")
     assert sorted(os.listdir()) == ["model", "out", "text.txt"]
 
 
-@pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("signal_number", [signal.SIGHUP, signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_after_saving_leaves_everything_as_it_was(monkeypatch, signal_number):
     Path("out/equalization").mkdir(parents=True)
     Path("out/equalization/scales.safetensors").write_text("earlier")
     before = files()
     monkeypatch.setattr(_pipeline, "compare", lambda *_: signal.raise_signal(signal_number))
-    former = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job has none
-    assert run("--overwrite") == 130
-    signal.signal(signal.SIGINT, former)
+    former = signal.signal(signal_number, signal.default_int_handler)  # it may have been ignored
+    assert run("--overwrite") == run("--output", "new/parents/out") == 128 + signal_number
+    signal.signal(signal_number, former)
     assert files() == before
+
+
+def test_a_failure_leaves_no_new_parents_and_names_the_given_path(refused):
+    refused("no folder", "--output", "new/parents/out", model="./absent")
+    refused("axfold: new/x+: File name too long", "--output", "new/" + "x" * 300)
+    refused("axfold: text.txt/out: Not a directory", "--output", "text.txt/out")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    try:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, limits[1]))
+        refused("axfold: new/out/model.safetensors: File too large", "--output", "new/out")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert run("--output", "new/parents/out") == 0
+    assert Path("new/parents/out/config.json").is_file()
 
 
 def test_without_pytorch_the_command_names_the_extra():

@@ -216,3 +216,32 @@ def test_the_scale_file_has_format_version_1(tmp_path):
         "content": "axfold.equalization_scales",
         "format_version": "1",
     }
+
+
+def test_the_scale_file_is_written_like_any_other(tmp_path):
+    result = equalize(tiny_model("llama"), token_batches())
+    (tmp_path / "usual").touch()
+    result.save_scales(tmp_path / "scales")
+    assert (tmp_path / "scales").stat().st_mode == (tmp_path / "usual").stat().st_mode
+    with pytest.raises(FileNotFoundError, match="absent/scales"):
+        result.save_scales(tmp_path / "absent/scales")
+
+
+@pytest.mark.parametrize("alpha", [0.5, "auto"])
+@pytest.mark.parametrize("kind", ["gpt2", "llama"])
+def test_autocast_changes_nothing_and_keeps_no_stale_weights(kind, alpha):
+    expected = equalize(tiny_model(kind), token_batches(), alpha=alpha).scales
+    model = tiny_model(kind)
+    with torch.autocast("cpu"):
+        before = model(token_batches()[0]).logits
+        assert_close(equalize(model, token_batches(), alpha=alpha).scales, expected, rtol=0, atol=0)
+        assert torch.equal(model(token_batches()[0]).logits, before)
+
+
+def test_a_model_that_runs_only_under_autocast():
+    model = tiny_model("llama")
+    model.model.layers[0].mlp.bfloat16()
+    with torch.autocast("cpu"):
+        before = logits(model)
+        assert equalize(model, token_batches(), alpha="auto").drift == 0
+        assert torch.equal(logits(model), before)

@@ -1,12 +1,12 @@
 """`axfold equalize`. PyTorch is imported only when it runs."""
 
-import signal
-import tempfile
+import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
+from axfold.cli._folders import replacing_folder
 from axfold.cli._text import printable
 
 # A folder of its own, since some servers load every *.safetensors beside the model as weights.
@@ -25,7 +25,8 @@ def _alpha(text: str) -> float | str:
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", help="a Hugging Face hub name, or a folder")
-    add("--text", metavar="FILE", type=Path, required=True, help="UTF-8 text like the model's work")
+    text = "samples of the model's work, as UTF-8 text or JSON Lines; may be repeated"
+    add("--text", metavar="FILE", type=Path, action="append", required=True, help=text)
     add("--output", metavar="DIR", type=Path, required=True, help="written only on success")
     add("--alpha", type=_alpha, default=0.5, help="0 to 1, or auto for each layer (default: 0.5)")
     add("--tokens", metavar="N", type=int, default=8192, help="the most to use (default: 8192)")
@@ -44,41 +45,19 @@ def _check_replaceable(target: Path, overwrite: bool) -> None:
         raise ValueError(f"{target} holds files that this command did not write; name a new folder")
 
 
-@contextmanager
-def _new_folder(path: Path, overwrite: bool) -> Iterator[Path]:
-    """An empty folder, which takes the place of `path` only if the block succeeds."""
-    target = path.resolve()
-    _check_replaceable(target, overwrite)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".axfold-", dir=target.parent) as scratch:
-        draft, former = Path(scratch, "draft"), Path(scratch, "former")
-        draft.mkdir()
-        yield draft
-        _check_replaceable(target, overwrite)  # minutes have passed
-        try:
-            if target.exists():
-                target.rename(former)
-            draft.rename(target)
-        finally:
-            if former.exists() and not target.exists():
-                former.rename(target)
-
-
-@contextmanager
-def _terminating_as_interrupt() -> Iterator[None]:
-    """Lets `kill` clean up as Ctrl-C does: a draft is as large as the model."""
-    handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, handler)
+def _check_outside(output: Path, subject: str, path: Path) -> None:
+    if Path(os.path.realpath(output)) in Path(os.path.realpath(path)).parents:
+        raise ValueError(f"{output} holds the {subject}, which would be lost; name a new folder")
 
 
 def equalize(options: Namespace) -> None:
-    options.text.stat()  # a mistyped name fails before the slow imports
-    if options.text.resolve().is_relative_to(options.output.resolve()):
-        raise ValueError(f"{options.output} holds the text, which would be lost; name a new folder")
-    with _terminating_as_interrupt(), _new_folder(options.output, options.overwrite) as folder:
+    check = partial(_check_replaceable, overwrite=options.overwrite)
+    with replacing_folder(options.output, check) as folder:
+        for text in options.text:
+            text.stat()  # a mistyped name fails before the slow imports
+            _check_outside(options.output, "text", text)
+        if Path(options.model).is_dir():
+            _check_outside(options.output, "model", Path(options.model))
         try:
             from axfold.equalize._pipeline import equalize_into
         except ModuleNotFoundError as error:
@@ -87,9 +66,11 @@ def equalize(options: Namespace) -> None:
             ) from None
         evidence = folder / _EVIDENCE
         evidence.mkdir()
-        table = equalize_into(
+        table, left_out = equalize_into(
             folder, evidence, options.model, options.text, options.alpha, options.tokens
         )
     print(table)
     print(printable(f"model:  {options.output}"))
     print(printable(f"report: {options.output / _EVIDENCE / 'report.md'}"))
+    if left_out:
+        print(printable(f"not copied, as they may hold unequalized weights: {', '.join(left_out)}"))

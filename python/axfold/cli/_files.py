@@ -1,10 +1,9 @@
-"""Reading nets and arrays, and writing files whole or not at all."""
+"""Reading nets and arrays, and writing blobs."""
 
 import codecs
-import secrets
+import re
 import zipfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import BinaryIO
 
@@ -19,6 +18,8 @@ from caffe2.python.workspace import Workspace
 _PROTOBUF_LIMIT_BYTES = 2**31
 # In binary, the tag of every operator's outputs. It is a control character, so text has none.
 _BINARY_MARK = b"\x12"
+_ZIP_NAME_LIMIT_BYTES = 2**16
+_ESCAPING_PATH = re.compile(r"^([A-Za-z]:)?[/\\]|(^|[/\\])\.\.[/\\]")
 
 
 def _parse_net(data: bytes) -> NetDef:
@@ -49,28 +50,28 @@ def read_array(path: str) -> Array:
     except OSError as error:
         raise OSError(error.errno, error.strerror, path) from None
     except Exception as error:  # NumPy's header parser lets several kinds through
+        if Path(path).is_file() and zipfile.is_zipfile(path):
+            raise ValueError(
+                f"{path} is an archive, such as .npz; expected one array, from numpy.save"
+            ) from None
         raise ValueError(f"{path} is not a whole .npy file of plain values: {error}") from None
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A new file, which takes the place of `path` only if the block succeeds."""
-    target = path.resolve()
-    if target.exists() and not target.is_file():
-        raise ValueError(f"cannot write {path}: it is not a regular file")
-    draft = target.with_name(f".axfold-{secrets.token_hex(8)}")
-    try:
-        file = draft.open("xb")
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
-    try:
-        with file:
-            if target.exists():
-                draft.chmod(target.stat().st_mode)
-            yield file
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+def check_blob_names(names: Collection[str]) -> None:
+    """Refuses a name that would not come back from `numpy.load`, or is unsafe to unzip."""
+    entries = {f"{name}.npy" for name in names}
+    for name in names:
+        if name in entries:
+            problem = f"its name is that of the entry for blob {name.removesuffix('.npy')!r}"
+        elif "\0" in name:
+            problem = "its name holds a NUL"
+        elif _ESCAPING_PATH.search(name):
+            problem = "its name is a path that leads out of the archive"
+        elif len(f"{name}.npy".encode()) >= _ZIP_NAME_LIMIT_BYTES:
+            problem = "its name is too long"
+        else:
+            continue
+        raise ValueError(f"cannot save blob {name!r} in an .npz: {problem}; rename the blob")
 
 
 def write_blobs(file: BinaryIO, workspace: Workspace, names: Iterable[str]) -> None:

@@ -1,17 +1,20 @@
 """`axfold inspect`."""
 
 import math
+import os
 import re
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
 
+from axfold._atomic import replacing
 from axfold._native import runtime
 from axfold.cli._drawing import draw
-from axfold.cli._files import read_array, read_net, replacing, write_blobs
+from axfold.cli._files import check_blob_names, read_array, read_net, write_blobs
 from axfold.cli._nets import (
     check_inputs,
     check_runnable,
@@ -92,7 +95,19 @@ def _report(
         yield f"output {name}"
 
 
+def _save_weights(init: NetDef, path: Path) -> None:
+    check_runnable(init)
+    check_blob_names(written_blobs(init))
+    with replacing(path) as file:
+        weights = Workspace()
+        weights.run(init)
+        write_blobs(file, weights, written_blobs(init))
+
+
 def inspect(options: Namespace) -> None:
+    paths = [os.path.realpath(path) for path in (options.graph, options.weights) if path]
+    if len(set(paths)) < len(paths):
+        raise ValueError(f"--graph and --weights are both {options.graph}; expected two files")
     net = read_net(options.net)
     init = read_net(options.init) if options.init else NetDef()
     check_inputs(net, [name for name, _ in [*options.input, *options.shape]])
@@ -107,14 +122,11 @@ def inspect(options: Namespace) -> None:
 
     with ExitStack() as files:
         if options.graph:
-            files.enter_context(replacing(options.graph)).write(draw(net, inputs, outputs).encode())
+            graph = files.enter_context(replacing(options.graph))
+            graph.write(draw(net, inputs, outputs).encode())
+            graph.flush()  # if it fails, it does so before the weights are replaced
         if options.weights:
-            source = init if options.init else net
-            check_runnable(source)
-            weights = Workspace()
-            weights.run(source)
-            file = files.enter_context(replacing(options.weights))
-            write_blobs(file, weights, written_blobs(source))
+            _save_weights(init if options.init else net, options.weights)
 
     for line in _report(net, inputs, outputs, [problem for _, problem in inferred]):
         print(printable(line))

@@ -9,9 +9,22 @@ from pathlib import Path
 import axfold
 from axfold._native import cuda
 from axfold.cli import _equalize, _inspect, _reference, _run
+from axfold.cli._signals import Stopped, stopping_on_signals
 from axfold.cli._text import printable
 
 _LONGEST_ERROR = 600  # a parser's message can quote a whole file
+
+
+class _StoreOnce(argparse.Action):
+    """In place of argparse's default action, which drops all but the last value in silence."""
+
+    _is_given = False
+
+    def __call__(self, _: object, options: object, value: object, __: object = None) -> None:
+        if self._is_given:
+            raise argparse.ArgumentError(self, "given twice; expected once")
+        self._is_given = True
+        setattr(options, self.dest, value)
 
 
 def _assignment(text: str) -> tuple[str, str]:
@@ -49,6 +62,7 @@ def _parser() -> argparse.ArgumentParser:
 
     def add_command(name: str, description: str, handler: object) -> argparse.ArgumentParser:
         command = commands.add_parser(name, help=description, description=description)
+        command.register("action", None, _StoreOnce)
         command.set_defaults(handler=handler)
         return command
 
@@ -104,8 +118,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status. A failure prints one line."""
     options = _parser().parse_args(argv)
     try:
-        options.handler(options)
-        sys.stdout.flush()
+        with stopping_on_signals():
+            options.handler(options)
+            sys.stdout.flush()
     except BrokenPipeError:  # the reader has seen enough; keep the flush at exit quiet too
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
@@ -115,6 +130,6 @@ def main(argv: Sequence[str] | None = None) -> int:
             message = f"{message[: _LONGEST_ERROR // 2]} ... {message[-_LONGEST_ERROR // 2 :]}"
         print(f"axfold: {printable(message)}", file=sys.stderr)
         return 1
-    except KeyboardInterrupt:
-        return 130
+    except Stopped as stop:
+        return stop.exit_status
     return 0

@@ -2,7 +2,8 @@
 
 from argparse import Namespace
 
-from axfold.cli._files import read_array, read_net, replacing, write_blobs
+from axfold._atomic import replacing
+from axfold.cli._files import check_blob_names, read_array, read_net, write_blobs
 from axfold.cli._nets import check_inputs, check_runnable, written_blobs
 from caffe2.proto.caffe2_pb2 import NetDef
 from caffe2.python.workspace import Workspace
@@ -19,6 +20,7 @@ def run(options: Namespace) -> None:
     for name in outputs:
         if name not in available:
             raise ValueError(f"cannot save blob {name!r}: no operator or --input produces it")
+    check_blob_names(outputs)
 
     with replacing(options.output) as file:
         workspace = Workspace()

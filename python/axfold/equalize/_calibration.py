@@ -1,7 +1,7 @@
 """Running a model over batches, and watching what its linear layers are given."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeAlias
@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import nn
 from tqdm.auto import tqdm
-from transformers import PreTrainedModel
+from transformers import PretrainedConfig, PreTrainedModel
 
 from .._channel_range import ChannelRange
 from ._families import Group, linear_layers
@@ -57,24 +57,26 @@ def _as_batch(item: Any, model: PreTrainedModel) -> Batch:
     vocabulary = model.get_input_embeddings().num_embeddings
     if (strays := ids[(ids < 0) | (ids >= vocabulary)]).numel():
         raise ValueError(f"equalize: a token id is {strays[0]}; expected 0..{vocabulary - 1}")
-    if ids.shape[1] > (longest := longest_sequence(model, ids.shape[1])):
+    if ids.shape[1] > (longest := longest_sequence(model.config, ids.shape[1])):
         raise ValueError(
             f"equalize: a sequence has {ids.shape[1]} tokens; expected at most {longest}"
         )
     return Batch(inputs, inputs.get("attention_mask", torch.ones_like(ids)).bool().cpu())
 
 
-def longest_sequence(model: PreTrainedModel, wanted: int) -> int:
-    return min(wanted, getattr(model.config, "max_position_embeddings", wanted))
+def longest_sequence(config: PretrainedConfig, wanted: int) -> int:
+    return min(wanted, getattr(config, "max_position_embeddings", wanted))
 
 
 @contextmanager
-def inference(model: nn.Module) -> Iterator[None]:
-    """No dropout and no gradients; each module's mode is put back afterwards."""
+def inference(model: PreTrainedModel) -> Iterator[None]:
+    """No dropout or gradients, and no autocast unless mixed dtypes need it."""
     modes = {module: module.training for module in model.modules()}
+    needs_autocast = len({parameter.dtype for parameter in model.parameters()}) > 1
+    casts = nullcontext() if needs_autocast else torch.autocast(model.device.type, enabled=False)
     try:
         model.eval()
-        with torch.no_grad():
+        with torch.no_grad(), casts:
             yield
     finally:
         for module, training in modes.items():

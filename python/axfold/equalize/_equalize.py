@@ -3,16 +3,17 @@
 import json
 import numbers
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import save
 from tqdm.auto import tqdm
 from transformers import PreTrainedModel
 
+from .._atomic import replacing
 from .._channel_range import ChannelRange
 from .._reductions import abs_max
 from ._calibration import (
@@ -52,7 +53,8 @@ class Equalization:
 
     def save_scales(self, path: str | os.PathLike[str]) -> None:
         """Writes `scales` as safetensors, with the format version and `alphas` as metadata."""
-        save_file(self.scales, path, _FORMAT | {"alphas": json.dumps(self.alphas)})
+        with replacing(path) as file:
+            file.write(save(self.scales, _FORMAT | {"alphas": json.dumps(self.alphas)}))
 
 
 def equalize(
@@ -70,31 +72,43 @@ def equalize(
         raise ValueError(f"equalize: alpha is {alpha!r}; expected 0 to 1, or 'auto'")
     groups = find_groups(model)
     checked = as_batches(batches, model)
+    dtypes = {tensor.dtype for group in groups for tensor in (*group.gains, *group.weights)}
+    plan = plan_equalization(model, groups, checked, alpha, dtypes, progress)
+    before = outputs_of(model, checked[0])
+    with torch.no_grad(), _restored_on_failure(groups):
+        for name, factor in factors_of(groups, plan.scales).items():
+            parameter = model.get_parameter(name)
+            parameter.mul_(factor.to(parameter.device))
+        torch.clear_autocast_cache()  # it holds copies of the weights as they were
+        drift = checked_drift(before, outputs_of(model, checked[0]), dtypes)
+    return replace(plan, drift=drift)
+
+
+def plan_equalization(
+    model: PreTrainedModel,
+    groups: list[Group],
+    batches: list[Batch],
+    alpha: Alpha,
+    dtypes: Set[torch.dtype],
+    progress: bool,
+) -> Equalization:
+    """Chooses scales that suit weights of each of `dtypes`, and changes nothing."""
     with inference(model):
-        ranges = calibrate(model, checked, progress)
-        peaks = {group.name: GroupPeaks(group, ranges[group.reader]) for group in groups}
+        ranges = calibrate(model, batches, progress)
+        peaks = {group.name: GroupPeaks(group, ranges[group.reader], dtypes) for group in groups}
         if alpha == "auto":
-            samples = sample_activations(model, checked, groups, _SAMPLED_TOKENS, progress)
+            samples = sample_activations(model, batches, groups, _SAMPLED_TOKENS, progress)
             with tqdm(peaks, "choosing alpha", unit="norm", disable=not progress) as names:
                 alphas = {name: peaks[name].best_alpha(samples.pop(name)) for name in names}
         else:
             alphas = dict.fromkeys(peaks, float(alpha))
         scales = {name: peaks[name].scale(alphas[name]) for name in peaks}
-
-        before = _outputs(model, checked[0])
-        check_finite("the model's output", peaks_of(ChannelRange().update(before)))
-        with _restored_on_failure(groups):
-            for group in groups:
-                _fold(group, scales[group.name])
-            drift = _checked_drift(before, _outputs(model, checked[0]), model.dtype)
-    return Equalization(scales, alphas, ranges, drift)
+    return Equalization(scales, alphas, ranges, drift=0)
 
 
-def _fold(group: Group, scale: torch.Tensor) -> None:
-    for gain in group.gains:
-        gain.mul_(scale.to(gain.device))
-    for weight in group.weights:
-        weight.div_(scale.to(weight.device))
+def factors_of(groups: list[Group], scales: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    """By parameter name, what folding `scales` multiplies it by."""
+    return dict(item for group in groups for item in group.factors(scales[group.name]).items())
 
 
 @contextmanager
@@ -107,18 +121,21 @@ def _restored_on_failure(groups: list[Group]) -> Iterator[None]:
     except BaseException:
         for tensor, copy in zip(tensors, copies, strict=True):
             tensor.copy_(copy)
+        torch.clear_autocast_cache()
         raise
 
 
-def _outputs(model: PreTrainedModel, batch: Batch) -> torch.Tensor:
-    outputs = batch.run(model)
+def outputs_of(model: PreTrainedModel, batch: Batch) -> torch.Tensor:
+    with inference(model):
+        outputs = batch.run(model)
     is_by_token = outputs.ndim == 3  # a classifier gives one row for a whole sequence
     return (outputs[batch.is_data] if is_by_token else outputs).float()
 
 
-def _checked_drift(before: torch.Tensor, after: torch.Tensor, dtype: torch.dtype) -> float:
+def checked_drift(before: torch.Tensor, after: torch.Tensor, dtypes: Set[torch.dtype]) -> float:
+    check_finite("the model's output", peaks_of(ChannelRange().update(before)))
     drift = float(abs_max(after.sub_(before)))
-    share = _FLOAT16_TOLERANCE if dtype == torch.float16 else _TOLERANCE
+    share = _FLOAT16_TOLERANCE if torch.float16 in dtypes else _TOLERANCE
     allowed = share * float(abs_max(before))
     if not drift <= allowed:
         raise RuntimeError(

@@ -71,6 +71,13 @@ class Group:
     def weights(self) -> list[torch.Tensor]:
         return [weight_of(layer) for layer in self.consumers.values()]
 
+    def factors(self, scale: torch.Tensor) -> dict[str, torch.Tensor]:
+        """By parameter name, what folding `scale` multiplies it by."""
+        factors = {name: scale for name, _ in self.norm.named_parameters(self.name)}
+        for name, layer in self.consumers.items():
+            factors[f"{name}.weight"] = 1 / (scale[:, None] if isinstance(layer, Conv1D) else scale)
+        return factors
+
 
 def weight_of(layer: nn.Module) -> torch.Tensor:
     """A view of the weight as [out, in]. The type decides, since a square's shape cannot."""

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from .._atomic import replacing
 from ._quality import Quality
 
 _PLOT = "ranges.png"
@@ -74,8 +75,10 @@ The spread is the largest channel's greatest magnitude over the median channel's
 |:--|--:|--:|--:|
 {ranges}
 """
-    (folder / "report.md").write_text(text, encoding="utf-8")
-    _plot(norms).savefig(folder / _PLOT, dpi=100)
+    with replacing(folder / "report.md") as file:
+        file.write(text.encode())
+    with replacing(folder / _PLOT) as file:
+        _plot(norms).savefig(file, format="png", dpi=100)
 
 
 def _plot(norms: list[NormChange]) -> Figure:

@@ -1,5 +1,7 @@
 """A group's scale: one that its dtype can hold, at a given alpha or at the best one."""
 
+from collections.abc import Set
+
 import torch
 
 from .._channel_range import ChannelRange
@@ -15,14 +17,18 @@ _HEADROOM = 16  # kept from each end of a dtype's range, for text that calibrati
 
 
 class GroupPeaks:
-    """The greatest magnitudes, by channel, of all that a group's scale multiplies or divides."""
+    """The greatest magnitudes, by channel, of all that a group's scale multiplies or divides.
 
-    def __init__(self, group: Group, seen: ChannelRange) -> None:
+    They must stay within the range of each of `dtypes`.
+    """
+
+    def __init__(self, group: Group, seen: ChannelRange, dtypes: Set[torch.dtype]) -> None:
         weights = ChannelRange()
         for name, layer in group.consumers.items():
             check_finite(f"the weight of {name}", peaks_of(weights.update(weight_of(layer))))
         self._group = group
         self._seen = seen
+        self._dtypes = {torch.float32, *dtypes}
         self._activations = torch.from_numpy(peaks_of(seen)).double()
         self._weights = torch.from_numpy(peaks_of(weights)).double()
 
@@ -40,7 +46,6 @@ class GroupPeaks:
     def best_alpha(self, sample: torch.Tensor) -> float:
         """The alpha at which W8A8 gives the consumers' outputs the least squared error."""
         x, weight = sample.float(), torch.cat(self._group.weights).float()
-        exact = x @ weight.T
 
         def error(alpha: float) -> float:
             scale = self.scale(alpha)
@@ -48,12 +53,13 @@ class GroupPeaks:
             scale = scale.to(x.device)
             return float(sum_squares(int8_product(x * scale, peak, weight / scale) - exact))
 
-        return min(_ALPHAS, key=error)
+        with torch.autocast(x.device.type, enabled=False):
+            exact = x @ weight.T
+            return min(_ALPHAS, key=error)
 
     def _limits(self) -> tuple[torch.Tensor, torch.Tensor]:
         """The least and most that S may be. 1 is always allowed, since it changes nothing."""
-        dtypes = {torch.float32, *(t.dtype for t in (*self._group.gains, *self._group.weights))}
-        number = min(map(torch.finfo, dtypes), key=lambda limits: limits.max)
+        number = min(map(torch.finfo, self._dtypes), key=lambda limits: limits.max)
         gains = abs_max(torch.stack(self._group.gains), 0).cpu().double()
         multiplied = torch.stack([torch.ones_like(gains), gains, self._activations])
         multiplied = torch.where(multiplied > 0, multiplied, 1)
