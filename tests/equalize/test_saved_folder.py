@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import torch
 from command_line import run, save_model
+from huggingface_hub.utils import filter_repo_objects
 from safetensors import safe_open
 from safetensors.torch import load_file, save, save_file
 from tiny_models import WIDTH, logits, tiny_config, tiny_model, token_batches
@@ -181,15 +182,25 @@ def test_the_output_may_lie_in_the_models_folder_or_be_it():
     assert set(os.listdir("model/new/out")) == expected
 
 
-def test_a_model_from_the_hub_is_copied_and_not_linked(monkeypatch):
+@pytest.mark.parametrize("entry", ["model.safetensors", "pytorch_model.bin"])
+def test_from_the_hub_one_copy_of_the_weights_is_fetched_and_links_are_not_kept(monkeypatch, entry):
+    companions = set(os.listdir("model")) - {WEIGHTS.name}
+    torch.save(tensors_in("model"), "model/pytorch_model.bin")
+    Path("model/model.onnx").touch()
+    if entry != WEIGHTS.name:
+        WEIGHTS.unlink()
+
+    def download(_, revision=None, **patterns):
+        for name in filter_repo_objects(os.listdir("model"), **patterns):
+            Path("snapshot", name).symlink_to(Path("model", name).resolve())
+        return "snapshot"
+
     Path("snapshot").mkdir()
-    for path in Path("model").iterdir():
-        Path("snapshot", path.name).symlink_to(path.resolve())
-    monkeypatch.setattr(_model_folder, "snapshot_download", lambda *_, **__: "snapshot")
+    monkeypatch.setattr(_model_folder, "snapshot_download", download)
     checkpoint = _model_folder.find_checkpoint("someone/model", tiny_config("llama"))
+    assert set(os.listdir("snapshot")) == {*companions, entry}
     assert _model_folder.copy_companions(checkpoint, Path("out")) == []
-    assert set(os.listdir("out")) == set(os.listdir("model")) - {WEIGHTS.name}
-    assert not any(path.is_symlink() for path in Path("out").iterdir())
+    assert {path.name for path in Path("out").iterdir() if not path.is_symlink()} == companions
 
 
 @pytest.mark.parametrize(
