@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from . import _array_like
 from ._atomic import replacing
 from ._backends import BACKENDS
+from ._conversion import as_ndarray
 from ._reductions import minmax
 from ._types import Array
 
@@ -56,7 +57,7 @@ class ChannelRange:
         """
         backend = BACKENDS[type(x)]
         if backend is _array_like:
-            x = _array_like.as_ndarray(_UPDATE, x)
+            x = as_ndarray(_UPDATE, x)
         elif hasattr(backend, "host_view"):
             x = backend.host_view(_UPDATE, x)
         axis = self._channel_axis(x)
@@ -143,7 +144,7 @@ def _on_host(small: Array) -> NDArray[Any]:
     """`tolist` is the one way out that every device and dtype has."""
     is_on_host = isinstance(small, np.ndarray) or BACKENDS[type(small)] is _array_like
     if is_on_host or not hasattr(small, "tolist"):
-        return _array_like.as_ndarray(_UPDATE, small)
+        return as_ndarray(_UPDATE, small)
     return np.array(small.tolist()).reshape(tuple(small.shape))
 
 

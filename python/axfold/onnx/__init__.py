@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 from onnx.backend.base import Backend, BackendRep, namedtupledict
 
-from .._array_like import as_ndarray
+from .._conversion import as_ndarray
 from . import _glue, _reductions
 from ._kernels import Tensor
 
