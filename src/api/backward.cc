@@ -77,7 +77,7 @@ bool is_all_normal(const ConstView& y, const Context& context) {
   return least > 0 && std::isnormal(least) && std::isnormal(greatest);
 }
 
-// Whether finding y anew would only give the same. A GPU's cannot be looked at without waiting.
+// Whether no slice needs its y found anew. A GPU's cannot be looked at without waiting.
 bool is_fit_divisor(const ConstView& y, const Context& context) {
   if (is_gpu(context)) return false;
   if (y.dtype == DType::kFloat32) return is_all_normal<float>(y, context);
@@ -156,7 +156,7 @@ class Backward {
       }
       if (rule_.rescaler) {
         divisor = find(*rule_.rescaler, slab, held.data() + bytes * 2 * (helpers - 1), bytes);
-        operands[kY] = &divisor->first;
+        if (y.dtype != working_) operands[kY] = &divisor->first;
         operands[kRescaled] = &divisor->second;
       }
       apply(operands, part_of(dx, box));
