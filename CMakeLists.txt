@@ -16,8 +16,9 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
-# A fused multiply-add would make the bits depend on the target.
-add_compile_options(-ffp-contract=off -fno-math-errno -fno-semantic-interposition)
+include(cmake/StrictMath.cmake)
+add_compile_options(${AXFOLD_STRICT_MATH} -fno-semantic-interposition)
+add_link_options(${AXFOLD_STRICT_LINK})
 add_compile_options(-Wall -Wextra -Wno-psabi $<$<BOOL:${AXFOLD_WERROR}>:-Werror>)
 if(AXFOLD_SANITIZERS)
   # Unaligned arrays are valid input, and Highway's unaligned loads take typed pointers.
@@ -38,7 +39,7 @@ target_compile_features(axfold PUBLIC cxx_std_20)
 target_compile_definitions(axfold PRIVATE AXFOLD_VERSION="${PROJECT_VERSION}")
 target_include_directories(axfold PRIVATE src PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-target_link_libraries(axfold PRIVATE Threads::Threads)
+target_link_libraries(axfold PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 include(cmake/Kernels.cmake)
 include(cmake/Cuda.cmake)
 

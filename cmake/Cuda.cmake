@@ -54,9 +54,8 @@ else()
   set(CMAKE_CUDA_EXTENSIONS OFF)
   add_library(axfold_cuda OBJECT ${host_sources} ${device_sources})
 
-  # The folder's options are for the host compiler. No fused multiply-add, as on the CPU. Warning
-  # 1675 is for the reducers' GCC pragmas.
-  set(nvcc_options --expt-relaxed-constexpr --fmad=false --diag-suppress=1675
+  # The folder's options are for the host compiler. Warning 1675 is for the reducers' GCC pragmas.
+  set(nvcc_options ${AXFOLD_STRICT_NVCC_MATH} --expt-relaxed-constexpr --diag-suppress=1675
                    -Xptxas=--warn-on-spills,--warn-on-local-memory-usage)
   if(AXFOLD_WERROR)
     list(APPEND nvcc_options --Werror=all-warnings)
@@ -77,4 +76,3 @@ target_include_directories(axfold_cuda PRIVATE include src)
 set_source_files_properties(src/cuda/cudnn.cc PROPERTIES
   COMPILE_DEFINITIONS "AXFOLD_CUDNN_LIBRARY=\"${cudnn_library}\"")
 target_sources(axfold PRIVATE $<TARGET_OBJECTS:axfold_cuda>)
-target_link_libraries(axfold PRIVATE ${CMAKE_DL_LIBS})

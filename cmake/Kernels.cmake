@@ -9,8 +9,9 @@ else()
 endif()
 set(AXFOLD_CPU_TARGETS "${known_targets}" CACHE STRING "The CPU targets to compile kernels for")
 
-set(baseline_flags -march=x86-64-v2)
-set(avx2_flags -march=x86-64-v3 -mtune=skylake)
+# A parent project's -mavx2 outranks any -march, so the wider vectors are turned off by name.
+set(baseline_flags -march=x86-64-v2 -mno-avx)
+set(avx2_flags -march=x86-64-v3 -mno-avx512f -mtune=skylake)
 set(avx512_flags -march=x86-64-v4 -mtune=skylake-avx512 -mprefer-vector-width=512)
 set(neon_flags -march=armv8-a+crypto)  # Highway 1.0 asks for it, though the kernels use none of it
 set(baseline_bytes 16)

@@ -9,14 +9,38 @@ function(axfold_add_tests name folder library)
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
   target_compile_options(${name} PRIVATE -O1)
   target_link_libraries(${name} PRIVATE ${library} GTest::gtest_main Threads::Threads)
+  target_compile_definitions(${name} PRIVATE $<$<BOOL:${AXFOLD_SANITIZERS}>:AXFOLD_SANITIZED>)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
 endfunction()
 
 axfold_add_tests(axfold_core_tests core axfold::axfold)
-if(AXFOLD_SANITIZERS)
-  target_compile_definitions(axfold_core_tests PRIVATE AXFOLD_SANITIZED)
-endif()
 axfold_add_tests(axfold_graph_tests graph axfold::graph)
+
+# An emulator has threads of its own, and a sanitizer's runtime may keep a library loaded.
+if(NOT CMAKE_CROSSCOMPILING AND NOT AXFOLD_SANITIZERS AND NOT AXFOLD_CUDA_MODE)
+  add_library(plugin MODULE plugin/plugin.cc)
+  target_link_libraries(plugin PRIVATE axfold::axfold)
+  target_link_options(plugin PRIVATE
+    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/plugin/plugin.map)
+  add_executable(plugin_host plugin/host_test.cc)
+  target_compile_definitions(plugin_host PRIVATE AXFOLD_PLUGIN="$<TARGET_FILE:plugin>")
+  target_link_libraries(plugin_host PRIVATE GTest::gtest_main ${CMAKE_DL_LIBS})
+  add_dependencies(plugin_host plugin)
+  add_test(NAME plugin COMMAND plugin_host --gtest_brief=1)
+endif()
+
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 AND NOT AXFOLD_SANITIZERS)
+  add_test(NAME parent_flags_are_undone COMMAND ${CMAKE_CTEST_COMMAND}
+    --build-and-test ${CMAKE_CURRENT_SOURCE_DIR}/parent ${CMAKE_CURRENT_BINARY_DIR}/parent
+    --build-generator ${CMAKE_GENERATOR} --build-makeprogram ${CMAKE_MAKE_PROGRAM}
+    --build-options -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER} -DAXFOLD_CUDA=OFF -DAXFOLD_WERROR=ON
+                    -DAXFOLD_HIGHWAY_INCLUDE_DIR=${AXFOLD_HIGHWAY_INCLUDE_DIR})
+  foreach(flag Ofast ffinite-math-only funsafe-math-optimizations fno-signed-zeros)
+    add_test(NAME refuses_${flag} COMMAND ${CMAKE_CXX_COMPILER} -${flag} -fsyntax-only -x c++
+                                          ${PROJECT_SOURCE_DIR}/src/cpu/strict_math.h)
+    set_tests_properties(refuses_${flag} PROPERTIES PASS_REGULAR_EXPRESSION "needs IEEE 754")
+  endforeach()
+endif()
 
 # Examples check their own results, so each is a test. Benchmarks are only built.
 file(GLOB programs CONFIGURE_DEPENDS ../examples/*.cc ../bench/*.cc)

@@ -47,8 +47,8 @@ struct Context {
 int cuda_device_count();
 
 // The size of axfold's pool, the calling thread included: 1 to 1024. The default is
-// AXFOLD_NUM_THREADS, else OMP_NUM_THREADS, else the number of cores that the process may use.
-// Results never depend on it.
+// AXFOLD_NUM_THREADS, else OMP_NUM_THREADS, else the number of cores that the process may use,
+// within its CPU quota. Results never depend on it.
 void set_num_threads(int count);
 int get_num_threads();
 

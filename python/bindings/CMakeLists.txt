@@ -4,7 +4,9 @@ execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
-nanobind_add_module(_native NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE NOSTRIP ${sources})
+# In a domain of its own, its settings and exception translators touch no other extension.
+nanobind_add_module(_native NB_STATIC NB_DOMAIN axfold NB_SUPPRESS_WARNINGS NOMINSIZE NOSTRIP
+                    ${sources})
 target_include_directories(_native PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(_native PRIVATE axfold::axfold axfold::graph Python::NumPy)
 

@@ -1,17 +1,14 @@
 // What the array API needs of a kind of array.
 #pragma once
 
-#include <nanobind/nanobind.h>
-
 #include <string_view>
 
 #include "axfold/graph/tensor.h"
 #include "axfold/view.h"
+#include "interpreter.h"
 #include "tensor/text.h"
 
 namespace axfold::python {
-
-namespace nb = nanobind;
 
 // The function that was called, and which of its arguments this is.
 struct Argument {

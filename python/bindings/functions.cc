@@ -11,6 +11,7 @@
 #include "cuda/device.h"
 #include "gpu_arrays.h"
 #include "numpy_arrays.h"
+#include "stack.h"
 #include "tensor/layout.h"
 #include "tensor/text.h"
 
@@ -22,11 +23,13 @@ constexpr int64_t kElementsWorthReleasing = 4096;
 
 void run(const Arrays& arrays, int64_t elements, const auto& work) {
   const graph::Placement placement = arrays.placement();
-  std::optional<cuda::DeviceScope> scope;
-  if (placement.is_gpu()) scope.emplace(placement.gpu);
-  if (elements < kElementsWorthReleasing) return work(placement.context());
-  const nb::gil_scoped_release released;
-  work(placement.context());
+  std::optional<ReleasedGil> released;
+  if (elements >= kElementsWorthReleasing) released.emplace();
+  with_enough_stack([&] {
+    std::optional<cuda::DeviceScope> scope;
+    if (placement.is_gpu()) scope.emplace(placement.gpu);
+    work(placement.context());
+  });
 }
 
 Reduction reduction_named(std::string_view name) {
@@ -39,7 +42,7 @@ Reduction reduction_named(std::string_view name) {
 bool is_list_like(nb::handle given) {
   PyObject* const object = given.ptr();
   if (!PySequence_Check(object) || PyUnicode_Check(object) || PyBytes_Check(object)) return false;
-  if (PySequence_Size(object) >= 0) return true;
+  if (enter_python(PySequence_Size, object) >= 0) return true;
   PyErr_Clear();  // a 0-d array claims to be a sequence, but has no size
   return false;
 }
@@ -47,10 +50,10 @@ bool is_list_like(nb::handle given) {
 Dims integers_from(std::string_view operation, nb::handle given) {
   Dims integers;
   const auto append = [&](nb::handle item) {
-    const Py_ssize_t integer = PyNumber_AsSsize_t(item.ptr(), nullptr);
+    const Py_ssize_t integer = enter_python(PyNumber_AsSsize_t, item.ptr(), nullptr);
     if ((integer == -1 && PyErr_Occurred() != nullptr) || PyBool_Check(item.ptr())) {
       PyErr_Clear();
-      fail<DTypeError>(operation, ": the axes are ", nb::repr(given).c_str(),
+      fail<DTypeError>(operation, ": the axes are ", repr_of(given),
                        "; expected None, an integer or a tuple of integers");
     }
     integers.push_back(integer);
@@ -58,7 +61,7 @@ Dims integers_from(std::string_view operation, nb::handle given) {
   if (PyTuple_Check(given.ptr())) {
     for (const nb::handle item : nb::borrow<nb::tuple>(given)) append(item);
   } else if (is_list_like(given)) {
-    for (const nb::handle item : given) append(item);
+    for_each_item(given, append);
   } else {
     append(given);
   }
@@ -73,9 +76,10 @@ Axes axes_from(std::string_view operation, nb::handle axis, const ConstView& x) 
 }
 
 double number_from(Argument argument, nb::handle given) {
-  double number = 0;
-  if (!nb::try_cast(given, number)) {
-    fail<DTypeError>(argument.operation, ": ", argument.name, " is ", nb::repr(given).c_str(),
+  const double number = enter_python(PyFloat_AsDouble, given.ptr());
+  if (number == -1 && PyErr_Occurred() != nullptr) {
+    PyErr_Clear();
+    fail<DTypeError>(argument.operation, ": ", argument.name, " is ", repr_of(given),
                      "; expected a number");
   }
   return number;
@@ -98,7 +102,7 @@ struct Call {
         x(arrays.input({operation, "x"}, array)),
         axes(axes_from(operation, axis, x)),
         reduced(resolve_axes(operation, axes, x.shape)),
-        keepdims(static_cast<bool>(nb::bool_(keep))),
+        keepdims(truth(enter_python(PyObject_IsTrue, keep.ptr()))),
         shape(shape_after(x.shape, reduced, keepdims)) {}
 
   // As NumPy's, the result lies in memory in the input's order.

@@ -37,7 +37,7 @@ std::optional<DType> from_dlpack(nb::dlpack::dtype given) {
 }
 
 std::string dtype_name(nb::handle array) {
-  return nb::str(nb::handle(array.attr("dtype"))).c_str();
+  return str_of(checked(enter_python(PyObject_GetAttrString, array.ptr(), "dtype")));
 }
 
 View view_of(const nb::ndarray<>& array, DType dtype) {
@@ -76,7 +76,7 @@ GpuArrays::GpuArrays(int32_t device, uintptr_t stream, nb::callable to_dlpack, n
 }
 
 nb::ndarray<> GpuArrays::borrow(Argument argument, nb::handle array) {
-  auto borrowed = nb::cast<nb::ndarray<>>(to_dlpack_(array), /*convert=*/false);
+  auto borrowed = nb::cast<nb::ndarray<>>(call(to_dlpack_, array), /*convert=*/false);
   const int type = borrowed.device_type();
   const bool is_gpu = type == nb::device::cuda::value || type == nb::device::cuda_managed::value;
   if (!is_gpu || borrowed.device_id() != placement_.gpu) {
@@ -124,7 +124,7 @@ nb::object GpuArrays::empty_records(const Dims& shape, nb::handle /*x*/) {
 
 nb::object GpuArrays::allocate(const Dims& shape, nb::dlpack::dtype dtype, nb::handle name) const {
   const std::vector<size_t> extents(shape.begin(), shape.end());
-  if (!empty_.is_none()) return empty_(extents, name);
+  if (!empty_.is_none()) return call(empty_, extents, name);
 
   const cuda::DeviceScope scope(placement_.gpu);
   const int64_t bytes = std::max<int64_t>(element_count(shape) * (dtype.bits / 8), 1);
@@ -136,7 +136,7 @@ nb::object GpuArrays::allocate(const Dims& shape, nb::dlpack::dtype dtype, nb::h
 }
 
 void GpuArrays::synchronize() const {
-  const nb::gil_scoped_release released;
+  const ReleasedGil released;
   const cuda::DeviceScope scope(placement_.gpu);
   cuda::synchronize(placement_.stream);
 }

@@ -1,7 +1,9 @@
 #include <nanobind/stl/string_view.h>
 
+#include "api/axis_out_of_range.h"
 #include "axfold/axfold.h"
 #include "functions.h"
+#include "interpreter.h"
 #include "numpy_arrays.h"
 #include "runtime.h"
 
@@ -10,10 +12,11 @@ namespace {
 namespace nb = nanobind;
 
 void translate_error(const std::exception_ptr& thrown, void* axis_error) {
+  auto* const type = static_cast<PyObject*>(axis_error);
   try {
     std::rethrow_exception(thrown);
-  } catch (const axfold::AxisError& error) {
-    PyErr_SetString(static_cast<PyObject*>(axis_error), error.what());
+  } catch (const axfold::AxisOutOfRange& error) {
+    PyErr_SetObject(type, axfold::python::call(type, error.what(), error.axis, error.rank).ptr());
   } catch (const axfold::ValueError& error) {
     PyErr_SetString(PyExc_ValueError, error.what());
   } catch (const axfold::DTypeError& error) {
@@ -24,8 +27,10 @@ void translate_error(const std::exception_ptr& thrown, void* axis_error) {
 }  // namespace
 
 NB_MODULE(_native, module) {
+  // A daemon thread keeps its objects beyond exit, so a report would often be false: -X dev has it.
+  nb::set_leak_warnings(nb::cast<bool>(nb::module_::import_("sys").attr("flags").attr("dev_mode")));
   axfold::python::import_numpy();
-  nb::object axis_error = nb::module_::import_("numpy.exceptions").attr("AxisError");
+  nb::object axis_error = nb::module_::import_("axfold._errors").attr("AxisError");
   nb::register_exception_translator(translate_error, axis_error.release().ptr());
 
   module.def("set_num_threads", axfold::set_num_threads);

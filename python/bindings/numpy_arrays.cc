@@ -17,11 +17,11 @@ PyArray_Descr* as_descr(nb::handle dtype) { return reinterpret_cast<PyArray_Desc
 nb::handle dtype_of_array(nb::handle array) {
   return reinterpret_cast<PyObject*>(PyArray_DESCR(as_array(array)));
 }
-std::string printed(nb::handle object) { return nb::str(object).c_str(); }
 
-nb::object checked(void* result) {
-  if (result == nullptr) throw nb::python_error();
-  return nb::steal(static_cast<PyObject*>(result));
+bool has_mask(nb::handle array) {
+  const nb::object mask = nb::steal(enter_python(PyObject_GetAttrString, array.ptr(), "_mask"));
+  PyErr_Clear();
+  return mask.is_valid();
 }
 
 DType sized(DType one_byte, int64_t bytes) {
@@ -29,8 +29,7 @@ DType sized(DType one_byte, int64_t bytes) {
 }
 
 PyArrayObject* checked_array(Argument argument, nb::handle array) {
-  if (!PyArray_CheckExact(array.ptr()) &&
-      (!PyArray_Check(array.ptr()) || nb::hasattr(array, "_mask"))) {
+  if (!PyArray_CheckExact(array.ptr()) && (!PyArray_Check(array.ptr()) || has_mask(array))) {
     fail<DTypeError>(argument.operation, ": ", argument.name, " is of type ",
                      nb::inst_name(array).c_str(), "; expected a numpy.ndarray with no mask");
   }
@@ -105,7 +104,7 @@ class NumPyArrays final : public Arrays {
     PyArrayObject* const array = checked_array(argument, object);
     if (PyDataType_REFCHK(PyArray_DESCR(array))) {
       fail<DTypeError>(argument.operation, ": ", argument.name, " has dtype ",
-                       printed(dtype_of_array(object)),
+                       str_of(dtype_of_array(object)),
                        "; expected a fixed-size dtype that holds no Python objects");
     }
     const int64_t bytes = PyArray_ITEMSIZE(array);
@@ -117,8 +116,8 @@ class NumPyArrays final : public Arrays {
     const nb::handle dtype = dtype_of_array(array);
     const nb::handle wanted = dtype_of_array(x);
     if (!dtype.is(wanted) && !dtype.equal(wanted)) {
-      fail<DTypeError>(argument.operation, ": ", argument.name, " has dtype ", printed(dtype),
-                       "; expected ", printed(wanted));
+      fail<DTypeError>(argument.operation, ": ", argument.name, " has dtype ", str_of(dtype),
+                       "; expected ", str_of(wanted));
     }
     return input_records(argument, array);
   }
@@ -152,9 +151,9 @@ Arrays& numpy_arrays() {
 
 nb::object numpy_dtype(std::string_view operation, nb::handle description) {
   PyArray_Descr* descr = nullptr;
-  if (PyArray_DescrConverter(description.ptr(), &descr) == NPY_FAIL) {
+  if (enter_python(PyArray_DescrConverter, description.ptr(), &descr) == NPY_FAIL) {
     PyErr_Clear();
-    fail<DTypeError>(operation, ": dtype is ", nb::repr(description).c_str(),
+    fail<DTypeError>(operation, ": dtype is ", repr_of(description),
                      "; expected a NumPy dtype, or the name of one");
   }
   return checked(descr);
@@ -171,7 +170,7 @@ DType dtype_from(Argument argument, nb::handle numpy_dtype) {
     return sized(PyTypeNum_ISSIGNED(type) ? DType::kInt8 : DType::kUint8, PyDataType_ELSIZE(descr));
   }
   if (std::string_view(descr->typeobj->tp_name).ends_with("bfloat16")) return DType::kBFloat16;
-  refuse_dtype(argument, printed(numpy_dtype));
+  refuse_dtype(argument, str_of(numpy_dtype));
 }
 
 }  // namespace axfold::python

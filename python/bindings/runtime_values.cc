@@ -7,7 +7,9 @@
 
 #include "api/copy.h"
 #include "cuda/device.h"
+#include "from_python.h"
 #include "numpy_arrays.h"
+#include "stack.h"
 
 namespace axfold::python {
 namespace {
@@ -24,11 +26,13 @@ std::string to_string(nb::handle value) {
 
 Strings to_strings(nb::handle values) {
   Strings strings;
-  for (const nb::handle value : values) strings.push_back(to_string(value));
+  for_each_item(values, [&](nb::handle value) { strings.push_back(to_string(value)); });
   return strings;
 }
 
-nb::bytes from_string(const std::string& string) { return nb::bytes(string.data(), string.size()); }
+nb::object from_string(const std::string& string) {
+  return checked(PyBytes_FromStringAndSize(string.data(), std::ssize(string)));
+}
 
 nb::list from_strings(std::span<const std::string> strings) {
   nb::list list;
@@ -44,13 +48,13 @@ nb::object from_tensor(const graph::Tensor& tensor) {
   const ConstView values = tensor.view();
   nb::object array = numpy_arrays().empty(values.dtype, values.shape, {}, {}, {});
   const View target = numpy_arrays().output({"fetch", "the result"}, array);
-  if (const graph::Placement& placement = tensor.placement(); placement.is_gpu()) {
+  with_enough_stack([&] {
+    const graph::Placement& placement = tensor.placement();
+    if (!placement.is_gpu()) return copy(values, target);
     const cuda::DeviceScope scope(placement.gpu);
     cuda::transfer(target.data, values.data, tensor.size() * size_of(values.dtype),
                    placement.stream);
-  } else {
-    copy(values, target);
-  }
+  });
   return array;
 }
 
@@ -61,10 +65,10 @@ Value to_argument_value(nb::handle value) {
   const bool is_list = nb::isinstance<nb::list>(value);
   const nb::object item = is_list ? nb::object(value[0]) : nb::borrow(value);
   if (nb::isinstance<nb::int_>(item)) {
-    return is_list ? Value(nb::cast<Ints>(value)) : Value(nb::cast<int64_t>(value));
+    return is_list ? Value(from_python<Ints>(value)) : Value(nb::cast<int64_t>(value));
   }
   if (nb::isinstance<nb::float_>(item)) {
-    return is_list ? Value(nb::cast<Floats>(value)) : Value(nb::cast<double>(value));
+    return is_list ? Value(from_python<Floats>(value)) : Value(nb::cast<double>(value));
   }
   if (nb::isinstance<nb::bytes>(item)) {
     return is_list ? Value(to_strings(value)) : Value(to_string(value));
@@ -89,12 +93,18 @@ nb::object from_argument_value(const Value& value) {
   return std::visit(convert, value);
 }
 
-graph::Blob to_blob(nb::handle value) {
+graph::Blob to_blob(nb::handle value, const graph::Placement& placement) {
   if (nb::isinstance<nb::bytes>(value)) return to_string(value);
   if (nb::isinstance<nb::tuple>(value)) {
-    return graph::Tensor(Dims(nb::cast<Ints>(value[0])), to_strings(nb::object(value[1])));
+    return graph::Tensor(Dims(from_python<Ints>(value[0])), to_strings(value[1]));
   }
-  return graph::Tensor(numpy_arrays().input({"feed", "the value"}, value));
+  const ConstView values = numpy_arrays().input({"feed", "the value"}, value);
+  graph::Tensor tensor;
+  with_enough_stack([&] {
+    tensor = graph::Tensor(values);
+    if (placement.is_gpu()) tensor = tensor.copied_to(placement);
+  });
+  return tensor;
 }
 
 nb::object from_blob(const graph::Blob& blob) {

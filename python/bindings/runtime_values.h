@@ -16,7 +16,7 @@ graph::Argument::Value to_argument_value(nanobind::handle value);
 nanobind::object from_argument_value(const graph::Argument::Value& value);
 
 // None if unfilled, bytes, an array of numbers, or a shape and a flat list of bytes.
-graph::Blob to_blob(nanobind::handle value);
+graph::Blob to_blob(nanobind::handle value, const graph::Placement& placement);
 nanobind::object from_blob(const graph::Blob& blob);
 
 using TypePair = std::pair<uint8_t, graph::Ints>;  // a DataType and a shape

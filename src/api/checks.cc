@@ -2,10 +2,22 @@
 
 #include <algorithm>
 
+#include "api/axis_out_of_range.h"
 #include "tensor/layout.h"
 #include "tensor/text.h"
 
 namespace axfold {
+namespace {
+
+[[noreturn, gnu::noinline, gnu::cold]] void refuse_axis(std::string_view operation, int64_t axis,
+                                                        const Dims& shape) {
+  const int rank = shape.size();
+  throw AxisOutOfRange(text(operation, ": axis ", axis, " is out of range for shape ", shape,
+                            "; expected ", rank == 0 ? "no axis" : text(-rank, "..", rank - 1)),
+                       axis, rank);
+}
+
+}  // namespace
 
 void check_layout(std::string_view operation, std::string_view name, const ConstView& view) {
   if (static_cast<int>(view.dtype) >= kDTypeCount) {
@@ -60,10 +72,7 @@ void check_writable(std::string_view operation, std::string_view name, const Vie
 
 int resolve_axis(std::string_view operation, int64_t axis, const Dims& shape) {
   const int rank = shape.size();
-  if (axis < -rank || axis >= rank) {
-    fail<AxisError>(operation, ": axis ", axis, " is out of range for shape ", shape, "; expected ",
-                    rank == 0 ? "no axis" : text(-rank, "..", rank - 1));
-  }
+  if (axis < -rank || axis >= rank) refuse_axis(operation, axis, shape);
   return static_cast<int>(axis < 0 ? axis + rank : axis);
 }
 

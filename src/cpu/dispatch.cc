@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstdlib>
-#include <vector>
 
+#include "cpu/strict_math.h"
+#include "cpu/x86_level.h"
 #include "tensor/text.h"
 
 namespace axfold::cpu {
@@ -20,31 +22,23 @@ namespace {
 
 constexpr std::array<std::string_view, 4> kBestFirst = {"avx512", "avx2", "neon", "baseline"};
 
-std::vector<Target> detect_targets() {
-  std::vector<Target> targets;
-#define AXFOLD_CPU_HAS(feature) __builtin_cpu_supports(feature)
+constexpr Target kCompiled[] = {
 #ifdef AXFOLD_HAS_AVX512
-  if (AXFOLD_CPU_HAS("avx512vl") && AXFOLD_CPU_HAS("avx512bw") && AXFOLD_CPU_HAS("avx512dq")) {
-    targets.push_back({"avx512", &avx512::kKernels});
-  }
+    {"avx512", &avx512::kKernels, 4},
 #endif
 #ifdef AXFOLD_HAS_AVX2
-  if (AXFOLD_CPU_HAS("avx2") && AXFOLD_CPU_HAS("fma") && AXFOLD_CPU_HAS("bmi2")) {
-    targets.push_back({"avx2", &avx2::kKernels});
-  }
+    {"avx2", &avx2::kKernels, 3},
 #endif
 #ifdef AXFOLD_HAS_NEON
-  targets.push_back({"neon", &neon::kKernels});
+    {"neon", &neon::kKernels, 0},
 #endif
 #ifdef AXFOLD_HAS_BASELINE
-  if (AXFOLD_CPU_HAS("sse4.2")) targets.push_back({"baseline", &baseline::kKernels});
+    {"baseline", &baseline::kKernels, 2},
 #endif
-#undef AXFOLD_CPU_HAS
-  return targets;
-}
+};
 
 // The best usable target that is no better than the one asked for, or else the least.
-Target choose_target() {
+const Target& choose_target() {
   const std::span<const Target> targets = usable_targets();
   if (targets.empty()) fail<Error>("axfold: this build has no kernels that this processor can run");
   const char* const asked = std::getenv("AXFOLD_CPU_TARGET");
@@ -59,20 +53,27 @@ Target choose_target() {
   return targets.back();
 }
 
-Target& chosen_target() {
-  static Target target = choose_target();
-  return target;
-}
+// Not a function's static, whose lock a forked child could inherit held.
+std::atomic<const Target*> chosen = nullptr;
 
 }  // namespace
 
 std::span<const Target> usable_targets() {
-  static const std::vector<Target> targets = detect_targets();
+  std::span<const Target> targets = kCompiled;
+#ifdef __x86_64__
+  const int level = x86_level(x86_features());
+  while (!targets.empty() && targets.front().x86_level > level) targets = targets.subspan(1);
+#endif
   return targets;
 }
 
-const Target& active_target() { return chosen_target(); }
+const Target& active_target() {
+  if (chosen == nullptr) chosen = &choose_target();
+  return *chosen;
+}
 
-void activate_target(const Target& target) { chosen_target() = target; }
+void activate_target(const Target& target) {
+  chosen = std::ranges::find(kCompiled, target.name, &Target::name);
+}
 
 }  // namespace axfold::cpu

@@ -11,6 +11,7 @@ namespace axfold::cpu {
 struct Target {
   std::string_view name;
   const Kernels* kernels;
+  int x86_level;  // of its -march in cmake/Kernels.cmake
 };
 
 // Those that were compiled and that this processor has, best first.

@@ -1,7 +1,6 @@
 #include "cpu/pool.h"
 
 #include <pthread.h>
-#include <sched.h>
 
 #include <algorithm>
 #include <array>
@@ -9,14 +8,20 @@
 #include <chrono>
 #include <cstdlib>
 #include <memory>
+#include <system_error>
 #include <thread>
 
+#include "cpu/cores.h"
+#include "cpu/quota.h"
 #include "plan/tuning.h"
 #include "tensor/buffer.h"
 #include "tensor/text.h"
 
 namespace axfold::cpu {
 namespace {
+
+// The process's default may be far less than the kernels need.
+constexpr size_t kLeastStackBytes = 1 << 20;
 
 void pause() {
 #ifdef __x86_64__
@@ -40,10 +45,31 @@ bool spin_until(const auto& done) {
   }
 }
 
-// One worker's mailbox. A job that it has not yet started can be taken back, so a call never waits
-// for a thread that is asleep or has no core.
+// A thread and its mailbox. A job that it has not yet started can be taken back, so a call never
+// waits for a thread that is asleep or has no core.
 class alignas(2 * kCacheLine) Worker {
  public:
+  Worker(int index, const cpu_set_t& cores) : index_(index) {
+    pthread_attr_t attributes;
+    size_t stack_bytes = 0;
+    pthread_attr_init(&attributes);
+    pthread_attr_getstacksize(&attributes, &stack_bytes);
+    pthread_attr_setstacksize(&attributes, std::max(stack_bytes, kLeastStackBytes));
+    const auto start = [](void* self) -> void* {
+      static_cast<Worker*>(self)->serve();
+      return nullptr;
+    };
+    const int error = pthread_create(&thread_, &attributes, start, this);
+    pthread_attr_destroy(&attributes);
+    if (error != 0) throw std::system_error(error, std::generic_category());
+    pthread_setaffinity_np(thread_, sizeof cores, &cores);  // not those of whoever called first
+  }
+
+  ~Worker() {
+    post(nullptr, nullptr);
+    pthread_join(thread_, nullptr);
+  }
+
   void post(Executor::Job job, void* argument) {
     job_ = job;
     argument_ = argument;
@@ -57,25 +83,28 @@ class alignas(2 * kCacheLine) Worker {
     if (change(kRunning, kAwaited)) state_.wait(kAwaited);
   }
 
-  [[noreturn]] void serve(int index) {
+ private:
+  enum State : int { kIdle, kAsleep, kPosted, kRunning, kAwaited };
+
+  void serve() {
     for (;;) {
       if (!spin_until([&] { return state_.load(std::memory_order_relaxed) == kPosted; })) {
         if (change(kIdle, kAsleep)) state_.wait(kAsleep);
       } else if (change(kPosted, kRunning)) {
-        job_(argument_, index);
+        if (job_ == nullptr) return;
+        job_(argument_, index_);
         if (state_.exchange(kIdle) == kAwaited) state_.notify_one();
       }
     }
   }
-
- private:
-  enum State : int { kIdle, kAsleep, kPosted, kRunning, kAwaited };
 
   bool change(int from, int to) { return state_.compare_exchange_strong(from, to); }
 
   std::atomic<int> state_ = kIdle;
   Executor::Job job_ = nullptr;
   void* argument_ = nullptr;
+  int index_;
+  pthread_t thread_{};
 };
 
 class Pool final : public Executor {
@@ -94,13 +123,19 @@ class Pool final : public Executor {
     if (owns) busy_.store(false, std::memory_order_release);
   }
 
+  // Ends the threads for good, unless a call has them. Later calls find the pool busy.
+  void close() {
+    if (busy_.exchange(true, std::memory_order_acquire)) return;
+    while (threads_ > 1) workers_[--threads_].reset();
+  }
+
  private:
   // Returns how many threads there are to use, the caller's included.
   int hire(int wanted) {
+    if (wanted <= threads_) return wanted;
     try {
-      for (; threads_ < wanted; ++threads_) {
-        workers_[threads_] = std::make_unique<Worker>();
-        std::thread(&Worker::serve, workers_[threads_].get(), threads_).detach();
+      for (const cpu_set_t cores = usable_cores(); threads_ < wanted; ++threads_) {
+        workers_[threads_] = std::make_unique<Worker>(threads_, cores);
       }
       return wanted;
     } catch (const std::exception&) {  // out of threads or memory: fewer give the same result
@@ -110,10 +145,10 @@ class Pool final : public Executor {
 
   std::atomic<bool> busy_ = false;
   int threads_ = 1;
-  std::array<std::unique_ptr<Worker>, kMostThreads> workers_;
+  std::array<std::unique_ptr<Worker>, kMostThreads> workers_{};
 };
 
-int default_size() {
+int find_default_size() {
   if (const char* const own = std::getenv("AXFOLD_NUM_THREADS"); own != nullptr && *own != 0) {
     char* end = nullptr;
     const int64_t count = std::strtoll(own, &end, 10);
@@ -127,31 +162,38 @@ int default_size() {
     const int64_t count = std::strtoll(shared, nullptr, 10);
     if (count > 0) return static_cast<int>(std::min<int64_t>(count, kMostThreads));
   }
-#ifdef __linux__
-  if (cpu_set_t cores; sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
-#endif
-  return std::clamp(static_cast<int>(std::thread::hardware_concurrency()), 1, kMostThreads);
+  const cpu_set_t cores = usable_cores();
+  int count = CPU_COUNT(&cores);
+  if (count == 0) count = static_cast<int>(std::thread::hardware_concurrency());
+  return std::clamp(std::min(count, quota_in_cores().value_or(count)), 1, kMostThreads);
 }
 
+// 0 until they are known.
 std::atomic<int> chosen_size = 0;
+std::atomic<int> default_size = 0;
 
-// Never destroyed, since its threads outlive main(). A child has none of them, so it starts over.
-alignas(Pool) std::byte pool_storage[sizeof(Pool)];
+// The threads must end before dlclose unmaps their code. But the same destructors run at exit, when
+// another thread may be in mid-call, so the pool is closed and never destroyed.
+constinit union Storage {
+  constexpr Storage() : pool() {}
+  ~Storage() { pool.close(); }
+  Pool pool;
+} storage;
+
+// A child has none of the threads, and may be given other cores.
+[[maybe_unused]] const int kForkHandler = pthread_atfork(nullptr, nullptr, [] {
+  new (&storage.pool) Pool;
+  default_size = 0;
+});
 
 }  // namespace
 
-Executor& pool() {
-  static Pool* const instance = [] {
-    pthread_atfork(nullptr, nullptr, [] { new (pool_storage) Pool; });
-    return new (pool_storage) Pool;
-  }();
-  return *instance;
-}
+Executor& pool() { return storage.pool; }
 
 int pool_size() {
-  int size = chosen_size.load(std::memory_order_relaxed);
-  if (size == 0) chosen_size.compare_exchange_strong(size, default_size());
-  return chosen_size.load(std::memory_order_relaxed);
+  if (const int chosen = chosen_size; chosen != 0) return chosen;
+  if (default_size == 0) default_size = find_default_size();
+  return default_size;
 }
 
 void resize_pool(int threads) { chosen_size = threads; }

@@ -8,7 +8,7 @@ namespace axfold::cpu {
 inline constexpr int kMostThreads = 1024;
 
 // It serves one call at a time; a call that finds it busy runs on its own thread alone.
-// A forked child starts a new one.
+// A forked child starts a new one, and its threads end when the library is unloaded.
 Executor& pool();
 
 int pool_size();

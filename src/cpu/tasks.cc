@@ -6,12 +6,11 @@
 #include <utility>
 
 #include "cpu/dispatch.h"
+#include "cpu/spare_buffer.h"
 #include "tensor/text.h"
 
 namespace axfold::cpu {
 namespace {
-
-thread_local Buffer thread_scratch;
 
 // Rounding and flush-to-zero are set per thread, so a worker borrows the caller's for its share.
 #ifdef __x86_64__
@@ -72,9 +71,9 @@ class Shares {
 Scratch::Scratch(const Context& context, int64_t bytes) {
   if (bytes == 0) return;
   if (context.scratch.empty()) {
-    borrowed_ = std::exchange(thread_scratch, {});
-    if (borrowed_.size() < bytes) borrowed_ = Buffer(bytes);
-    data_ = borrowed_.data();
+    borrowed_ = take_spare_buffer();
+    if (!borrowed_ || borrowed_->size() < bytes) borrowed_ = std::make_unique<Buffer>(bytes);
+    data_ = borrowed_->data();
     return;
   }
   void* start = context.scratch.data();
@@ -86,7 +85,7 @@ Scratch::Scratch(const Context& context, int64_t bytes) {
 }
 
 Scratch::~Scratch() {
-  if (borrowed_.data() != nullptr) thread_scratch = std::move(borrowed_);
+  if (borrowed_) keep_spare_buffer(std::move(borrowed_));
 }
 
 void share_tasks(const Context& context, int workers, int64_t tasks, TaskBody body,

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 
 #include "axfold/context.h"
 #include "cpu/pool.h"
@@ -33,7 +34,7 @@ class Scratch {
   std::byte* data() const { return data_; }
 
  private:
-  Buffer borrowed_;
+  std::unique_ptr<Buffer> borrowed_;
   std::byte* data_ = nullptr;
 };
 

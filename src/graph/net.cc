@@ -31,6 +31,8 @@ void check_wiring(const NetDef& net, const Workspace& workspace) {
   }
 }
 
+}  // namespace
+
 std::vector<Runner> checked_runners(const NetDef& net, const Workspace& workspace) {
   std::vector<Runner> runners;
   runners.reserve(net.operators.size());
@@ -40,8 +42,6 @@ std::vector<Runner> checked_runners(const NetDef& net, const Workspace& workspac
   check_wiring(net, workspace);
   return runners;
 }
-
-}  // namespace
 
 void run_once(const OperatorDef& def, Workspace& workspace, const Context& context) {
   Runner(def, {}).run(workspace, context);

@@ -1,5 +1,7 @@
 #include "axfold/graph/registry.h"
 
+#include <atomic>
+
 #include "graph/operators/families.h"
 #include "graph/text.h"
 
@@ -13,9 +15,15 @@ Registry::Registry() {
   }
 }
 
+// Never destroyed, since a thread may run a net as the process exits. Made without a static's lock,
+// which a forked child could inherit held.
 Registry& Registry::global() {
-  static Registry registry;
-  return registry;
+  static std::atomic<Registry*> registry = nullptr;
+  if (registry == nullptr) {
+    auto* const made = new Registry;
+    if (Registry* none = nullptr; !registry.compare_exchange_strong(none, made)) delete made;
+  }
+  return *registry;
 }
 
 void Registry::add(Schema schema, Kernel cpu_kernel) {

@@ -60,4 +60,7 @@ class Runner {
   std::list<Tensor> brought_;  // copies, for one run, of inputs on other devices
 };
 
+// Checks every operator, and that each input will exist. `net` must outlive the runners.
+std::vector<Runner> checked_runners(const NetDef& net, const Workspace& workspace);
+
 }  // namespace axfold::graph

@@ -79,6 +79,71 @@ def test_the_default_count(run_python, variables, expected):
     assert run_python(code, **variables) == str(expected)
 
 
+CORES = sorted(os.sched_getaffinity(0))
+needs_two_cores = pytest.mark.skipif(len(CORES) < 2, reason="one core cannot be narrowed")
+
+# Prints the default count, and the cores of the worker that a first call starts.
+FIRST_CALL = """
+import ctypes, os, threading
+
+def first_call():
+    count, before = axfold.get_num_threads(), set(os.listdir("/proc/self/task"))
+    axfold.set_num_threads(2)
+    axfold.sum(np.ones((16, 300_007), np.float32))
+    [worker] = set(os.listdir("/proc/self/task")) - before
+    print(count, sorted(os.sched_getaffinity(int(worker))))
+"""
+
+
+@pytest.fixture
+def unpinned_count(run_python):
+    return run_python("print(axfold.get_num_threads())")
+
+
+@needs_two_cores
+def test_a_first_call_from_a_pinned_thread(run_python, unpinned_count):
+    code = f"""
+def pinned():
+    os.sched_setaffinity(0, {CORES[:1]})
+    first_call()
+
+threading.Thread(target=pinned).start()
+"""
+    assert run_python(FIRST_CALL + code) == f"{unpinned_count} {CORES}"
+
+
+@needs_two_cores
+@pytest.mark.parametrize("allowed", [CORES, CORES[-1:]], ids=["free", "taskset"])
+def test_openmp_has_bound_the_main_thread(run_python, unpinned_count, allowed):
+    code = f"""
+os.sched_setaffinity(0, {allowed})
+ctypes.CDLL("libgomp.so.1")
+assert len(os.sched_getaffinity(0)) == 1
+first_call()
+"""
+    count = min(int(unpinned_count), len(allowed))
+    assert run_python(FIRST_CALL + code, OMP_PROC_BIND="true") == f"{count} {allowed}"
+
+
+@needs_two_cores
+@pytest.mark.parametrize(
+    ("setting", "expected"),
+    [("pass", "1"), ("ctypes.CDLL('libgomp.so.1')", "1"), ("axfold.set_num_threads(3)", "3")],
+)
+def test_a_forked_child_that_pins_itself(run_python, setting, expected):
+    code = f"""
+        import ctypes, os
+        {setting}
+        axfold.sum(np.ones(3))
+        if os.fork() == 0:
+            os.sched_setaffinity(0, {CORES[:1]})
+            print(axfold.get_num_threads(), flush=True)
+            os._exit(0)
+        os.wait()
+    """
+    assert run_python(code, OMP_PROC_BIND="true") == expected
+
+
 @pytest.mark.parametrize("text", ["0", "2x", "5000"])
 def test_a_bad_default_count(run_python, text):
     code = """

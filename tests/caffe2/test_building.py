@@ -9,6 +9,7 @@ import pytest
 
 from caffe2.proto import caffe2_pb2
 from caffe2.python import core, scope, utils, workspace
+from caffe2.python._blob_index import BlobIndex
 
 
 def test_create_operator():
@@ -155,3 +156,45 @@ def test_messages_are_real_ones():
     names = {name: value for name, value in vars(core.DataType).items() if name.isupper()}
     assert names == dict(caffe2_pb2.TensorProto.DataType.items())
     assert (caffe2_pb2.HIP, caffe2_pb2.PROTO_MLC, caffe2_pb2.TensorProto().data_type) == (6, 10, 1)
+
+
+def test_edits_through_a_kept_message_are_seen():
+    net = core.Net("kept")
+    net.Copy("x", "y")
+    message = net.Proto()
+    assert net.UsesBlob("x")
+    message.op[0].input[0] = "z"
+    del message.external_input[:]
+    assert (net.UsesBlob("x"), net.UsesBlob("z")) == (False, True)
+
+
+def test_a_question_reads_only_what_was_added_since_the_last():
+    class Counted:
+        """Stands for the message, and counts the items that are read from it."""
+
+        reads = 0
+
+        def __getattr__(self, field):
+            return Items(getattr(message, field))
+
+    class Items:
+        def __init__(self, items):
+            self.items, self.append, self.extend = items, items.append, items.extend
+
+        def __len__(self):
+            return len(self.items)
+
+        def __getitem__(self, index):
+            Counted.reads += len(self.items[index]) if isinstance(index, slice) else 1
+            return self.items[index]
+
+    net, names = core.Net("linear"), [f"x{i}" for i in range(200)]
+    message, net._net = net._net, Counted()
+    net._index = BlobIndex(net._net)
+    for name in names:
+        assert not net.UsesBlob(name)
+        net.AddExternalOutput(net.AddExternalInput(name).Copy([], name + "_copy"))
+        net.AppendNet(caffe2_pb2.NetDef(external_output=[name]))
+    assert Counted.reads <= 5 * len(names)
+    with pytest.raises(AssertionError, match="'new' already"):
+        core.Net("repeat").AddExternalInputs("new", "other", "new")

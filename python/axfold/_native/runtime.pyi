@@ -1,4 +1,4 @@
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
@@ -32,7 +32,7 @@ class NetDef:
     def __init__(
         self,
         name: str,
-        operators: Sequence[OperatorDef],
+        operators: Iterable[OperatorDef],
         external_inputs: Sequence[str],
         external_outputs: Sequence[str],
         /,
@@ -70,7 +70,7 @@ class Net:
 def operator_types() -> list[str]: ...
 def find_schema(type: str, /) -> Schema | None: ...
 def infer_types(
-    operators: Sequence[OperatorDef], types: Mapping[str, _TensorType], start: Workspace, /
+    operators: Sequence[OperatorDef], types: dict[str, _TensorType], start: Workspace, /
 ) -> tuple[dict[str, _TensorType], list[tuple[list[_TensorType], str]]]: ...
 def gradient_of(forward: OperatorDef, output_gradients: Sequence[str], /) -> _Gradient: ...
 def backward_pass(

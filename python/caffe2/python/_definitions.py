@@ -86,5 +86,5 @@ def native_net(net: NetDef) -> runtime.NetDef:
         raise RuntimeError(f"net {net.name!r} has type {net.type!r}; expected one of {valid}")
     inputs, outputs = net.external_input[:], net.external_output[:]
     _check_text(f"net {net.name!r}", [net.name, *inputs, *outputs])
-    operators = [native_operator(op, device=net.device_option) for op in net.op]
+    operators = (native_operator(op, device=net.device_option) for op in net.op)
     return runtime.NetDef(net.name, operators, inputs, outputs)

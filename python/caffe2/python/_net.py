@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import copy
 import functools
-import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from caffe2.proto.caffe2_pb2 import NetDef
+from caffe2.python._blob_index import BlobIndex
+from caffe2.python._constants import fill_for
 from caffe2.python._definitions import NetLike, as_net_def
 from caffe2.python._gradients import IR, GradientMap, Seeds
 from caffe2.python._operators import (
@@ -32,36 +32,19 @@ class _UniqueNames:
 
     def __init__(self, suffix: str, first: int) -> None:
         self._suffix, self._first = suffix, first
-        self._given: set[str] = set()
+        self._given: dict[str, object] = {}
         self._counts: Counter[str] = Counter()
 
-    def take(self, base: str, in_use: Callable[[str], bool] | None = None) -> str:
-        name = base
-        while name in self._given or (in_use is not None and in_use(name)):
+    def take(self, base: str, in_use: Callable[[str], bool] = lambda name: False) -> str:
+        # `setdefault` is atomic, so threads need no lock, which a forked child could inherit held.
+        name, claim = base, object()
+        while in_use(name) or self._given.setdefault(name, claim) is not claim:
             name = f"{base}{self._suffix}{self._first + self._counts[base]}"
             self._counts[base] += 1
-        self._given.add(name)
         return name
 
 
-class _DefinedBlobs:
-    """What a growing net declares or produces, found without reading it all for each question."""
-
-    def __init__(self, net: NetDef) -> None:
-        self._net = net
-        self._names: set[str] = set()
-        self._inputs_read = self._operators_read = 0
-
-    def __contains__(self, name: str) -> bool:
-        self._names.update(self._net.external_input[self._inputs_read :])
-        for op in self._net.op[self._operators_read :]:
-            self._names.update(op.output)
-        self._inputs_read, self._operators_read = len(self._net.external_input), len(self._net.op)
-        return name in self._names
-
-
 _net_names = _UniqueNames("_", 1)
-_net_names_lock = threading.Lock()
 
 
 class Net:
@@ -72,9 +55,9 @@ class Net:
             self._net = NetDef(name=name_or_proto)
         else:
             self._net = copy.deepcopy(as_net_def(name_or_proto))
-        with _net_names_lock:
-            self._net.name = _net_names.take(self._net.name or "net")
-        self._defined = _DefinedBlobs(self._net)
+        self._net.name = _net_names.take(self._net.name or "net")
+        self._index = BlobIndex(self._net)
+        self._is_lent = False
         self._blob_names = _UniqueNames("_auto_", 0)
         self._output_names: dict[tuple[str, str], _UniqueNames] = {}
         self._unnamed_count = 0
@@ -87,8 +70,12 @@ class Net:
 
     def Proto(self) -> NetDef:
         """The live message, which the caller may edit."""
-        self._defined = _DefinedBlobs(self._net)
+        self._index, self._is_lent = BlobIndex(self._net), True
         return self._net
+
+    def _current_index(self) -> BlobIndex:
+        """Sees even the edits of a caller who has kept the message."""
+        return BlobIndex(self._net) if self._is_lent else self._index
 
     def __getattr__(self, op_type: str) -> Callable[..., Any]:
         check_operator_attribute(op_type)
@@ -114,15 +101,15 @@ class Net:
 
     def _declare(self, inputs: Iterable[str]) -> None:
         for name in inputs:
-            if name not in self._defined:
+            if not self._index.defines(name):
                 self._net.external_input.append(name)
 
     def BlobIsDefined(self, b: BlobName) -> bool:
-        return name_of(b) in self._defined
+        return self._index.defines(name_of(b))
 
     def UsesBlob(self, b: BlobName) -> bool:
-        name = name_of(b)
-        return name in self._net.external_input or any(name in op.input for op in self._net.op)
+        name, index = name_of(b), self._current_index()
+        return name in index.declared or name in index.read
 
     def GetBlobRef(self, name: BlobName) -> BlobReference:
         if not self.BlobIsDefined(name):
@@ -143,7 +130,7 @@ class Net:
         scope, ending = ScopedName(""), "" if output_id is None else f":{output_id}"
         names = self._output_names.setdefault((scope, ending), _UniqueNames("_", 2))
         stem = names.take(
-            f"{self.Name()}/{prefix}", lambda name: scope + name + ending in self._defined
+            f"{self.Name()}/{prefix}", lambda name: self._index.defines(scope + name + ending)
         )
         return stem + ending
 
@@ -153,10 +140,8 @@ class Net:
 
     def AddExternalInputs(self, *inputs: BlobName) -> list[BlobReference]:
         names = [name_of(blob) for blob in inputs]
-        for index, name in enumerate(names):
-            if name in names[:index] or (
-                name in self._defined and name in self._net.external_input
-            ):
+        for name, count in Counter(names).items():
+            if count > 1 or (name in self._index.declared and name in self._net.external_input):
                 raise AssertionError(f"net {self.Name()!r} has external input {name!r} already")
         self._net.external_input.extend(names)
         return [BlobReference(name, self) for name in names]
@@ -194,20 +179,18 @@ class Net:
         net = copy.deepcopy(as_net_def(other))  # it may be this very net
         self._declare(net.external_input)
         self._net.op.extend(net.op)
-        listed = set(self._net.external_output)
-        self._net.external_output.extend(b for b in net.external_output if b not in listed)
+        listed = self._current_index().exported
+        self._net.external_output.extend([b for b in net.external_output if b not in listed])
         return self
 
     def Const(
         self, array: ArrayLike, blob_out: BlobName | None = None, dtype: DTypeLike | None = None
     ) -> BlobReference:
-        """Add an operator that makes this array: as int32, as int64, or else as float32."""
-        values = np.asarray(array, dtype)
-        fill = {"int32": "GivenTensorIntFill", "int64": "GivenTensorInt64Fill"}.get(
-            values.dtype.name, "GivenTensorFill"
-        )
-        if fill == "GivenTensorFill":
-            values = values.astype(np.float32)
+        """Add an operator that makes this array: as int32, as int64, or else as float32.
+
+        Unsigned integers that float32 would round become int64.
+        """
+        fill, values = fill_for(array, dtype)
         [output] = references(self.NextName(fill) if blob_out is None else blob_out)
         self._add_operator(fill, [], output, shape=values.shape, values=values)
         return BlobReference(output, self)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Iterator, Mapping
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from axfold._array_like import as_ndarray
 from axfold._native import runtime
 from caffe2.proto.caffe2_pb2 import (
     CPU,
@@ -53,9 +55,10 @@ def _to_native(value: object) -> Array | bytes | tuple[tuple[int, ...], list[byt
         raise RuntimeError(
             f"the value is a {type(value).__name__}; expected an array, a TensorProto or a string"
         )
-    if _tensors.data_type_of(value.dtype) == TensorProto.STRING:
-        return value.shape, [_tensors.to_bytes(string) for string in value.flat]
-    return value
+    array = value if type(value) is np.ndarray else as_ndarray("feed", value)
+    if _tensors.data_type_of(array.dtype) == TensorProto.STRING:
+        return array.shape, [_tensors.to_bytes(string) for string in array.flat]
+    return array
 
 
 class Tensor(NamedTuple):
@@ -128,10 +131,22 @@ class Net:
         self._native.run()
 
 
+class _Current:
+    """Weak, since a class may outlive the interpreter, and the blobs should not."""
+
+    reference: weakref.ref[Workspace]
+
+    def __get__(self, instance: object, owner: type) -> Workspace | None:
+        return self.reference()
+
+
+_current = _Current()
+
+
 class Workspace:
     """Blobs and created nets. A child sees its parent's blobs, and keeps new ones to itself."""
 
-    current: ClassVar[Workspace]
+    current = _current
 
     def __init__(self, parent: Workspace | None = None) -> None:
         self._native: runtime.Workspace = runtime.Workspace(parent._native if parent else None)

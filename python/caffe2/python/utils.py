@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from google.protobuf.message import Message
 
+from axfold._array_like import as_ndarray
 from caffe2.proto.caffe2_pb2 import Argument, NetDef, TensorProto
 from caffe2.python._tensors import Array, from_tensor_proto, to_tensor_proto
 
@@ -32,6 +33,7 @@ def _field_and_item(key: str, value: object) -> tuple[str, object]:
 def MakeArgument(key: str, value: object) -> Argument:
     """An `Argument` with `value` in the field for its type. Arrays are flattened."""
     if isinstance(value, np.ndarray):
+        value = as_ndarray(f"argument {key!r}", value)
         if value.dtype.kind in "fi":  # weights are too many to look at one by one
             field = _LIST_FIELDS[value.dtype.kind]
             return Argument(name=key, **{field: value.ravel().tolist()})
@@ -76,7 +78,8 @@ def _numbers(array: Array, caller: str) -> Array:
 
 
 def NumpyArrayToCaffe2Tensor(arr: Array, name: str | None = None) -> TensorProto:
-    tensor = to_tensor_proto(_numbers(arr, "NumpyArrayToCaffe2Tensor"))
+    caller = "NumpyArrayToCaffe2Tensor"
+    tensor = to_tensor_proto(_numbers(as_ndarray(caller, arr), caller))
     if name:
         tensor.name = name
     return tensor

@@ -1,6 +1,7 @@
 """Feeding, running and fetching, in the current workspace."""
 
 import time
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -12,6 +13,7 @@ from caffe2.python import _objects as C
 from caffe2.python import scope
 from caffe2.python._definitions import HoldsNetDef, NetLike, as_message, as_net_def, native_operator
 from caffe2.python._operators import BlobName, name_of
+from caffe2.python._turns import in_turn
 
 Workspace = C.Workspace
 
@@ -43,9 +45,18 @@ def RegisteredOperators() -> list[str]:
     return runtime.operator_types()
 
 
-_current_name = "default"
-Workspace.current = Workspace()
-_workspaces = {_current_name: Workspace.current}
+_current_name: str
+_current: C.Workspace
+_workspaces: dict[str, C.Workspace] = {}
+
+
+def _make_current(name: str, workspace: C.Workspace) -> None:
+    global _current_name, _current
+    _current_name, _current, _workspaces[name] = name, workspace, workspace
+    C._current.reference = weakref.ref(workspace)
+
+
+_make_current("default", Workspace())
 
 
 def CurrentWorkspace() -> str:
@@ -57,13 +68,10 @@ def Workspaces() -> list[str]:
 
 
 def SwitchWorkspace(name: str | bytes, create_if_missing: bool | None = None) -> None:
-    global _current_name
     name = name_of(name)
-    if name not in _workspaces:
-        if not create_if_missing:
-            raise RuntimeError(f"workspace {name!r} does not exist; pass create_if_missing=True")
-        _workspaces[name] = Workspace()
-    _current_name, Workspace.current = name, _workspaces[name]
+    if name not in _workspaces and not create_if_missing:
+        raise RuntimeError(f"workspace {name!r} does not exist; pass create_if_missing=True")
+    _make_current(name, _workspaces.get(name) or Workspace())
 
 
 @contextmanager
@@ -78,20 +86,20 @@ def WorkspaceGuard(name: str | bytes) -> Iterator[None]:
 
 def ResetWorkspace(root_folder: str | None = None) -> bool:
     """Drop every blob and net of the current workspace."""
-    _workspaces[_current_name] = Workspace.current = Workspace()
+    _make_current(_current_name, Workspace())
     return True
 
 
 def Blobs() -> list[str]:
-    return Workspace.current._native.names()
+    return _current._native.names()
 
 
 def HasBlob(name: BlobName) -> bool:
-    return Workspace.current.has_blob(name)
+    return _current.has_blob(name)
 
 
 def CreateBlob(name: BlobName) -> bool:
-    Workspace.current.create_blob(name)
+    _current.create_blob(name)
     return True
 
 
@@ -99,11 +107,11 @@ def FeedBlob(name: BlobName, arr: object, device_option: DeviceOption | None = N
     """Copy in an array, a `TensorProto` or a string."""
     if device_option is None:
         device_option = scope.CurrentDeviceScope()
-    return Workspace.current.feed_blob(name, arr, device_option)
+    return _current.feed_blob(name, arr, device_option)
 
 
 def FetchBlob(name: BlobName) -> Any:
-    return Workspace.current.fetch_blob(name)
+    return _current.fetch_blob(name)
 
 
 def FetchBlobs(names: Iterable[BlobName]) -> list[Any]:
@@ -111,11 +119,11 @@ def FetchBlobs(names: Iterable[BlobName]) -> list[Any]:
 
 
 def SerializeBlob(name: BlobName) -> bytes:
-    return C.Blob(Workspace.current, name_of(name)).serialize(name)
+    return C.Blob(_current, name_of(name)).serialize(name)
 
 
 def DeserializeBlob(name: BlobName, data: bytes) -> None:
-    C.Blob(Workspace.current, name_of(name)).deserialize(data)
+    C.Blob(_current, name_of(name)).deserialize(data)
 
 
 class _BlobValues:
@@ -141,7 +149,7 @@ blobs = _BlobValues()
 
 
 def RunOperatorOnce(op: OperatorDef | bytes) -> bool:
-    Workspace.current.run(as_message(OperatorDef, op))
+    _current.run(as_message(OperatorDef, op))
     return True
 
 
@@ -150,7 +158,7 @@ def RunOperatorsOnce(ops: Iterable[OperatorDef | bytes]) -> bool:
 
 
 def RunNetOnce(net: NetLike) -> bool:
-    Workspace.current.run(as_net_def(net))
+    _current.run(as_net_def(net))
     return True
 
 
@@ -160,10 +168,10 @@ def CreateNet(
     """Check a net and keep it for `RunNet`. Its inputs must exist, or be among `input_blobs`."""
     created = [name for name in input_blobs or [] if not HasBlob(name) and CreateBlob(name)]
     try:
-        Workspace.current.create_net(net, overwrite)
+        _current.create_net(net, overwrite)
     except Exception:
         for name in created:
-            Workspace.current.remove_blob(name)
+            _current.remove_blob(name)
         raise
     return True
 
@@ -174,9 +182,9 @@ def GetNetName(net: BlobName | HoldsNetDef | NetDef) -> str:
 
 def _created_net(net: BlobName | HoldsNetDef | NetDef) -> C.Net:
     name = GetNetName(net)
-    if name not in Workspace.current.nets:
+    if name not in _current.nets:
         raise RuntimeError(f"net {name!r} does not exist; call CreateNet first")
-    return Workspace.current.nets[name]
+    return _current.nets[name]
 
 
 def RunNet(
@@ -230,7 +238,7 @@ def InferShapesAndTypes(
         name_of(blob): (data_types.get(name_of(blob), TensorProto.FLOAT), list(shape))
         for blob, shape in (blob_dimensions or {}).items()
     }
-    start = Workspace.current if blob_dimensions is None else Workspace()
+    start = _current if blob_dimensions is None else Workspace()
     operators = [native_operator(op) for net in nets for op in as_net_def(net).op]
     inferred, _ = runtime.infer_types(operators, given, start._native)
     shapes = {name: shape for name, (_, shape) in inferred.items()}
@@ -250,7 +258,10 @@ class Predictor:
         self._net = self._workspace.create_net(net)
 
     def run(self, inputs: Sequence[object] | Mapping[Any, object]) -> list[Any]:
-        """Feed the leading external inputs, or those named, and return the external outputs."""
+        """Feed the leading external inputs, or those named, and return the external outputs.
+
+        Threads take turns, and each gets the result of its own inputs.
+        """
         if not isinstance(inputs, Mapping):
             if len(inputs) > len(self._inputs):
                 raise RuntimeError(f"got {len(inputs)} inputs; the net takes {self._inputs}")
@@ -258,6 +269,9 @@ class Predictor:
         for name in inputs:
             if not self._workspace.has_blob(name):
                 raise RuntimeError(f"got input {name_of(name)!r}; the net takes {self._inputs}")
+        return in_turn("Predictor.run", self, partial(self._predict, inputs))
+
+    def _predict(self, inputs: Mapping[Any, object]) -> list[Any]:
         for name, value in inputs.items():
             self._workspace.feed_blob(name, value)
         self._net.run()
