@@ -11,7 +11,7 @@
 namespace axfold::python {
 namespace {
 
-// Enough for the deepest call of an optimized build; tests/core/stack_test.cc holds it to less.
+// Half as much again as the tests allow the deepest call of an optimized build.
 constexpr size_t kEnoughBytes = 192 << 10;
 
 uintptr_t find_stack_end() {

@@ -75,7 +75,8 @@ def test_every_function_on_a_small_stack(run_python, kibibytes):
                 results += [y, axfold._native.reduce_backward(name, x, axes, y, y, None, None)]
             square = np.arange(250_000.0).reshape(500, 500)
             results += [axfold.transpose(x), axfold.transpose(square, out=square)]
-            results += [axfold.equalization_scale(square, square), axfold.sum(square, 0, out=square[0])]
+            results += [axfold.equalization_scale(square, square)]
+            results += [axfold.sum(square, 0, out=square[0])]
             try:
                 axfold.nanargmax(np.full(3, np.nan))
             except ValueError:

@@ -210,7 +210,8 @@ def test_exit_is_quiet_while_daemon_threads_use_the_runtime(script):
         keep_calling(lambda: workspace.FetchBlob("x"))
         keep_calling(lambda: workspace.RunNet(net))
         keep_calling(lambda: workspace.RunNetOnce(net))
-        keep_calling(lambda: core.IR([core.CreateOperator("Slow", "x", "y")]).GetBackwardPass(["y"]))
+        slow = core.IR([core.CreateOperator("Slow", "x", "y")])
+        keep_calling(lambda: slow.GetBackwardPass(["y"]))
     """
     assert script(code) == "finalized"
 

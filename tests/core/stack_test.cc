@@ -29,20 +29,20 @@ void call_everything(DType dtype) {
 }
 
 TEST(Stack, NoCallNeedsMoreThanPromised) {
-  if (kSanitized) GTEST_SKIP() << "sanitizers enlarge frames";
+  if (!kIsReleaseBuild) GTEST_SKIP() << "other builds have larger frames";
   const WithThreads threads(2);
   EXPECT_TRUE(on_every_target([] {
     const int64_t bytes = stack_used_by([] {
       for (const DType dtype : {kFloat32, kFloat64}) call_everything(dtype);
     });
-    printf("STACK %ld\n", bytes);
     return AssertionResult(bytes <= kPromisedStackBytes) << bytes << " bytes";
   }));
 }
 
-TEST(Stack, WorkersHaveEnoughWhateverTheDefault) {
+// In a child, which has a new pool and keeps its default to itself.
+TEST(ForkedPool, WorkersHaveEnoughStackWhateverTheDefault) {
   if (kSanitized) GTEST_SKIP() << "sanitizers do not follow threads across fork";
-  const auto smallest_worker_is_roomy = [] {
+  const auto worker_has_enough = [] {
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, PTHREAD_STACK_MIN);
@@ -65,7 +65,7 @@ TEST(Stack, WorkersHaveEnoughWhateverTheDefault) {
   const pid_t child = fork();
   if (child == 0) {
     alarm(60);
-    _exit(smallest_worker_is_roomy() ? 0 : 1);
+    _exit(worker_has_enough() ? 0 : 1);
   }
   int status = -1;
   waitpid(child, &status, 0);

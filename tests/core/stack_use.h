@@ -14,6 +14,12 @@ namespace axfold::test {
 // What docs/cpp.md asks of a caller. python/bindings/stack.cc relies on it.
 inline constexpr int64_t kPromisedStackBytes = 128 << 10;
 
+#if defined(NDEBUG) && !defined(AXFOLD_SANITIZED)
+inline constexpr bool kIsReleaseBuild = true;
+#else
+inline constexpr bool kIsReleaseBuild = false;
+#endif
+
 // Runs `work` on a painted stack, and sees how far down the paint is gone.
 inline int64_t stack_used_by(std::function<void()> work) {
   constexpr uint8_t kPaint = 0xa5;

@@ -7,14 +7,11 @@ namespace axfold::graph {
 namespace {
 
 TEST(Stack, NoOperatorNeedsMoreThanPromised) {
-#ifdef AXFOLD_SANITIZED
-  GTEST_SKIP() << "sanitizers enlarge frames";
-#endif
+  if (!test::kIsReleaseBuild) GTEST_SKIP() << "other builds have larger frames";
   const auto runs = [](const OperatorDef& def, Generator& /*generator*/, Workspace& workspace) {
     return failure_of([&] { run_once(def, workspace); }) == "no error";
   };
   const int64_t bytes = test::stack_used_by([&] { try_every_operator(600, runs); });
-  printf("STACK %ld\n", bytes);
   EXPECT_LE(bytes, test::kPromisedStackBytes);
 }
 
