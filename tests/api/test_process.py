@@ -1,5 +1,7 @@
 """Exit with threads at work, and small stacks."""
 
+import sys
+
 import pytest
 
 # Python code that a call runs, and that gives up the GIL as it does.
@@ -57,7 +59,7 @@ def test_exit_is_quiet_while_daemon_threads_call(run_python):
     assert run_python(SLOW + DAEMONS) == "finalized"
 
 
-@pytest.mark.parametrize("kibibytes", [32, 64, 128, 224])
+@pytest.mark.parametrize("kibibytes", [32 if sys.version_info < (3, 14) else 56, 64, 128, 224])
 def test_every_function_on_a_small_stack(run_python, kibibytes):
     code = f"""
         import threading

@@ -258,6 +258,8 @@ def test_running_out_of_memory_in_a_conversion(script, call):
 
 @pytest.mark.parametrize("kibibytes", [32, 64, 128, 224])
 def test_a_net_and_its_gradient_on_a_small_stack(script, kibibytes):
+    if kibibytes < 128 and sys.version_info >= (3, 14):
+        pytest.skip("protobuf crashes as it frees a message near the end of such a stack")
     code = f"""
         from concurrent.futures import ThreadPoolExecutor
 
