@@ -1,5 +1,5 @@
 # Options that keep arithmetic as it is written. They follow a parent project's own on the command
-# line, so they undo -ffast-math, -Ofast and their parts. src/cpu/strict_math.h checks the outcome.
+# line, so they undo -ffast-math, -Ofast and their parts. src/reducers/strict_math.h checks the outcome.
 
 # A fused multiply-add would make the bits depend on the target. It is forbidden twice because
 # Clang's -fno-fast-math turns `fast` into `on`, and warns. SHELL keeps CMake from dropping repeats.

@@ -37,7 +37,7 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 AND NOT AXFOLD_SANITIZERS)
                     -DAXFOLD_HIGHWAY_INCLUDE_DIR=${AXFOLD_HIGHWAY_INCLUDE_DIR})
   foreach(flag Ofast ffinite-math-only funsafe-math-optimizations fno-signed-zeros)
     add_test(NAME refuses_${flag} COMMAND ${CMAKE_CXX_COMPILER} -${flag} -fsyntax-only -x c++
-                                          ${PROJECT_SOURCE_DIR}/src/cpu/strict_math.h)
+                                          ${PROJECT_SOURCE_DIR}/src/reducers/strict_math.h)
     set_tests_properties(refuses_${flag} PROPERTIES PASS_REGULAR_EXPRESSION "needs IEEE 754")
   endforeach()
 endif()

@@ -1,4 +1,3 @@
-#include <cmath>
 #include <optional>
 
 #include "api/checks.h"
@@ -74,7 +73,7 @@ bool is_all_normal(const ConstView& y, const Context& context) {
   T least;
   T greatest;
   minmax(y, Axes::all(), {&least, {}}, {&greatest, {}}, context);
-  return least > 0 && std::isnormal(least) && std::isnormal(greatest);
+  return least >= reducers::kLeastNormal<T> && greatest <= reducers::kHighest<T>;
 }
 
 // Whether no slice needs its y found anew. A GPU's cannot be looked at without waiting.

@@ -61,12 +61,9 @@ void check_shape(std::string_view operation, std::string_view name, const Dims& 
 
 void check_writable(std::string_view operation, std::string_view name, const View& view) {
   check_layout(operation, name, view);
-  for (int i = 0; i < view.rank(); ++i) {
-    if (view.shape[i] > 1 && std::abs(view.byte_strides[i]) < size_of(view.dtype) &&
-        element_count(view.shape) > 0) {
-      fail(operation, ": ", name, " has strides ", view.byte_strides,
-           ", which make its elements overlap; expected each to have a place of its own");
-    }
+  if (overlaps_itself(view)) {
+    fail(operation, ": ", name, " has strides ", view.byte_strides,
+         ", which make its elements overlap; expected each to have a place of its own");
   }
 }
 

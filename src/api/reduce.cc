@@ -1,7 +1,5 @@
 #include "axfold/reduce.h"
 
-#include <cmath>
-
 #include "api/checks.h"
 #include "api/prepared_reduction.h"
 #include "tensor/text.h"
@@ -30,7 +28,7 @@ PreparedReduction prepare(Reduction reduction, const ConstView& x, const Axes& a
                           const View& out, const ReduceOptions& options, const Context& context) {
   const std::string_view operation = name_of(reduction);
   const auto [reduced, count] = check_input(operation, reduction, x, axes);
-  if (!std::isfinite(options.correction)) {
+  if (!__builtin_isfinite(options.correction)) {
     fail(operation, ": correction is ", options.correction, "; expected a finite number");
   }
   const Recipe recipe = recipe_for(reduction, x.dtype, count, options);

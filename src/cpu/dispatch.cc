@@ -5,7 +5,6 @@
 #include <atomic>
 #include <cstdlib>
 
-#include "cpu/strict_math.h"
 #include "cpu/x86_level.h"
 #include "tensor/text.h"
 

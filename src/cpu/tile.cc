@@ -144,14 +144,14 @@ void Tile::rescue(const Results& values, int direction) {
     for (int64_t cell = 0; cell < outputs_; ++cell) {
       const double value = load_double(values[i], cell);
       const bool doubtful =
-          direction < 0 ? !std::isfinite(value) : std::abs(value) < scaling.least_trusted();
+          direction < 0 ? !__builtin_isfinite(value) : std::abs(value) < scaling.least_trusted();
       if (!doubtful) continue;
       if (!std::exchange(refolded, true)) {
         in_.scale = std::ldexp(1.0, exponent);
         finish_into(fold_all(), again);
       }
       const double scaled = load_double(again[i], cell);
-      if (direction > 0 ? !std::isfinite(scaled) : std::isnan(scaled)) continue;
+      if (direction > 0 ? !__builtin_isfinite(scaled) : __builtin_isnan(scaled)) continue;
       const double result = std::ldexp(scaled, -exponent * scaling.power);
       std::memcpy(values[i] + cell * 8, &result, sizeof result);
     }

@@ -51,7 +51,7 @@ cudaMemPool_t new_pool(int device) {
 
 cudaMemPool_t pool_of(int device) {
   static std::mutex mutex;
-  static std::map<int, cudaMemPool_t> pools;
+  static auto& pools = *new std::map<int, cudaMemPool_t>;  // a thread may call as the process exits
   const std::lock_guard lock(mutex);
   cudaMemPool_t& pool = pools[device];
   if (pool == nullptr) pool = new_pool(device);

@@ -17,6 +17,7 @@
 #include <type_traits>
 
 #include "axfold/dtype.h"
+#include "reducers/strict_math.h"
 
 #ifdef __CUDACC__
 #define AXFOLD_INLINE __device__ __forceinline__

@@ -8,7 +8,7 @@
 namespace axfold::reducers {
 
 // NaN wins.
-AXFOLD_INLINE double higher_peak(double a, double b) { return b > a || std::isnan(b) ? b : a; }
+AXFOLD_INLINE double higher_peak(double a, double b) { return b > a || b != b ? b : a; }
 
 AXFOLD_INLINE double scale_of(double a, double b, double alpha) {
   if (a == 0 || b == 0) return 1;

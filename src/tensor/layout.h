@@ -51,6 +51,9 @@ inline bool may_overlap(const void* a, Footprint of_a, const void* b, Footprint 
          of_a.begin < distance + of_b.end;
 }
 
+// Whether two of its elements share a byte. Exact, and immediate if the axes nest.
+bool overlaps_itself(const View& view);
+
 template <class A, class B>
 bool may_overlap(const BasicView<A>& a, const BasicView<B>& b) {
   return may_overlap(a.data, footprint_of(a), b.data, footprint_of(b));

@@ -49,6 +49,31 @@ TEST_F(Errors, MalformedViews) {
   EXPECT_TRUE(refuses<ValueError>("overlap", [&] { reduce(kSum, x_, {0}, repeating); }));
 }
 
+TEST_F(Errors, AnOutputIsRefusedJustIfItsElementsOverlap) {
+  Random random(1);
+  std::array<int16_t, 512> memory{};
+  for (int trial = 0; trial < 3000; ++trial) {
+    View out(&memory[256], kInt16, {}, {});
+    std::vector<int64_t> offsets = {0};
+    for (int axis = 0; axis < 3; ++axis) {
+      out.shape.push_back(1 + random.below(4));
+      out.byte_strides.push_back(random.below(61) - 30);
+      const int64_t before = std::ssize(offsets);
+      for (int64_t i = 0; i < before * (out.shape.back() - 1); ++i) {
+        offsets.push_back(offsets[i] + out.byte_strides.back());
+      }
+    }
+    std::ranges::sort(offsets);
+    const auto meet = [](int64_t low, int64_t high) { return high - low < 2; };
+    const auto write = [&] { reduce(kMax, Array(kInt16, out.shape), {}, out); };
+    if (std::ranges::adjacent_find(offsets, meet) == offsets.end()) {
+      ASSERT_NO_THROW(write()) << "trial " << trial;
+    } else {
+      ASSERT_TRUE(refuses<ValueError>("overlap", write)) << "trial " << trial;
+    }
+  }
+}
+
 TEST_F(Errors, NullData) {
   const View null(nullptr, kFloat32, {3, 3});
   const std::array<ConstView, 1> weights = {null};

@@ -14,12 +14,17 @@ OPERATORS = {"ArgMax", "ArgMin", "Transpose", *(f"Reduce{name}" for name in REDU
 GLUE = {"Abs", "Cast", "Constant", "ConstantOfShape", "Identity", "Reshape", "Shape", "Squeeze"}
 X = np.arange(1, 7, dtype=np.float32).reshape(2, 3)
 
+
+def model_of(case):
+    return case.model or onnx.load(f"{case.model_dir}/model.onnx")  # as older packages keep it
+
+
 with warnings.catch_warnings(action="ignore"):  # from making other operators' cases
     CASES = [
         case
         for case in load_model_tests(kind="node")
-        if [node.op_type in OPERATORS for node in case.model.graph.node] == [True]
-        or backend.is_compatible(case.model)
+        if [node.op_type in OPERATORS for node in model_of(case).graph.node] == [True]
+        or backend.is_compatible(model_of(case))
     ]
     NodeTests = BackendTest(backend, __name__).test_cases["OnnxBackendNodeModelTest"]
 NodeTests.__test__ = False
@@ -27,7 +32,7 @@ NodeTests.__test__ = False
 
 def test_the_package_has_its_cases():
     assert len(CASES) >= 129
-    assert {case.model.graph.node[0].op_type for case in CASES} == OPERATORS | GLUE
+    assert {model_of(case).graph.node[0].op_type for case in CASES} == OPERATORS | GLUE
 
 
 @pytest.mark.parametrize("name", [f"{case.name}_cpu" for case in CASES])

@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "cpu/kernels/target.h"
-#include "cpu/strict_math.h"
+#include "reducers/strict_math.h"
 
 static double opaque(double value) {
   const volatile double copy = value;

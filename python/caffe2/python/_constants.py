@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from axfold._array_like import as_ndarray
+from axfold._conversion import as_ndarray
 from caffe2.python._tensors import Array
 
 _INTEGER_FILLS = {"int32": "GivenTensorIntFill", "int64": "GivenTensorInt64Fill"}

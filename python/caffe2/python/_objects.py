@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from axfold._array_like import as_ndarray
+from axfold._conversion import as_ndarray
 from axfold._native import runtime
 from caffe2.proto.caffe2_pb2 import (
     CPU,

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from google.protobuf.message import Message
 
-from axfold._array_like import as_ndarray
+from axfold._conversion import as_ndarray
 from caffe2.proto.caffe2_pb2 import Argument, NetDef, TensorProto
 from caffe2.python._tensors import Array, from_tensor_proto, to_tensor_proto
 

@@ -54,28 +54,25 @@ void add_integer(Catalog& catalog) {
   }
 }
 
-struct ArithmeticCatalog : Catalog {
-  ArithmeticCatalog() {
-    add_float<Float16>(*this);
-    add_float<BFloat16>(*this);
-    add_float<float>(*this);
-    add_float<double>(*this);
-    add_integer<bool>(*this);
-    add_integer<int8_t>(*this);
-    add_integer<int16_t>(*this);
-    add_integer<int32_t>(*this);
-    add_integer<int64_t>(*this);
-    add_integer<uint8_t>(*this);
-    add_integer<uint16_t>(*this);
-    add_integer<uint32_t>(*this);
-  }
-};
+void add_all(Catalog& catalog) {
+  add_float<Float16>(catalog);
+  add_float<BFloat16>(catalog);
+  add_float<float>(catalog);
+  add_float<double>(catalog);
+  add_integer<bool>(catalog);
+  add_integer<int8_t>(catalog);
+  add_integer<int16_t>(catalog);
+  add_integer<int32_t>(catalog);
+  add_integer<int64_t>(catalog);
+  add_integer<uint8_t>(catalog);
+  add_integer<uint16_t>(catalog);
+  add_integer<uint32_t>(catalog);
+}
 
 }  // namespace
 
 const ReducerKernels* find_arithmetic_reducer(Formula formula, DType dtype) {
-  static const ArithmeticCatalog catalog;
-  return catalog.find(formula, dtype);
+  return catalog_filled_by<add_all>().find(formula, dtype);
 }
 
 }  // namespace axfold::cpu::AXFOLD_TARGET

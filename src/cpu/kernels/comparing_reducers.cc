@@ -32,17 +32,16 @@ void add_type(Catalog& catalog) {
 }
 
 template <class... Types>
-struct ComparingCatalog : Catalog {
-  ComparingCatalog() { (add_type<Types>(*this), ...); }
-};
+void add_types(Catalog& catalog) {
+  (add_type<Types>(catalog), ...);
+}
 
 }  // namespace
 
 const ReducerKernels* find_comparing_reducer(Formula formula, DType dtype) {
-  static const ComparingCatalog<bool, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t,
-                                uint32_t, uint64_t, Float16, BFloat16, float, double>
-      catalog;
-  return catalog.find(formula, dtype);
+  constexpr auto kAddAll = add_types<bool, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t,
+                                     uint32_t, uint64_t, Float16, BFloat16, float, double>;
+  return catalog_filled_by<kAddAll>().find(formula, dtype);
 }
 
 }  // namespace axfold::cpu::AXFOLD_TARGET

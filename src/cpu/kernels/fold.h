@@ -1,6 +1,8 @@
 // The kernels of a reducer. All are vertical: the arithmetic never sees two lanes of one vector.
 #pragma once
 
+#include <pthread.h>
+
 #include "cpu/kernels/conversions.h"
 #include "plan/order.h"
 
@@ -211,6 +213,16 @@ class Catalog {
  private:
   ReducerKernels entries_[kFormulaCount][static_cast<int>(DType::kFloat64) + 1] = {};
 };
+
+// Filled on first use, since that runs this target's instructions. A static's own lock would do,
+// but a forked child could inherit it held.
+template <void (*kFill)(Catalog&)>
+const Catalog& catalog_filled_by() {
+  static constinit Catalog catalog;
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, [] { kFill(catalog); });
+  return catalog;
+}
 
 // A register's worth of T, or, for a reducer that widens, of T once it is 32 bits.
 template <class T>

@@ -1,5 +1,8 @@
 // Refuses a compiler that may reorder arithmetic, or assume that there is no NaN. Compensated
 // totals and the rules for special values would be optimized away. See cmake/StrictMath.cmake.
+//
+// Scalar code calls __builtin_isnan and its kin, not std::isnan. In a build that does not inline,
+// the linker may take that from a file of the user's, where fast math has made it a constant.
 #pragma once
 
 #if defined(__FAST_MATH__) || __FINITE_MATH_ONLY__ || __FLT_EVAL_METHOD__ == 2 || \
