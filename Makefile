@@ -12,22 +12,25 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
 python := $(CURDIR)/.venv/bin/python
 launcher = $(if $(shell command -v ccache),-DCMAKE_CXX_COMPILER_LAUNCHER=ccache)
-configure = cmake -S . -G Ninja --log-level=WARNING $(launcher) $(CMAKE_FLAGS)
+configure = cmake -S . -G Ninja --log-level=WARNING $(launcher) $(1) $(CMAKE_FLAGS)
 sources = $(shell git ls-files -co --exclude-standard '*.h' '*.cc' '*.cu' '*.cuh')
 
 .PHONY: run build test lint format tidy sanitize neon bench clean
 .NOTPARALLEL:
 
+# A first run builds kernels for this machine alone. Every other goal builds those of all targets.
+cpu_targets = -UAXFOLD_CPU_TARGETS
+run: cpu_targets = $(if $(wildcard build/release/CMakeCache.txt),,-DAXFOLD_CPU_TARGETS=native)
 run: build
 	@$(python) examples/tour.py $${FILE:+"$$FILE"}
 
 build: .venv/build.stamp
-	$(configure) -B build/release -DAXFOLD_PYTHON=ON -DPython_EXECUTABLE=$(python)
+	$(call configure,$(cpu_targets)) -B build/release -DAXFOLD_PYTHON=ON -DPython_EXECUTABLE=$(python)
 	cmake --build build/release -j $(JOBS) --target _native
 
 test: build .venv/test.stamp
 	scripts/need-packages libgtest-dev
-	$(configure) -B build/release -DAXFOLD_TESTS=ON
+	$(call configure,$(cpu_targets)) -B build/release -DAXFOLD_TESTS=ON
 	cmake --build build/release -j $(JOBS)
 	ctest --test-dir build/release -j $(JOBS) --output-on-failure
 	$(python) -m pytest

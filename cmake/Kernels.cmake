@@ -9,6 +9,17 @@ else()
 endif()
 set(AXFOLD_CPU_TARGETS "${known_targets}" CACHE STRING "The CPU targets to compile kernels for")
 
+if(AXFOLD_CPU_TARGETS STREQUAL native)  # only the best that this machine has
+  list(GET known_targets 0 AXFOLD_CPU_TARGETS)
+  execute_process(COMMAND ${CMAKE_CXX_COMPILER} -march=native -dM -E -x c++ /dev/null
+                  OUTPUT_VARIABLE macros ERROR_QUIET)
+  if(macros MATCHES __AVX512VL__)
+    set(AXFOLD_CPU_TARGETS avx512)
+  elseif(macros MATCHES __AVX2__ AND macros MATCHES __FMA__ AND macros MATCHES __F16C__)
+    set(AXFOLD_CPU_TARGETS avx2)
+  endif()
+endif()
+
 # A parent project's -mavx2 outranks any -march, so the wider vectors are turned off by name.
 set(baseline_flags -march=x86-64-v2 -mno-avx)
 set(avx2_flags -march=x86-64-v3 -mno-avx512f -mtune=skylake)
@@ -39,6 +50,6 @@ foreach(target IN LISTS AXFOLD_CPU_TARGETS)
       -fno-sanitize-address-use-after-scope -fno-sanitize=null,object-size,pointer-overflow,vptr)
   endif()
   string(TOUPPER ${target} upper)
-  target_compile_definitions(axfold PRIVATE AXFOLD_HAS_${upper})
+  set_property(SOURCE src/cpu/dispatch.cc APPEND PROPERTY COMPILE_DEFINITIONS AXFOLD_HAS_${upper})
   target_sources(axfold PRIVATE $<TARGET_OBJECTS:${objects}>)
 endforeach()

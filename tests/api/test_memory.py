@@ -25,7 +25,7 @@ MEASURE = """
         assert os.wait()[1] == 0, label
 
     def backward(name, x, axis):
-        y = np.broadcast_to(np.float32(1), np.delete(x.shape, axis))
+        y = np.broadcast_to(np.float32(0), np.delete(x.shape, axis))
         return [axfold._native.reduce_backward(name, x, axis, y, y, None, None)]
 
     base = np.ones(6_000_000, np.float32)
@@ -42,7 +42,8 @@ MEASURE = """
                 measure(f"{name}, {layout}", x, lambda: [getattr(axfold, name)(x, axis)])
             measure(f"moments, {layout}", x, lambda: axfold.moments(x, axis))
             if x.dtype.kind == "f":
-                measure(f"gradient of var, {layout}", x, lambda: backward("var", x, axis))
+                for name in ["var", "std"]:  # a result of 0 is found anew
+                    measure(f"gradient of {name}, {layout}", x, lambda: backward(name, x, axis))
         measure(f"transpose, {layout}", x, lambda: [axfold.transpose(x)])
         measure(f"equalization_scale, {layout}", x, lambda: [axfold.equalization_scale(x, x)])
 """
