@@ -103,8 +103,8 @@ struct BackwardOptions {
 
 // Writes the gradient `dx` of `x`, given the result `y` of the reduction and its gradient `dy`.
 // All four have one float dtype; sums, and min and max with Ties::kEach, take integers too. Sum and
-// mean do not read `x`. Only extremes, the L2 norm and the standard deviation read `y`, and never
-// to the gradient's cost. The arg-extremes and the forms that skip NaN have no gradient.
+// mean do not read `x`. Only extremes, products, the L2 norm and the standard deviation read `y`.
+// The arg-extremes and the forms that skip NaN have no gradient.
 void reduce_backward(Reduction reduction, const ConstView& x, const Axes& axes, const ConstView& y,
                      const ConstView& dy, const View& dx, const BackwardOptions& options = {},
                      const Context& context = {});

@@ -1,26 +1,26 @@
 """`numpy.asarray`, but for what that would lose in silence: a mask, or the digits of integers."""
 
 import array
-import re
 from collections.abc import Iterable, Mapping
+from functools import partial
 from itertools import chain
 from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ._tables import with_gaps_checked
 from ._types import Array
 
 _MOST_AXES = 64
-_EXACT_INTEGERS = 2**53  # float64 tells apart all below this
 _PLAIN = (int, float, complex, str, bytes, bytearray, memoryview, range, array.array, np.generic)
 
 
 def refuse_mask(operation: str, x: object) -> NoReturn:
     raise TypeError(
         f"{operation}: the input is a masked array, or brings one ({type(x).__name__}); expected "
-        "plain values: put NaN in the masked places, as numpy.asanyarray(x).filled(nan) does for "
-        "floats, and use a function that skips NaN"
+        "plain values: put NaN in the masked places, as np.asanyarray(x).astype(float).filled(nan) "
+        "does, and use a function that skips NaN"
     )
 
 
@@ -57,44 +57,35 @@ def _check_items(operation: str, nestings: Iterable[Any], depth: int) -> None:
 
 
 def _whole(operation: str, x: Array) -> NDArray[Any]:
-    """An object that converts itself. A netCDF variable always brings a mask, if an empty one."""
-    values = np.asanyarray(x)
-    if isinstance(x, np.ma.MaskedArray) or _hides(x, values.shape) or _hides(values, values.shape):
+    if isinstance(x, np.ma.MaskedArray):
         refuse_mask(operation, x)
-    values = np.asarray(values)
-    if values.dtype.kind == "f":
-        _check_digits(operation, x, values)
-    return values
+    return values_of(operation, x)
+
+
+def values_of(operation: str, x: Array) -> NDArray[Any]:
+    """Of an object that converts itself. It may bring a mask that hides nothing, as netCDF's do."""
+    library = type(x).__module__.partition(".")[0]
+    # These two drop the masks of what they hold.
+    if library == "xarray" and hasattr(type(x), "data"):
+        return values_of(operation, x.data)
+    if library == "dask" and hasattr(type(x), "map_blocks"):
+        x = in_numpy_chunks(operation, x)
+    values = np.asanyarray(x)
+    if _hides(x, values.shape) or _hides(values, values.shape):
+        refuse_mask(operation, x)
+    return with_gaps_checked(operation, x, np.asarray(values))
+
+
+def in_numpy_chunks(operation: str, x: Array) -> Array:
+    """Dask only guesses its chunks' type, and would drop some masks in joining them."""
+    return x.map_blocks(partial(values_of, operation), meta=np.empty((0,) * x.ndim, x.dtype))
 
 
 def _hides(x: object, shape: tuple[int, ...]) -> bool:
     """Other libraries name their masks as NumPy does. pandas' `mask` is a method."""
     mask = getattr(x, "mask", None)
-    if not isinstance(mask, (np.ndarray, np.bool_)) or mask.shape not in (shape, ()):
+    if not hasattr(mask, "__array__"):
         return False
-    return bool(np.ma.flatten_mask(mask).any() if mask.dtype.names else mask.any())
-
-
-def _check_digits(operation: str, x: Array, values: NDArray[Any]) -> None:
-    """pandas, Polars and Arrow turn integers into floats in order to put NaN in their gaps."""
-    is_integer = [bool(re.search(r"[Ii]nt\d", repr(kind))) for kind in _column_types(x)]
-    if not any(is_integer):
-        return
-    integers = values if all(is_integer) else values[..., is_integer]
-    if np.isnan(integers).any() and (abs(integers) >= _EXACT_INTEGERS).any():
-        raise TypeError(
-            f"{operation}: the input has missing values beside integers of 2^53 or more, which "
-            "would be rounded to floats; expected the missing values to be dropped or filled"
-        )
-
-
-def _column_types(x: Array) -> Iterable[object]:
-    """Asks the class, since a table's columns may be attributes too."""
-    kind = type(x)
-    if hasattr(kind, "dtype"):
-        return [x.dtype]
-    if hasattr(kind, "dtypes"):
-        return list(x.dtypes)
-    if hasattr(kind, "schema"):
-        return list(getattr(x.schema, "types", ()))
-    return [x.type] if hasattr(kind, "type") else []
+    flags = np.asarray(mask)
+    fields = [flags[name] for name in flags.dtype.names] if flags.dtype.names else [flags]
+    return flags.shape in (shape, ()) and any(field.any() for field in fields)

@@ -16,34 +16,28 @@ namespace {
 // A GPU has no cache to fit, but must be kept busy.
 constexpr int64_t kGpuSlabOutputs = 4 << 20;
 
-enum class Reads : uint8_t {
-  kNothing,
-  kX,
-  kXAndY,
-};
-
 struct Rule {
   Derivative derivative;
-  Reads reads = Reads::kX;
-  std::optional<Helper> helper = {};    // finds what else the derivative must know of each slice
+  bool reads_x = true;
+  bool reads_y = false;
+  std::optional<Helper> helper = {};  // finds what else the derivative must know of each slice
+  bool helper_gives_two = true;
   std::optional<Helper> rescaler = {};  // finds y anew, for when the given one is no fit divisor
-
-  bool reads_x() const { return reads != Reads::kNothing; }
-  bool reads_y() const { return reads == Reads::kXAndY; }
 };
 
 Rule rule_for(Reduction reduction, Ties ties) {
   using enum Derivative;
-  using enum Reads;
   const auto extreme = [&](Derivative each, Derivative shared, Helper counter) {
-    return ties == Ties::kEach ? Rule{each, kXAndY} : Rule{shared, kXAndY, counter};
+    if (ties == Ties::kEach) return Rule{.derivative = each, .reads_y = true};
+    return Rule{
+        .derivative = shared, .reads_y = true, .helper = counter, .helper_gives_two = false};
   };
   switch (reduction) {
     case Reduction::kSum:  // a mean of one, though copying serves it
     case Reduction::kMean:
-      return {kMean, kNothing};
+      return {.derivative = kMean, .reads_x = false};
     case Reduction::kProd:
-      return {kProduct, kX, Helper::kProductParts};
+      return {.derivative = kProduct, .reads_y = true, .helper = Helper::kProductParts};
     case Reduction::kMin:
       return extreme(kEachExtreme, kSharedExtreme, Helper::kMinTies);
     case Reduction::kMax:
@@ -53,15 +47,18 @@ Rule rule_for(Reduction reduction, Ties ties) {
     case Reduction::kNormL1:
       return {kNormL1};
     case Reduction::kNormL2:
-      return {kNormL2, kXAndY, {}, Helper::kRescaledNorm};
+      return {.derivative = kNormL2, .reads_y = true, .rescaler = Helper::kRescaledNorm};
     case Reduction::kSumSquares:
       return {kSumSquares};
     case Reduction::kLogSumExp:
-      return {kLogSumExp, kX, Helper::kSoftmaxPeak};
+      return {.derivative = kLogSumExp, .helper = Helper::kSoftmaxPeak};
     case Reduction::kVar:
-      return {kVariance, kX, Helper::kCentre};
+      return {.derivative = kVariance, .helper = Helper::kCentre};
     case Reduction::kStd:
-      return {kDeviation, kXAndY, Helper::kCentre, Helper::kRescaledDeviation};
+      return {.derivative = kDeviation,
+              .reads_y = true,
+              .helper = Helper::kCentre,
+              .rescaler = Helper::kRescaledDeviation};
     default:
       fail("reduce_backward: ", name_of(reduction),
            " has no gradient; expected a reduction that gives values and does not skip NaN");
@@ -151,7 +148,7 @@ class Backward {
       if (rule_.helper) {
         facts = find(*rule_.helper, slab, held.data(), bytes);
         operands[kFirst] = &facts->first;
-        if (!counts_ties(*rule_.helper)) operands[kSecond] = &facts->second;
+        if (rule_.helper_gives_two) operands[kSecond] = &facts->second;
       }
       if (rule_.rescaler) {
         divisor = find(*rule_.rescaler, slab, held.data() + bytes * 2 * (helpers - 1), bytes);
@@ -166,11 +163,6 @@ class Backward {
   enum Operand : uint8_t { kX, kY, kDy, kFirst, kSecond, kRescaled };
   using Operands = std::array<const ConstView*, reducers::kDerivativeOperands>;
   using Found = std::pair<ConstView, ConstView>;
-
-  static bool counts_ties(Helper helper) {
-    return helper == Helper::kMinTies || helper == Helper::kMaxTies ||
-           helper == Helper::kAbsMaxTies;
-  }
 
   Tiling cut_slabs(const ConstView& x, int64_t count, int helpers) const {
     Tiling slabs;
@@ -198,8 +190,8 @@ class Backward {
   }
 
   void apply(Operands operands, const View& dx) const {
-    if (!rule_.reads_x()) operands[kX] = nullptr;
-    if (!rule_.reads_y()) operands[kY] = nullptr;
+    if (!rule_.reads_x) operands[kX] = nullptr;
+    if (!rule_.reads_y) operands[kY] = nullptr;
     if (is_gpu(context_)) {
       cuda::differentiate(rule_.derivative, working_, options_, operands, dx, context_);
     } else {
@@ -224,7 +216,7 @@ void reduce_backward(Reduction reduction, const ConstView& x, const Axes& axes, 
   constexpr std::string_view kOperation = "reduce_backward";
   Rule rule = rule_for(reduction, options.ties);
   check_layout(kOperation, "x", x);
-  if (rule.reads_x()) check_data(kOperation, "x", x.data, x.shape);
+  if (rule.reads_x) check_data(kOperation, "x", x.data, x.shape);
   const AxisSet reduced = resolve_axes(kOperation, axes, x.shape);
   check_writable(kOperation, "dx", dx);
   check_dtype(kOperation, "dx", dx.dtype, x.dtype);
@@ -233,7 +225,7 @@ void reduce_backward(Reduction reduction, const ConstView& x, const Axes& axes, 
   const ConstView spread_dy = checked_spread("dy", dy, x, reduced);
   if (reduction == Reduction::kSum) return copy(spread_dy, dx, context);
 
-  const ConstView spread_y = rule.reads_y() ? checked_spread("y", y, x, reduced) : spread_dy;
+  const ConstView spread_y = rule.reads_y ? checked_spread("y", y, x, reduced) : spread_dy;
   if (rule.rescaler && element_count(x.shape) > 0 && is_fit_divisor(y, context)) {
     rule.rescaler.reset();
   }
@@ -241,13 +233,13 @@ void reduce_backward(Reduction reduction, const ConstView& x, const Axes& axes, 
                           options, context);
   if (element_count(x.shape) == 0) return;
   if (is_gpu(context)) {
-    if (rule.reads_x()) cuda::check_reachable(kOperation, "x", x.data, context.stream);
-    if (rule.reads_y()) cuda::check_reachable(kOperation, "y", y.data, context.stream);
+    if (rule.reads_x) cuda::check_reachable(kOperation, "x", x.data, context.stream);
+    if (rule.reads_y) cuda::check_reachable(kOperation, "y", y.data, context.stream);
     cuda::check_reachable(kOperation, "dy", dy.data, context.stream);
     cuda::check_reachable(kOperation, "dx", dx.data, context.stream);
   }
   if (may_overlap(spread_dy, dx) || may_overlap(spread_y, dx) ||
-      (rule.reads_x() && may_overlap(x, dx))) {
+      (rule.reads_x && may_overlap(x, dx))) {
     const Temporary aside(element_count(x.shape) * size_of(x.dtype), context);
     const View held(aside.data(), x.dtype, x.shape);
     backward.run(x, spread_y, spread_dy, held);

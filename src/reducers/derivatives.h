@@ -112,15 +112,17 @@ struct ExtremeDerivative {
   }
 };
 
-// first() and second() are those of ProductParts.
+// first() and second() are those of ProductParts. y() is read only where it is absorbed, so exact.
 struct ProductDerivative {
   AXFOLD_INLINE static auto of(const auto& at, const DerivativeOptions& /*options*/) {
     using V = decltype(at.x());
     const Scaled<V> x = split(at.x());
     const Scaled<V> dy = split(at.dy());
-    const V divided_out = value_of<V>(
-        {at.first() / x.fraction * dy.fraction, at.second() - x.exponent + dy.exponent});
-    return select(is_ordinary(at.x()), divided_out, times_sign(at.second(), at.x()) * at.dy());
+    const auto divides = is_ordinary(at.x());
+    const V product = select(divides & (abs(at.first()) < 1), at.y(), at.first());
+    const V others = product / select(divides, x.fraction, times_sign(V(1), at.x()));
+    const V exponent = at.second() - select(divides, x.exponent, V(0));
+    return value_of<V>({others * dy.fraction, exponent + dy.exponent});
   }
 };
 

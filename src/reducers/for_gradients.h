@@ -62,9 +62,9 @@ struct SoftmaxPeak : LogSumExp<V> {
   }
 };
 
-// The product's fraction and exponent. Zero, infinity and NaN *absorb* the other factors, and
-// cannot be divided out again. If there are any, the exponent means nothing, and in its place comes
-// the product of all that lies beside one of them, times that one's sign.
+// The product as a fraction and an exponent. Zero, infinity and NaN *absorb* the other factors, and
+// cannot be divided out again. So a lone one counts only by its sign, and is marked by a fraction
+// below 1; several leave nothing to save.
 template <class V>
 struct ProductParts : Reducer<ProductParts<V>> {
   struct State {
@@ -101,13 +101,14 @@ struct ProductParts : Reducer<ProductParts<V>> {
     state.absorbers = state.absorbers + other.absorbers;
   }
 
-  AXFOLD_INLINE static auto finish(const State& state, const Counts& counts) {
+  AXFOLD_INLINE static auto finish(const State& state, const Counts& /*counts*/) {
     using T = ElementOf<V>;
-    const V fraction = to<T>(state.ordinary.fraction) * state.absorbing;
-    const V ordinary = Product<V>::finish(state.ordinary, counts);
-    const V beside = select(state.absorbers > 1, fraction, times_sign(ordinary, state.absorbing));
-    return Pair<V, V>{fraction,
-                      select(state.absorbers > 0, beside, to<T>(state.ordinary.exponent))};
+    const V fraction = to<T>(state.ordinary.fraction);
+    const V exponent = to<T>(state.ordinary.exponent);
+    const auto is_lone = state.absorbers == 1;
+    const V marked = times_sign(fraction * 0.25F, state.absorbing);
+    return Pair<V, V>{select(is_lone, marked, fraction * state.absorbing),
+                      select(is_lone, exponent + 2, exponent)};
   }
 };
 

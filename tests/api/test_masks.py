@@ -80,8 +80,8 @@ def test_a_mask_is_refused_whatever_brings_it(x):
 
 
 def test_the_advice_works():
-    for x in MASKED, Variable(MASKED):
-        assert axfold.nanmean(np.asanyarray(x).filled(np.nan)) == 20
+    for x in MASKED, Variable(MASKED.astype(int)):
+        assert axfold.nanmean(np.asanyarray(x).astype(float).filled(np.nan)) == 20
 
 
 def test_what_hides_nothing_is_read():

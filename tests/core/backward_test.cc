@@ -165,7 +165,17 @@ TEST(Gradients, DoNotLeanOnAResultThatLeftTheRange) {
 TEST(Gradients, ALargeDyBringsBackWhatWouldUnderflow) {
   const Array dy = Array::of(kFloat32, {}, {1e30});
   EXPECT_TRUE(differentiates_rightly(kLogSumExp, Array::of(kFloat32, {2}, {0, -110}), {0}, dy));
-  EXPECT_TRUE(differentiates_rightly(kProd, Array::of(kFloat32, {3}, {1e-30, 1e-30, 1}), {0}, dy));
+  for (const Real last : {1, 0}) {
+    const Array x = Array::of(kFloat32, {3}, {1e-30, 1e-30, last});
+    EXPECT_TRUE(differentiates_rightly(kProd, x, {0}, dy));
+  }
+}
+
+TEST(Gradients, ASmallDyBringsBackWhatWouldOverflowBesideAZero) {
+  const Array x = Array::of(kFloat32, {3}, {0, 1e20, -1e20});
+  for (const Real dy : {1e-5, 0.0}) {
+    EXPECT_TRUE(differentiates_rightly(kProd, x, {0}, Array::of(kFloat32, {}, {dy})));
+  }
 }
 
 // A row of zeros makes the whole call find its results anew.

@@ -147,11 +147,13 @@ def test_other_files_are_copied_with_the_usual_mode_but_no_other_weights(capsys)
     weights = WEIGHTS.read_bytes()
     kept = {
         **dict.fromkeys(["LICENSE", "README.md", ".gitattributes", "docs/card.md"], b"words"),
-        "value_head.safetensors": save({"v_head.weight": torch.ones(3)}),
+        "value_head.safetensors": save({"v_head.summary.0.weight": torch.ones(3)}),
+        **dict.fromkeys(["steering.pt", "onnx/NOTICE", "docs/labels.pkl"], b"small"),
     }
     stale = {
         **dict.fromkeys(["pytorch_model.bin", "tf_model.h5", "q8.gguf", "onnx/model.onnx"], b"old"),
         **dict.fromkeys(["backup.safetensors", "step-9/model.safetensors", ".git/lfs/0a"], weights),
+        "weights.npz": weights,
         "consolidated.safetensors": save({"layers.0.attention.wq.weight": torch.ones(3)}),
     }
     before = set(os.listdir("model"))
@@ -168,8 +170,8 @@ def test_other_files_are_copied_with_the_usual_mode_but_no_other_weights(capsys)
     for path in Path("out"), *Path("out").rglob("*"):
         assert path.stat().st_mode & 0o777 == (0o750 if path.is_dir() else 0o640)
     assert capsys.readouterr().out.endswith(
-        "unequalized weights: backup.safetensors, consolidated.safetensors, onnx, "
-        "pytorch_model.bin, q8.gguf, step-9, tf_model.h5\n"
+        "unequalized weights: backup.safetensors, consolidated.safetensors, onnx/model.onnx, "
+        "pytorch_model.bin, q8.gguf, step-9/model.safetensors, tf_model.h5, weights.npz\n"
     )
 
 

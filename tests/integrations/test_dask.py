@@ -156,7 +156,7 @@ def test_the_first_of_a_tie_may_lie_in_a_later_chunk(value):
 @pytest.mark.parametrize("name", ["nanmean", "var", "argmax"])
 def test_thin_chunks_are_joined_and_stay_small(name, monkeypatch):
     monkeypatch.undo()
-    joined = tree.thickened(da.ones((100, 2000, 4000), chunks=(1, -1, -1)), (0,))
+    joined = tree.thickened(name, da.ones((100, 2000, 4000), chunks=(1, -1, -1)), (0,))
     assert joined.chunksize == (32, 63, 4000)
     monkeypatch.setattr(tree, "_JOINED_BYTES", 500)
     for axis in 0, (0, 2), 1, ():
@@ -237,6 +237,11 @@ def test_a_mask_that_the_meta_does_not_show_is_refused(wrap, joins, monkeypatch)
     for result in *lazy, axfold.transpose(x), axfold.equalization_scale(x, x):
         with pytest.raises(TypeError, match="the input is a masked array"):
             result.compute()
+
+
+def test_a_chunk_may_bring_a_mask_that_hides_nothing():
+    x = da.from_delayed(dask.delayed(np.ma.array)([1.0, 2.0], mask=False), (2,), f64)
+    assert (axfold.sum(x).compute(), axfold.transpose(x).compute().tolist()) == (3, [1, 2])
 
 
 def test_query_planning(run_python):

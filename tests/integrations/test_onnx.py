@@ -15,7 +15,7 @@ GLUE = {"Abs", "Cast", "Constant", "ConstantOfShape", "Identity", "Reshape", "Sh
 X = np.arange(1, 7, dtype=np.float32).reshape(2, 3)
 
 
-def model_of(case):
+def case_model(case):
     return case.model or onnx.load(f"{case.model_dir}/model.onnx")  # as older packages keep it
 
 
@@ -23,8 +23,8 @@ with warnings.catch_warnings(action="ignore"):  # from making other operators' c
     CASES = [
         case
         for case in load_model_tests(kind="node")
-        if [node.op_type in OPERATORS for node in model_of(case).graph.node] == [True]
-        or backend.is_compatible(model_of(case))
+        if [node.op_type in OPERATORS for node in case_model(case).graph.node] == [True]
+        or backend.is_compatible(case_model(case))
     ]
     NodeTests = BackendTest(backend, __name__).test_cases["OnnxBackendNodeModelTest"]
 NodeTests.__test__ = False
@@ -32,7 +32,7 @@ NodeTests.__test__ = False
 
 def test_the_package_has_its_cases():
     assert len(CASES) >= 129
-    assert {model_of(case).graph.node[0].op_type for case in CASES} == OPERATORS | GLUE
+    assert {case_model(case).graph.node[0].op_type for case in CASES} == OPERATORS | GLUE
 
 
 @pytest.mark.parametrize("name", [f"{case.name}_cpu" for case in CASES])
@@ -127,3 +127,9 @@ def test_other_operators_and_devices_are_refused(chain):
         backend.prepare(chain, "CUDA")
     with pytest.raises(ValueError, match=r"perm is \[-1, 0\]"):
         run("Transpose", X, perm=[-1, 0])
+
+
+def test_the_logarithm_of_a_total_that_overflows():
+    node = onnx.helper.make_node("ReduceLogSum", ["x"], ["y"], keepdims=0)
+    y = backend.run_node(node, [np.array([1e308, 1e308])]).y
+    assert y == pytest.approx(np.log(1e308) + np.log(2), 1e-15)

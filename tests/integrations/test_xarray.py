@@ -1,3 +1,4 @@
+import dask
 import dask.array as da
 import numpy as np
 import pytest
@@ -29,3 +30,15 @@ def test_reduce(field, dim, keepdims):
 def test_groups_and_windows(field):
     for parts in field.groupby(field.time % 3), field.coarsen(time=4):
         xr.testing.assert_equal(parts.reduce(axfold.nanmax), parts.max())
+
+
+def test_a_mask_within_is_refused():
+    chunk = dask.delayed(np.ma.masked_equal)([10.0, 20, -9999, 30], -9999)
+    lazy = da.from_delayed(chunk, (4,), float)
+    for x in xr.DataArray(lazy), xr.Variable("time", lazy), [lazy]:
+        with pytest.raises(TypeError, match="nanmean: the input is a masked array"):
+            axfold.nanmean(x)
+
+
+def test_a_coordinate_may_be_called_mask():
+    assert axfold.sum(xr.DataArray([1, 2], {"mask": ("x", [True, False])}, "x")) == 3

@@ -8,12 +8,12 @@ import dask.array as da
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _array_like, _native
-from .._conversion import as_ndarray, refuse_mask
+from .. import _native
+from .._conversion import as_ndarray, in_numpy_chunks, refuse_mask
 from .._stand_ins import listed_axes, permutation, reduced_axes, rehearse, stand_in
 from .._types import PARTS, Array, Axis
 from .reducers import Call, reducer_for
-from .tree import fold_in_tree, in_numpy_chunks, thickened
+from .tree import fold_in_tree, thickened
 
 
 def _check(operation: str, x: da.Array, out: Array = None) -> None:
@@ -45,7 +45,7 @@ def reduce(
     )
     axes = reduced_axes(listed_axes(name, axis, x.ndim), x.ndim)
     call = Call(name, axes, None if dtype is None else model.dtype, correction, model.dtype)
-    x = thickened(in_numpy_chunks(name, x), axes)
+    x = thickened(name, x, axes)
     return fold_in_tree(reducer_for(call, x.chunks), x, bool(keepdims))
 
 
@@ -61,8 +61,13 @@ def transpose(x: da.Array, axes: Axis, out: Array) -> da.Array:
     _check("transpose", x, out)
     model = rehearse(lambda tiny: _native.transpose(tiny, axes, None), x.shape, x.dtype)
     order = permutation(listed_axes("transpose", axes, x.ndim), x.ndim)
-    move = partial(_array_like.transpose, axes=order, out=None)
-    return da.blockwise(move, order, x, tuple(range(x.ndim)), meta=model, token="transpose")
+    chunks = in_numpy_chunks("transpose", x)
+    move = partial(_transposed, order)
+    return da.blockwise(move, order, chunks, tuple(range(x.ndim)), meta=model, token="transpose")
+
+
+def _transposed(order: tuple[int, ...], chunk: NDArray[Any]) -> Array:
+    return _native.transpose(chunk, order, None)
 
 
 def _scale_of_peaks(alpha: float, x: NDArray[Any], *weights: NDArray[Any]) -> Array:

@@ -13,7 +13,7 @@ import numpy as np
 from dask.core import flatten
 from numpy.typing import NDArray
 
-from .._conversion import as_ndarray
+from .._conversion import in_numpy_chunks, values_of
 from .reducers import Reducer
 
 _FAN_IN = 8  # the states that a merge holds in memory at once
@@ -28,7 +28,8 @@ class _Nothing(NamedTuple):
     chunk: NDArray[Any]
 
 
-def _fold(chunk: NDArray[Any], reducer: Reducer, block_id: tuple[int, ...] = ()) -> Any:
+def _fold(chunk: Any, reducer: Reducer, block_id: tuple[int, ...] = ()) -> Any:
+    chunk = values_of(reducer.call.name, chunk)
     if any(chunk.shape[axis] == 0 for axis in reducer.call.axes):
         return _Nothing(chunk)
     with np.errstate(all="ignore"):
@@ -59,12 +60,7 @@ def _finish(
     return (result if keepdims else result.squeeze(call.axes))[()]  # at rank 0, a scalar
 
 
-def in_numpy_chunks(operation: str, x: da.Array) -> da.Array:
-    """Dask only guesses the chunks' type, and would drop some masks in joining them."""
-    return x.map_blocks(partial(as_ndarray, operation), meta=np.empty((0,) * x.ndim, x.dtype))
-
-
-def thickened(x: da.Array, axes: tuple[int, ...]) -> da.Array:
+def thickened(operation: str, x: da.Array, axes: tuple[int, ...]) -> da.Array:
     """Joins chunks that are thin along `axes`, and cuts a kept axis so that none grows large."""
     kept = [axis for axis in range(x.ndim) if axis not in axes]
     if not kept or not math.prod(x.shape) > 0:  # it is NaN if a size is unknown
@@ -81,7 +77,7 @@ def thickened(x: da.Array, axes: tuple[int, ...]) -> da.Array:
         cut = next((i for i in kept if sizes[i] >= pieces), max(kept, key=sizes.__getitem__))
         step = math.ceil(sizes[cut] / pieces)
         chunks[cut] = tuple(min(step, n - at) for n in x.chunks[cut] for at in range(0, n, step))
-    return x.rechunk(chunks, method="tasks") if chunks else x
+    return in_numpy_chunks(operation, x).rechunk(chunks, method="tasks") if chunks else x
 
 
 def fold_in_tree(reducer: Reducer, x: da.Array, keepdims: bool) -> da.Array:

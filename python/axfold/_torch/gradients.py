@@ -11,7 +11,7 @@ from . import operators  # noqa: F401  (a rule can be registered only after its 
 
 # What a gradient does not read is not saved, so that it may be freed or changed in place.
 _IGNORE_INPUT = {"sum", "mean"}
-_READ_RESULT = {"min", "max", "abs_max", "nanmin", "nanmax", "norm_l2", "std"}
+_READ_RESULT = {"min", "max", "abs_max", "nanmin", "nanmax", "norm_l2", "prod", "std"}
 
 
 def _save(ctx: Any, x: Tensor, axes: Any, correction: float, results: dict[str, Tensor]) -> None:

@@ -1,8 +1,9 @@
 """A model's folder: finding it, and copying what lies beside the weights."""
 
+import os
 import re
 import shutil
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from pathlib import Path
 
 from huggingface_hub import snapshot_download
@@ -11,12 +12,14 @@ from transformers import PretrainedConfig
 from .._atomic import replacing
 from ._checkpoint import Checkpoint, find_entry, read_tensors
 
-_TENSOR_SUFFIXES = (".bin", ".ckpt", ".pt", ".pth", ".safetensors")
+_TENSOR_SUFFIXES = (".bin", ".ckpt", ".npz", ".pkl", ".pt", ".pth", ".safetensors")
+_IN_A_BLOCK = re.compile(r"(^|\.)(h|layers?|blocks?|blk)\.\d+\.\w+\.")  # under any family's names
+_MOST_SHRINKING = 10  # 4-bit weights are an eighth of float32's size
 # Weights that PyTorch cannot read, and the indexes of weights.
 _FOREIGN_FILES = (
     *("*.ckpt.*", "*.data", "*.engine", "*.ggml", "*.gguf", "*.h5", "*.index.json", "*.keras"),
-    *("*.llamafile", "*.mlmodel", "*.msgpack", "*.nemo", "*.npz", "*.onnx", "*.onnx_data", "*.ort"),
-    *("*.ot", "*.pb", "*.pdparams", "*.pkl", "*.plan", "*.pt2", "*.pte", "*.tflite"),
+    *("*.llamafile", "*.mlmodel", "*.msgpack", "*.nemo", "*.onnx", "*.onnx_data", "*.ort"),
+    *("*.ot", "*.pb", "*.pdparams", "*.plan", "*.pt2", "*.pte", "*.tflite"),
 )
 _PICKLES = "pytorch_model*.bin*"
 # On the hub, the large files that would only be left out.
@@ -48,31 +51,36 @@ def find_checkpoint(name: str, config: PretrainedConfig) -> Checkpoint:
 def copy_companions(checkpoint: Checkpoint, folder: Path) -> list[str]:
     """Copies the config, tokenizer, licence and so on. Returns the names of what it leaves out.
 
-    Those are other copies of the weights, which are not equalized, and the folders that hold any.
-    Hidden folders, such as .git, are passed over.
+    Those may be other copies of the weights, which are not equalized. Hidden folders, such as .git,
+    are passed over.
     """
     source, weights = checkpoint.entry.parent, checkpoint.dtypes()
+    least_bytes = sum(shard.stat().st_size for shard in checkpoint.shards) // _MOST_SHRINKING
     left_out = []
-    for item in sorted(set(source.iterdir()) - {checkpoint.entry, *checkpoint.shards}):
-        if item.is_dir() and item.name.startswith("."):
-            continue
-        files = [path for path in (item, *item.rglob("*")) if path.is_file()]
-        if any(_may_hold_weights(file, weights) for file in files):
-            left_out.append(item.name)
-            continue
-        for file in files:
+    for file in sorted(set(_files_in(source)) - {checkpoint.entry, *checkpoint.shards}):
+        if _may_hold_weights(file, weights, least_bytes):
+            left_out.append(str(file.relative_to(source)))
+        else:
             _copy(file, folder / file.relative_to(source))
     return left_out
 
 
-def _may_hold_weights(file: Path, weights: Container[str]) -> bool:
-    """A head in a file of its own does not: its tensors have new names, and no block's number."""
-    if file.suffix not in _TENSOR_SUFFIXES:
-        return any(map(file.match, _FOREIGN_FILES))
-    try:
-        return any(name in weights or re.search(r"\.\d+\.", name) for name in read_tensors(file))
-    except ValueError:
+def _files_in(source: Path) -> Iterator[Path]:
+    for parent, folders, names in os.walk(source, followlinks=True):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        yield from filter(Path.is_file, (Path(parent, name) for name in names))
+
+
+def _may_hold_weights(file: Path, weights: Container[str], least_bytes: int) -> bool:
+    """A head in a file of its own does not: its tensors have new names, and lie in no block."""
+    if any(map(file.match, (*_FOREIGN_FILES, _PICKLES))):
         return True
+    if file.suffix not in _TENSOR_SUFFIXES:
+        return False
+    try:
+        return any(name in weights or _IN_A_BLOCK.search(name) for name in read_tensors(file))
+    except ValueError:
+        return file.stat().st_size >= least_bytes
 
 
 def _copy(source: Path, target: Path) -> None:

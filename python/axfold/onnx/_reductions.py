@@ -20,7 +20,12 @@ def _extreme(name: str, x: Tensor, axes: Any, keepdims: bool) -> Any:
 
 
 def _log_sum(x: Tensor, axes: Any, keepdims: bool) -> Any:
-    return np.log(kernel("sum", x, axes, keepdims, np.float64))
+    logarithm = np.log(kernel("sum", x, axes, keepdims, np.float64))
+    if not np.isposinf(logarithm).any():
+        return logarithm
+    mean = kernel("mean", x, axes, keepdims, np.float64)  # it fits where the total does not
+    again = np.log(mean) + np.log(slice_length("sum", x, axes))
+    return np.where(np.isposinf(logarithm), again, logarithm)
 
 
 def _reduce(

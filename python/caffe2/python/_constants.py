@@ -25,12 +25,10 @@ def fill_for(array: ArrayLike, dtype: DTypeLike | None) -> tuple[str, Array]:
     with np.errstate(over="ignore"):
         rounded = values.astype(np.float32)
     if values.dtype.kind == "u" and (rounded != values.astype(np.longdouble)).any():
-        if values.max() >= 2**63:
-            raise ValueError(
-                f"Const: the array holds {values.max()}; expected integers that fit int64, "
-                "or dtype=np.float32 to round them"
-            )
-        return _INTEGER_FILLS["int64"], values.astype(np.int64)
+        raise ValueError(
+            f"Const: the array holds {values.dtype} that float32 would round; expected "
+            "dtype=np.int64 to keep the digits, or dtype=np.float32 to round them"
+        )
     if (overflowed := values[np.isinf(rounded) & np.isfinite(values)]).size:
         raise ValueError(
             f"Const: the array holds {overflowed[0]}; expected floats that fit float32"

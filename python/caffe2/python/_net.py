@@ -186,10 +186,7 @@ class Net:
     def Const(
         self, array: ArrayLike, blob_out: BlobName | None = None, dtype: DTypeLike | None = None
     ) -> BlobReference:
-        """Add an operator that makes this array: as int32, as int64, or else as float32.
-
-        Unsigned integers that float32 would round become int64.
-        """
+        """Add an operator that makes this array: as int32, as int64, or else as float32."""
         fill, values = fill_for(array, dtype)
         [output] = references(self.NextName(fill) if blob_out is None else blob_out)
         self._add_operator(fill, [], output, shape=values.shape, values=values)
