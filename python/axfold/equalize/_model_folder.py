@@ -1,6 +1,5 @@
 """A model's folder: finding it, and copying what lies beside the weights."""
 
-import os
 import re
 import shutil
 from collections.abc import Container, Iterator
@@ -57,18 +56,21 @@ def copy_companions(checkpoint: Checkpoint, folder: Path) -> list[str]:
     source, weights = checkpoint.entry.parent, checkpoint.dtypes()
     least_bytes = sum(shard.stat().st_size for shard in checkpoint.shards) // _MOST_SHRINKING
     left_out = []
-    for file in sorted(set(_files_in(source)) - {checkpoint.entry, *checkpoint.shards}):
-        if _may_hold_weights(file, weights, least_bytes):
-            left_out.append(str(file.relative_to(source)))
+    for item in sorted(set(_items_in(source)) - {checkpoint.entry, *checkpoint.shards}):
+        if item.is_dir() or _may_hold_weights(item, weights, least_bytes):
+            left_out.append(str(item.relative_to(source)))
         else:
-            _copy(file, folder / file.relative_to(source))
+            _copy(item, folder / item.relative_to(source))
     return left_out
 
 
-def _files_in(source: Path) -> Iterator[Path]:
-    for parent, folders, names in os.walk(source, followlinks=True):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        yield from filter(Path.is_file, (Path(parent, name) for name in names))
+def _items_in(folder: Path) -> Iterator[Path]:
+    """Its files at any depth. Another model's folder, such as an earlier output, is one item."""
+    for item in folder.iterdir():
+        if item.is_file() or ((item / "config.json").is_file() and find_entry(item, None)):
+            yield item
+        elif item.is_dir() and not item.name.startswith("."):
+            yield from _items_in(item)
 
 
 def _may_hold_weights(file: Path, weights: Container[str], least_bytes: int) -> bool:
