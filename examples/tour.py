@@ -31,14 +31,17 @@ def compare(
 ) -> bool:
     """Prints both times. `exact` is NumPy's answer in float64, and `scale` what errors go by."""
     result = np.asarray(ours())
-    tolerance = 0.0
     if result.dtype.kind == "f":
         exact = np.asarray(exact).astype(result.dtype)
         kind = np.finfo(result.dtype)
         tolerance = (
             max(4 * kind.eps, 1e-9) * np.nan_to_num(scale, posinf=0) + kind.smallest_subnormal
         )
-    right = bool(np.isclose(result, exact, rtol=0, atol=tolerance, equal_nan=True).all())
+        # Before NumPy 2, isclose cannot take an array of tolerances where there are NaNs.
+        equal = np.isclose(result, exact, rtol=0, atol=0, equal_nan=True)
+        right = bool((equal | (np.abs(result - exact) <= tolerance)).all())
+    else:
+        right = np.array_equal(result, exact)
     own, other = (min(timeit.repeat(call, number=1, repeat=5)) * 1e3 for call in (ours, numpy))
     print(f"{title:24}{own:10.3f}{other:10.3f}{other / own:9.1f}x  {'ok' if right else 'WRONG'}")
     return right
