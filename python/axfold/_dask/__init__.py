@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _native
-from .._conversion import as_ndarray, in_numpy_chunks, refuse_mask
+from .._conversion import as_ndarray, refuse_mask, values_of
 from .._stand_ins import listed_axes, permutation, reduced_axes, rehearse, stand_in
 from .._types import PARTS, Array, Axis
 from .reducers import Call, reducer_for
@@ -61,13 +61,12 @@ def transpose(x: da.Array, axes: Axis, out: Array) -> da.Array:
     _check("transpose", x, out)
     model = rehearse(lambda tiny: _native.transpose(tiny, axes, None), x.shape, x.dtype)
     order = permutation(listed_axes("transpose", axes, x.ndim), x.ndim)
-    chunks = in_numpy_chunks("transpose", x)
     move = partial(_transposed, order)
-    return da.blockwise(move, order, chunks, tuple(range(x.ndim)), meta=model, token="transpose")
+    return da.blockwise(move, order, x, tuple(range(x.ndim)), meta=model, token="transpose")
 
 
-def _transposed(order: tuple[int, ...], chunk: NDArray[Any]) -> Array:
-    return _native.transpose(chunk, order, None)
+def _transposed(order: tuple[int, ...], chunk: Array) -> Array:
+    return _native.transpose(values_of("transpose", chunk), order, None)
 
 
 def _scale_of_peaks(alpha: float, x: NDArray[Any], *weights: NDArray[Any]) -> Array:
