@@ -48,7 +48,7 @@ def _on_gpu(operation: str, x: Array, call: Callable[[cuda.Kernels], Any]) -> An
         lambda array: array.__dlpack__(stream=_LEGACY_STREAM),
         None,
     )
-    is_wide = jax.config.jax_enable_x64
+    is_wide = jax.dtypes.canonicalize_dtype(np.int64) == np.int64
     with jax.enable_x64(True):  # or JAX would narrow our result unseen
         try:
             ours = jax.tree.map(jax.dlpack.from_dlpack, call(kernels))
