@@ -27,7 +27,7 @@ def fill_for(array: ArrayLike, dtype: DTypeLike | None) -> tuple[str, Array]:
     if values.dtype.kind == "u" and (rounded != values.astype(np.longdouble)).any():
         raise ValueError(
             f"Const: the array holds {values.dtype} that float32 would round; expected "
-            "dtype=np.int64 to keep the digits, or dtype=np.float32 to round them"
+            "dtype=np.int64 if all are below 2^63, or dtype=np.float32 to round them"
         )
     if (overflowed := values[np.isinf(rounded) & np.isfinite(values)]).size:
         raise ValueError(
