@@ -137,11 +137,18 @@ void Array::set_values(const Values& values) const {
   set_bits(encoded);
 }
 
-bool Array::gaps_are_untouched() const {
+void Array::wipe() const {
   const uint64_t poison = 0x0101010101010101 * static_cast<uint64_t>(kPoison);
   for_each_element(*this, 0, bytes_of(data),
                    [&](std::byte* at) { copy_element(at, &poison, size_of(dtype)); });
-  return std::ranges::all_of(span_, [](std::byte byte) { return byte == kPoison; });
+}
+
+bool Array::gaps_are_untouched() const {
+  std::vector<std::byte> bytes(span_.begin(), span_.end());
+  Array copy = *this;
+  copy.data = bytes.data() + (bytes_of(data) - span_.data());
+  copy.wipe();
+  return std::ranges::all_of(bytes, [](std::byte byte) { return byte == kPoison; });
 }
 
 std::string Array::describe() const {

@@ -44,7 +44,9 @@ class Array : public View {
   void set_bits(const Bits& bits) const;
   void set_values(const Values& values) const;
 
-  // Whether nothing was written between the elements. It wipes them.
+  // Makes the elements as they were when new: huge or NaN.
+  void wipe() const;
+  // Whether nothing was written between the elements.
   bool gaps_are_untouched() const;
   std::string describe() const;
 

@@ -148,6 +148,7 @@ AssertionResult reduces_rightly(std::span<const Reduction> reductions, const Arr
     const Bits untouched = y.bits();
     Bits verified;
     AssertionResult verdict = on_every_target([&] {
+      y.wipe();
       try {
         reduce(reduction, x, Axes(axes), y, options);
       } catch (const ValueError& error) {
@@ -179,6 +180,8 @@ AssertionResult pairs_rightly(const Array& x, const Dims& axes, const Layout& ou
     if (!firsts || !seconds) continue;
     const auto function = one == kMin ? minmax : moments;
     AssertionResult verdict = on_every_target([&] {
+      first.wipe();
+      second.wipe();
       function(x, Axes(axes), first, second, {});
       const AssertionResult right = and_no_stray_write(matches(first, *firsts), first);
       return right ? and_no_stray_write(matches(second, *seconds), second) : right;
@@ -195,6 +198,7 @@ AssertionResult transposes_rightly(const Array& x, const Dims& permutation, cons
   const Bits expected = x.permuted(permutation).bits();
   const Array y(x.dtype, transposed_shape(x.shape, permutation), out);
   AssertionResult verdict = on_every_target([&] {
+    y.wipe();
     transpose(x, permutation, y);
     return and_no_stray_write(same_bits(y.bits(), expected), y);
   });
@@ -216,6 +220,7 @@ AssertionResult differentiates_rightly(Reduction reduction, const Array& x, cons
   const Array dx(x.dtype, x.shape, out);
   Bits verified;
   AssertionResult verdict = on_every_target([&] {
+    dx.wipe();
     reduce_backward(reduction, x, Axes(axes), y, dy, dx, options);
     Bits bits = promised_bits(dx);
     AssertionResult right = verified.empty() || rounds_differently(reduction)

@@ -90,4 +90,13 @@ Array Random::any_array(DType dtype, const Dims& shape) {
   return array(dtype, shape, content(), layout);
 }
 
+Array Random::cancelling(DType dtype, const Dims& shape, const Layout& layout) {
+  Values values(element_count(shape));
+  for (Real& value : values) {
+    const double centred = unit() - 0.5;
+    value = centred * (1 << below(8));
+  }
+  return Array::of(dtype, shape, values, layout);
+}
+
 }  // namespace axfold::test

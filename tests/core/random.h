@@ -38,6 +38,8 @@ class Random {
   Array array(DType dtype, const Dims& shape, Content content, const Layout& layout = {});
   // Any layout and content.
   Array any_array(DType dtype, const Dims& shape);
+  // The order of a float32 sum shows in its result only when much of it cancels.
+  Array cancelling(DType dtype, const Dims& shape, const Layout& layout = {});
 
  private:
   Real number(DType dtype, Content content);

@@ -4,29 +4,14 @@
 #include <cstring>
 
 #include "checks.h"
-#include "tensor/layout.h"
 #include "tensor/text.h"
 
 namespace axfold::test {
 namespace {
 
-// `make neon` compares these between machines.
-class Digest {
- public:
-  void add(const Bits& bits) {
-    for (const uint64_t element : bits) state_ = Random(state_ ^ element).bits();
-  }
-  void record() const { testing::Test::RecordProperty("digest", text(std::hex, state_)); }
-
- private:
-  uint64_t state_ = 0;
-};
-
 AssertionResult same_everywhere(Reduction reduction, const std::function<Bits()>& compute,
-                                Digest& digest,
                                 std::initializer_list<int> thread_counts = {1, 2, 3, 7}) {
   Bits expected = compute();
-  if (!rounds_differently(reduction)) digest.add(expected);
   return on_every_target([&] {
     if (rounds_differently(reduction)) expected = compute();
     for (const int count : thread_counts) {
@@ -38,19 +23,8 @@ AssertionResult same_everywhere(Reduction reduction, const std::function<Bits()>
   });
 }
 
-// The order of a float32 sum shows in its result only when much of it cancels.
-Array cancelling(Random& random, DType dtype, const Dims& shape, const Layout& layout = {}) {
-  Values values(element_count(shape));
-  for (Real& value : values) {
-    const double centred = random.unit() - 0.5;
-    value = centred * (1 << random.below(8));
-  }
-  return Array::of(dtype, shape, values, layout);
-}
-
 TEST(SameBits, ForAnyTargetAndThreadCount) {
   Random random(1);
-  Digest digest;
   for (int i = 0; i < 88; ++i) {
     const DType dtype = random.pick({kFloat32, kFloat32, kFloat64, kFloat64, kDTypes[i % 13]});
     const Dims shape = random.shape(i % 8 == 0 ? 700'000 : 150'000);
@@ -59,15 +33,13 @@ TEST(SameBits, ForAnyTargetAndThreadCount) {
     for (const Reduction reduction : {kReductions[i % 22], i % 2 == 0 ? kSum : kArgMax}) {
       SCOPED_TRACE(text(name_of(reduction), " over ", axes, " of ", x.describe()));
       ASSERT_TRUE(same_everywhere(
-          reduction, [&] { return reduced_bits(reduction, x, axes); }, digest));
+          reduction, [&] { return reduced_bits(reduction, x, axes); }));
     }
   }
-  digest.record();
 }
 
 TEST(SameBits, ForEveryReductionAndDtype) {
   Random random(2);
-  Digest digest;
   for (const DType dtype : kDTypes) {
     for (const Content content : {Content::kSpread, Content::kNearOne, Content::kSpecial}) {
       const Array x = random.array(dtype, {11, 301}, content);
@@ -75,17 +47,15 @@ TEST(SameBits, ForEveryReductionAndDtype) {
         for (const Dims& axes : {Dims{0}, Dims{1}, Dims{0, 1}}) {
           SCOPED_TRACE(text(name_of(reduction), " over ", axes, " of ", x.describe()));
           const auto compute = [&] { return reduced_bits(reduction, x, axes); };
-          ASSERT_TRUE(same_everywhere(reduction, compute, digest, {1}));
+          ASSERT_TRUE(same_everywhere(reduction, compute, {1}));
         }
       }
     }
   }
-  digest.record();
 }
 
 TEST(SameBits, ForGradients) {
   Random random(3);
-  Digest digest;
   for (int i = 0; i < 24; ++i) {
     const Reduction reduction = kDifferentiable[i / 2];
     const DType dtype = i % 2 == 0 ? kFloat32 : kFloat64;
@@ -94,9 +64,8 @@ TEST(SameBits, ForGradients) {
     const Array dy = random.array(dtype, reduced_shape(x.shape, Axes(axes)), Content::kSpread);
     SCOPED_TRACE(text(name_of(reduction), " over ", axes, " of ", x.describe()));
     const auto compute = [&] { return promised_bits(gradient(reduction, x, axes, dy)); };
-    ASSERT_TRUE(same_everywhere(reduction, compute, digest));
+    ASSERT_TRUE(same_everywhere(reduction, compute));
   }
-  digest.record();
 }
 
 constexpr std::array kRounding = {kSum, kProd, kNormL2, kLogSumExp, kVar, kNanMean};
@@ -104,7 +73,7 @@ constexpr std::array kRounding = {kSum, kProd, kNormL2, kLogSumExp, kVar, kNanMe
 TEST(SameBits, AtAnyAddress) {
   Random random(4);
   for (int i = 0; i < 24; ++i) {
-    const Array x = cancelling(random, kFloats[2 + i % 2], random.shape(i < 20 ? 3000 : 80'000));
+    const Array x = random.cancelling(kFloats[2 + i % 2], random.shape(i < 20 ? 3000 : 80'000));
     const Dims axes = random.axes(x.rank());
     for (const int64_t shift : {1, 4, 8, 32, 56}) {
       const Array moved(x.dtype, x.shape, {.shift_bytes = shift});
@@ -136,7 +105,7 @@ TEST(SameBits, ForARowAloneOrInABatch) {
     for (const int64_t length :
          {2, 3, 7, 9, 16, 31, 49, 64, 127, 128, 255, 256, 257, 777, 4096, 5000, 100'003}) {
       for (const int64_t rows : {int64_t{2}, 3 + 60'000 / length}) {
-        expect_same_alone(random, cancelling(random, dtype, {rows, length}), 0, {1});
+        expect_same_alone(random, random.cancelling(dtype, {rows, length}), 0, {1});
       }
     }
   }
@@ -149,7 +118,7 @@ TEST(SameBits, ForAnItemOfAnyShapeAloneOrInABatch) {
     for (const int64_t extent : random.shape(1 + random.below(6000))) shape.push_back(extent);
     Dims axes = random.axes(shape.size() - 1);
     for (int64_t& axis : axes) ++axis;
-    expect_same_alone(random, cancelling(random, kFloats[2 + i % 2], shape), 0, axes);
+    expect_same_alone(random, random.cancelling(kFloats[2 + i % 2], shape), 0, axes);
   }
 }
 
@@ -159,7 +128,7 @@ TEST(SameBits, WhateverTheOtherRowsHold) {
   for (const DType dtype : {kFloat32, kFloat64}) {
     for (const int64_t length : {5, 49, 1000}) {
       for (const int axis : {0, 1}) {
-        const Array x = cancelling(random, dtype, axis == 0 ? Dims{length, 40} : Dims{40, length});
+        const Array x = random.cancelling(dtype, axis == 0 ? Dims{length, 40} : Dims{40, length});
         for (const Reduction reduction : kRounding) {
           const Bits before = reduced_bits(reduction, x, {axis});
           for (const Real odd : {highest(dtype), ulp(dtype, 0), kInfinity, kNan}) {
