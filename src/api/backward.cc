@@ -134,7 +134,7 @@ class Backward {
     const int helpers = int{rule_.helper.has_value()} + int{rule_.rescaler.has_value()};
     if (helpers == 0) return apply({&x, &y, &dy}, dx);
     const int64_t count = slice_length(x.shape, reduced_);
-    const Tiling slabs = cut_slabs(x, count, helpers);
+    const Grid slabs = cut_slabs(x, count, helpers);
     const int64_t bytes = slabs.volume() / count * size_of(working_);
     const Temporary held(bytes * 2 * helpers, context_);
     Box box = slabs.box(0);
@@ -164,8 +164,8 @@ class Backward {
   using Operands = std::array<const ConstView*, reducers::kDerivativeOperands>;
   using Found = std::pair<ConstView, ConstView>;
 
-  Tiling cut_slabs(const ConstView& x, int64_t count, int helpers) const {
-    Tiling slabs;
+  Grid cut_slabs(const ConstView& x, int64_t count, int helpers) const {
+    Grid slabs;
     for (int i = 0; i < x.rank(); ++i) slabs.add_axis(x.shape[i], reduced_[i] ? x.shape[i] : 1);
     const int64_t outputs = element_count(x.shape) / count;
     PerAxis<int> innermost_first;

@@ -7,7 +7,7 @@
 
 namespace axfold::cpu {
 
-// One tile of one chunk, or of the tail. The arrays follow part.axes.
+// One band of one chunk, or of the tail. The arrays follow part.axes.
 struct Region {
   Region(const Part& part, const std::byte* in, int64_t first_index)
       : part(part), in(in), first_index(first_index) {}

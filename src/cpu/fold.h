@@ -14,8 +14,8 @@ using Results = std::array<std::byte*, 2>;
 
 // Where each area starts in a worker's scratch.
 struct FoldAreas {
-  int64_t lane_pitch;  // between the fields of states that have lanes
-  int64_t tile_pitch;  // between the fields of states that have none, and between results
+  int64_t strand_pitch;  // between the fields of states that have strands
+  int64_t band_pitch;    // between the fields of states that have none, and between results
   int64_t folded, compacted, totals, results, staged, staging, end;
 };
 

@@ -8,7 +8,7 @@
 #include "cpu/dispatch.h"
 #include "cpu/staging.h"
 #include "cpu/tasks.h"
-#include "plan/tiling.h"
+#include "plan/grid.h"
 #include "plan/tuning.h"
 #include "tensor/layout.h"
 
@@ -64,7 +64,7 @@ class Map {
   int64_t bytes_;
   std::array<Array, kArrays> arrays_;
   PerAxis<MapAxis> axes_;
-  Tiling blocks_;
+  Grid blocks_;
   int64_t buffer_bytes_ = 0;
   bool streams_;
 };
@@ -152,7 +152,7 @@ void Map::run_block(int64_t index, std::byte* scratch) const {
   sheet.streams = streams_ && out == nullptr;
   const auto line_stride = [&](int k) { return sheet.lines > 1 ? axes[k][rank - 2].from : 0; };
 
-  Tiling sheets;
+  Grid sheets;
   for (int i = 0; i < rank; ++i)
     sheets.add_axis(box[i].extent, flat || i >= rank - 2 ? box[i].extent : 1);
   Box at = sheets.box(0);

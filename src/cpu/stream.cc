@@ -4,7 +4,7 @@
 
 #include "cpu/dispatch.h"
 #include "cpu/move.h"
-#include "plan/tiling.h"
+#include "plan/grid.h"
 #include "tensor/buffer.h"
 
 namespace axfold::cpu {

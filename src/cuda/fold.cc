@@ -23,10 +23,10 @@ FoldKernels find_kernels(Formula formula, DType working) {
   return arithmetic.any != nullptr ? arithmetic : comparing_kernels(formula, working);
 }
 
-Team team_of(int lanes, int64_t outputs, bool lanes_adjacent) {
-  const int64_t least = std::max(kWarp / lanes, 1);
-  const int64_t across = std::clamp<int64_t>(ceil_power_of_two(outputs), least, kBlock / lanes);
-  return {lanes, static_cast<int>(across), lanes_adjacent};
+Team team_of(int strands, int64_t outputs, bool strands_adjacent) {
+  const int64_t least = std::max(kWarp / strands, 1);
+  const int64_t across = std::clamp<int64_t>(ceil_power_of_two(outputs), least, kBlock / strands);
+  return {strands, static_cast<int>(across), strands_adjacent};
 }
 
 class Fold final : public Task {
@@ -43,7 +43,7 @@ class Fold final : public Task {
     if (ends_.from.dtype == DType::kUint64 && reads == DType::kInt64) ends_.from.dtype = reads;
     const int64_t groups = volume_of(slices_.reduced) * ceil_div(inner_.extent, kGroup);
     order_ = order_of(slices.count == 0 ? 0 : groups, inner_.from / size_of(ends.from.dtype));
-    lanes_adjacent_ =
+    strands_adjacent_ =
         slices.kept.empty() || depth_in_source(slices.kept.back()) >= depth_in_source(inner_);
     if (inner_.to < 0) reverse(inner_, slices_.reduced_origin);  // indices must rise in a group
   }
@@ -80,8 +80,8 @@ class Fold final : public Task {
   }
 
   std::string describe() const override {
-    return text(slices_.outputs, lanes_adjacent_ ? " rows of " : " columns of ", slices_.count,
-                " on a GPU, in ", order_.chunks, " chunks of ", order_.lanes, " lanes");
+    return text(slices_.outputs, strands_adjacent_ ? " rows of " : " columns of ", slices_.count,
+                " on a GPU, in ", order_.chunks, " chunks of ", order_.strands, " strands");
   }
 
  private:
@@ -137,7 +137,7 @@ class Fold final : public Task {
 
   // Whether a thread can take several columns with one load. Their bits are the same either way.
   bool is_wide(const FoldJob& job) const {
-    if (kernels_.wide == nullptr || lanes_adjacent_ || job.from.access == Access::kBytewise) {
+    if (kernels_.wide == nullptr || strands_adjacent_ || job.from.access == Access::kBytewise) {
       return false;
     }
     AxisList outer = slices_.kept;
@@ -158,23 +158,23 @@ class Fold final : public Task {
       columns = {columns.extent / kWideColumns, columns.from * kWideColumns,
                  columns.to * kWideColumns};
     }
-    run_pass(wide ? kernels_.wide : kernels_.any, first, kept, order_.lanes, stream);
+    run_pass(wide ? kernels_.wide : kernels_.any, first, kept, order_.strands, stream);
     if (order_.chunks == 1) return;
     FoldJob second = job;
     second.merges = true;
-    run_pass(kernels_.any, second, slices_.kept, merging_lanes(order_.chunks), stream);
+    run_pass(kernels_.any, second, slices_.kept, merging_strands(order_.chunks), stream);
   }
 
-  void run_pass(Kernel<FoldJob> kernel, FoldJob& job, const AxisList& kept, int lanes,
+  void run_pass(Kernel<FoldJob> kernel, FoldJob& job, const AxisList& kept, int strands,
                 Stream stream) const {
     job.kept = add_span(job.walk, kept);
-    job.team = team_of(lanes, job.kept.volume, lanes_adjacent_ && !job.merges);
-    const int64_t tiles = ceil_div(job.kept.volume, job.team.across);
-    job.tiles = static_cast<uint32_t>(tiles);
-    const int threads = lanes * job.team.across;
-    const bool shares = lanes > 1 && (job.team.lanes_adjacent ? lanes : threads) > kWarp;
+    job.team = team_of(strands, job.kept.volume, strands_adjacent_ && !job.merges);
+    const int64_t bands = ceil_div(job.kept.volume, job.team.across);
+    job.bands = static_cast<uint32_t>(bands);
+    const int threads = strands * job.team.across;
+    const bool shares = strands > 1 && (job.team.strands_adjacent ? strands : threads) > kWarp;
     launch(kernel, job,
-           {tiles * (job.merges ? 1 : job.chunks), threads,
+           {bands * (job.merges ? 1 : job.chunks), threads,
             shares ? threads * kernels_.state_bytes : 0},
            stream);
   }
@@ -187,7 +187,7 @@ class Fold final : public Task {
   double correction_;
   Axis inner_;
   Order order_;
-  bool lanes_adjacent_;
+  bool strands_adjacent_;
 };
 
 }  // namespace

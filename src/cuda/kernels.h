@@ -38,11 +38,12 @@ struct Format {
 inline constexpr int kGroup = 8;        // elements that a thread takes in at once
 inline constexpr int kWideColumns = 4;  // outputs for each thread of a wide kernel
 
-// A block is `lanes` threads for each of `across` outputs. Both are powers of two.
+// A block is `strands` threads for each of `across` outputs. Both are powers of two.
 struct Team {
-  int lanes;
+  int strands;
   int across;
-  bool lanes_adjacent;  // as rows want; in columns, neighbouring threads have neighbouring outputs
+  bool
+      strands_adjacent;  // as rows want; in columns, neighbouring threads have neighbouring outputs
 };
 
 struct FoldJob {
@@ -59,7 +60,7 @@ struct FoldJob {
   int64_t column_stride;  // in the output, between those of a wide thread
 
   Team team;
-  uint32_t tiles;  // blocks for each chunk
+  uint32_t bands;  // blocks for each chunk
   int64_t chunk_groups;
   int64_t chunks;
   std::byte* partials;  // [chunk][output], if there are several chunks

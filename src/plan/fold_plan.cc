@@ -16,56 +16,56 @@ bool has_columns(const AxisList& kept, const AxisList& steps) {
          (steps.empty() || depth_in_source(kept.back()) < depth_in_source(steps.back()));
 }
 
-// Sorts the reduced axes into lanes and steps. Unless the order is free, nothing of the kept axes
+// Sorts the reduced axes into strands and steps. Unless the order is free, nothing of the kept axes
 // or of the machine may count.
-void deal_lanes(FoldPlan& plan, const FoldTraits& traits) {
+void deal_strands(FoldPlan& plan, const FoldTraits& traits) {
   const Slices& slices = plan.slices;
   Part& body = plan.body;
   body.origin = slices.reduced_origin;
   body.steps = slices.reduced;
 
-  int64_t lanes = order::lanes(traits.element_bytes);
-  // A row's lanes are cheap to merge. Those between which other outputs lie are not.
+  int64_t strands = order::strands(traits.element_bytes);
+  // A row's strands are cheap to merge. Those between which other outputs lie are not.
   const bool is_row = !body.steps.empty() && body.steps.back().from == traits.in_bytes;
-  int64_t least_steps = is_row ? order::kRowStepsForLanes : order::kStepsForLanes;
+  int64_t least_steps = is_row ? order::kRowStepsForStrands : order::kStepsForStrands;
   if (traits.order_free) {
     const int64_t run = has_columns(slices.kept, slices.reduced) ? slices.kept.back().extent : 1;
     if (run * traits.element_bytes >= order::kWideStrideBytes) return;
-    lanes = std::max(lanes, traits.vector_cells);
+    strands = std::max(strands, traits.vector_cells);
     if (is_row) {
-      least_steps = std::max(tuning::kFreeStepsForLanes,
-                             tuning::kFreeRowBytesForLanes / (lanes * traits.element_bytes));
+      least_steps = std::max(tuning::kFreeStepsForStrands,
+                             tuning::kFreeRowBytesForStrands / (strands * traits.element_bytes));
     }
   }
 
   int64_t remaining = slices.count;
-  while (!body.steps.empty() && body.lane_count < lanes) {
+  while (!body.steps.empty() && body.strand_count < strands) {
     Axis& inner = body.steps.back();
-    const bool is_short = inner.extent <= order::kMostWholeLanes &&
-                          inner.extent * body.lane_count <= order::kMostWholeLanes;
-    if (is_short && inner.from <= order::kDenseStrideBytes * body.lane_count &&
+    const bool is_short = inner.extent <= order::kMostWholeStrands &&
+                          inner.extent * body.strand_count <= order::kMostWholeStrands;
+    if (is_short && inner.from <= order::kDenseStrideBytes * body.strand_count &&
         remaining >= inner.extent * order::kGroup) {
       remaining /= inner.extent;
-      body.lane_count *= inner.extent;
-      body.lanes.push_back(take_innermost(body.steps));
+      body.strand_count *= inner.extent;
+      body.strands.push_back(take_innermost(body.steps));
       continue;
     }
-    if (inner.from >= order::kWideStrideBytes || inner.extent < lanes ||
-        remaining < lanes * least_steps) {
+    if (inner.from >= order::kWideStrideBytes || inner.extent < strands ||
+        remaining < strands * least_steps) {
       return;
     }
 
-    const int64_t steps = inner.extent / lanes;
-    if (const int64_t rest = inner.extent - steps * lanes; rest > 0) {
+    const int64_t steps = inner.extent / strands;
+    if (const int64_t rest = inner.extent - steps * strands; rest > 0) {
       plan.has_tail = true;
       plan.tail = body;
       plan.tail.steps.back().extent = rest;
-      plan.tail.origin.from += steps * lanes * inner.from;
-      plan.tail.origin.to += steps * lanes * inner.to;
+      plan.tail.origin.from += steps * strands * inner.from;
+      plan.tail.origin.to += steps * strands * inner.to;
     }
-    body.lanes.push_back({lanes, inner.from, inner.to});
-    body.lane_count *= lanes;
-    inner = {steps, inner.from * lanes, inner.to * lanes};
+    body.strands.push_back({strands, inner.from, inner.to});
+    body.strand_count *= strands;
+    inner = {steps, inner.from * strands, inner.to * strands};
   }
 }
 
@@ -79,10 +79,10 @@ void lengthen_steps(AxisList& steps) {
   if (longest->extent >= order::kGroup) std::rotate(longest, longest + 1, steps.end());
 }
 
-void cut_tiles(FoldPlan& plan, int64_t outputs, int64_t granule) {
-  plan.tiles.clear();
-  for (const Axis& axis : plan.slices.kept) plan.tiles.add_axis(axis.extent);
-  plan.tiles.grow_outward(outputs, outputs >= granule ? granule : 1);
+void cut_bands(FoldPlan& plan, int64_t outputs, int64_t granule) {
+  plan.bands.clear();
+  for (const Axis& axis : plan.slices.kept) plan.bands.add_axis(axis.extent);
+  plan.bands.grow_outward(outputs, outputs >= granule ? granule : 1);
 }
 
 void cut_chunks(FoldPlan& plan, int64_t chunks) {
@@ -96,11 +96,11 @@ void cut_chunks(FoldPlan& plan, int64_t chunks) {
   plan.chunks.grow_outward(each, order::kGroup);
 }
 
-// Tiles are as large as the states' cache allows. When that leaves too few for the workers, the
-// chunks become tasks; failing that, the tiles shrink.
+// Bands are as large as the states' cache allows. When that leaves too few for the workers, the
+// chunks become tasks; failing that, the bands shrink.
 void cut_tasks(FoldPlan& plan, const FoldTraits& traits, int threads) {
   const Slices& slices = plan.slices;
-  const int64_t lanes = plan.body.lane_count;
+  const int64_t strands = plan.body.strand_count;
   const bool columns = has_columns(slices.kept, plan.body.steps);
   const int64_t elements = slices.outputs * std::max<int64_t>(slices.count, 1);
   const int64_t bytes = std::min(elements, int64_t{1} << 40) * traits.in_bytes;
@@ -108,7 +108,7 @@ void cut_tasks(FoldPlan& plan, const FoldTraits& traits, int threads) {
   plan.looks_ahead = bytes >= tuning::kLookaheadBytes;
 
   // States may outgrow L1 if that is what it takes to read columns in long runs.
-  const int64_t output_bytes = lanes * traits.state_bytes;
+  const int64_t output_bytes = strands * traits.state_bytes;
   int64_t outputs = slices.outputs;
   if (outputs > tuning::kStateBytes || outputs * output_bytes > tuning::kStateBytes) {
     const int64_t run =
@@ -117,45 +117,45 @@ void cut_tasks(FoldPlan& plan, const FoldTraits& traits, int threads) {
         std::max(tuning::kStateBytes, std::max(run, traits.vector_cells) * output_bytes);
     outputs = std::max<int64_t>(std::min(wanted, tuning::kMostStateBytes) / output_bytes, 1);
   }
-  cut_tiles(plan, outputs, traits.vector_cells);
+  cut_bands(plan, outputs, traits.vector_cells);
 
-  const int64_t tiles = plan.tiles.count();
+  const int64_t bands = plan.bands.count();
   const int64_t wanted = tuning::tasks_for(bytes, plan.workers);
   if (!traits.order_free) {
     const AxisList& steps = plan.body.steps;
-    const bool is_wide = !steps.empty() && order::is_wide(steps.back().from, lanes);
-    cut_chunks(plan, order::chunks(is_wide ? slices.count / lanes : slices.count, is_wide));
+    const bool is_wide = !steps.empty() && order::is_wide(steps.back().from, strands);
+    cut_chunks(plan, order::chunks(is_wide ? slices.count / strands : slices.count, is_wide));
   } else {
     // Rows are better shared out whole, and a chunk must be worth its merge.
     const bool enough_rows = !columns && slices.outputs >= wanted;
-    const int64_t most = std::max<int64_t>(slices.count / (lanes * 4 * order::kGroup), 1);
-    cut_chunks(plan, enough_rows ? 1 : std::min(ceil_div(wanted, tiles), most));
+    const int64_t most = std::max<int64_t>(slices.count / (strands * 4 * order::kGroup), 1);
+    cut_chunks(plan, enough_rows ? 1 : std::min(ceil_div(wanted, bands), most));
   }
-  if (tiles >= wanted) return;
+  if (bands >= wanted) return;
 
   const int64_t chunks = plan.chunks.count();
   plan.split = chunks > 1 && (columns || slices.outputs < wanted) &&
                chunks * slices.outputs * traits.state_bytes <= tuning::kMostPartialBytes;
-  const int64_t tasks_per_tile = plan.split ? chunks : 1;
-  if (tiles * tasks_per_tile >= wanted) return;
-  // A narrower column tile has shorter runs, so those are cut only until the shares are even.
-  const int64_t tasks = columns ? round_up(tiles * tasks_per_tile, plan.workers) : wanted;
-  const int64_t share = ceil_div(slices.outputs, ceil_div(tasks, tasks_per_tile));
+  const int64_t tasks_per_band = plan.split ? chunks : 1;
+  if (bands * tasks_per_band >= wanted) return;
+  // A narrower column band has shorter runs, so those are cut only until the shares are even.
+  const int64_t tasks = columns ? round_up(bands * tasks_per_band, plan.workers) : wanted;
+  const int64_t share = ceil_div(slices.outputs, ceil_div(tasks, tasks_per_band));
   const int64_t granule = columns ? traits.vector_cells : 1;
-  cut_tiles(plan, std::min(outputs, round_up(share, granule)), granule);
+  cut_bands(plan, std::min(outputs, round_up(share, granule)), granule);
 }
 
 // Lists a task's axes as they lie in the input.
-void interleave_axes(Part& part, const FoldPlan& plan, const Tiling* chunks) {
-  const auto add = [&](const AxisList& axes, Role role, const Tiling* pieces) {
+void interleave_axes(Part& part, const FoldPlan& plan, const Grid* chunks) {
+  const auto add = [&](const AxisList& axes, Role role, const Grid* pieces) {
     for (int i = 0; i < axes.size(); ++i) {
       const int64_t extent = pieces != nullptr ? (*pieces)[i].piece : axes[i].extent;
       part.axes.push_back({{extent, axes[i].from, axes[i].to}, role, i, 1});
     }
   };
   add(part.steps, Role::kStep, nullptr);
-  add(plan.slices.kept, Role::kKept, &plan.tiles);
-  add(part.lanes, Role::kLane, nullptr);
+  add(plan.slices.kept, Role::kKept, &plan.bands);
+  add(part.strands, Role::kStrand, nullptr);
   // Steps keep their order even where a stride overlaps the next, as in a sliding window.
   uint64_t depth[kMaxRank];
   for (int i = part.steps.size() - 1; i >= 0; --i) {
@@ -216,7 +216,7 @@ int64_t cut_blocks(Part& part, const FoldTraits& traits) {
     if (axis.role == Role::kStep) return axis.index == part.steps.size() - 1 ? order::kGroup : 1;
     return i == part.cell_order.back() ? traits.vector_cells : 1;
   };
-  Tiling blocks;
+  Grid blocks;
   for (int i = 0; i < part.axes.size(); ++i) blocks.add_axis(part.axes[i].extent, granule(i));
   const int64_t bytes = part.staged ? tuning::kStagedBlockBytes : tuning::kDirectBlockBytes;
   const int64_t budget =
@@ -229,7 +229,7 @@ int64_t cut_blocks(Part& part, const FoldTraits& traits) {
 void describe(std::ostream& text, const Part& part) {
   text << (part.staged ? "staged" : "in place") << " [";
   for (const FoldAxis& axis : part.axes) {
-    constexpr const char* kRoles[] = {"kept", "lanes", "steps"};
+    constexpr const char* kRoles[] = {"kept", "strands", "steps"};
     text << (&axis == part.axes.begin() ? "" : ", ") << axis.extent << ' '
          << kRoles[static_cast<int>(axis.role)] << " @" << axis.from;
     if (axis.block < axis.extent) text << " by " << axis.block;
@@ -242,10 +242,10 @@ void describe(std::ostream& text, const Part& part) {
 FoldPlan plan_fold(const Slices& slices, const FoldTraits& traits, int threads) {
   FoldPlan plan;
   plan.slices = slices;
-  deal_lanes(plan, traits);
+  deal_strands(plan, traits);
   if (!plan.has_tail) lengthen_steps(plan.body.steps);
   cut_tasks(plan, traits, threads);
-  const auto complete = [&](Part& part, const Tiling* chunks) {
+  const auto complete = [&](Part& part, const Grid* chunks) {
     interleave_axes(part, plan, chunks);
     order_cells(part, traits);
     plan.block_elements = std::max(plan.block_elements, cut_blocks(part, traits));
@@ -257,7 +257,7 @@ FoldPlan plan_fold(const Slices& slices, const FoldTraits& traits, int threads) 
 
 std::string describe(const FoldPlan& plan) {
   std::ostringstream text;
-  text << plan.tiles.count() << " tiles x " << plan.chunks.count()
+  text << plan.bands.count() << " bands x " << plan.chunks.count()
        << (plan.split ? " separate chunks on " : " chunks on ") << plan.workers << " workers, ";
   describe(text, plan.body);
   if (plan.has_tail) describe(text << ", tail ", plan.tail);

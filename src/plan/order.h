@@ -1,7 +1,7 @@
 // The constants that fix the order of floating-point arithmetic. Changing one changes users' bits.
 //
-// The elements of a slice are dealt to *lanes* in turn. A lane takes them a *group* at a time, as
-// a tree, into a wide total. Lanes merge in pairs. A long slice is first cut into *chunks*,
+// The elements of a slice are dealt to *strands* in turn. A strand takes them a *group* at a time,
+// as a tree, into a wide total. Strands merge in pairs. A long slice is first cut into *chunks*,
 // which merge from left to right. All of it follows from the reduced axes' extents and strides,
 // so neither the registers' width, the threads, the address nor other slices can change a result.
 #pragma once
@@ -16,26 +16,26 @@ namespace axfold::order {
 inline constexpr int kGroup = 8;
 
 // One cache line of the type in which groups are added.
-constexpr int64_t lanes(int64_t element_bytes) { return element_bytes == 8 ? 8 : 16; }
+constexpr int64_t strands(int64_t element_bytes) { return element_bytes == 8 ? 8 : 16; }
 
-// A slice with fewer steps has one lane, and is vectorized across its neighbours instead.
-inline constexpr int64_t kRowStepsForLanes = 4;
-inline constexpr int64_t kStepsForLanes = 16;
+// A slice with fewer steps has one strand, and is vectorized across its neighbours instead.
+inline constexpr int64_t kRowStepsForStrands = 4;
+inline constexpr int64_t kStepsForStrands = 16;
 
-// Of several reduced axes, a short and dense inner one serves as the lanes just as it is.
-inline constexpr int64_t kMostWholeLanes = 512;
+// Of several reduced axes, a short and dense inner one serves as the strands just as it is.
+inline constexpr int64_t kMostWholeStrands = 512;
 inline constexpr int64_t kDenseStrideBytes = 64;
 
 // An inner axis with so few steps, this far apart, is walked outside a longer one.
 inline constexpr int64_t kFewSteps = 4;
 inline constexpr int64_t kApartStrideBytes = 256;
 
-// Elements this far apart are a column of something wide, whose rows fill vectors with no lanes.
+// Elements this far apart are a column of something wide, whose rows fill vectors with no strands.
 inline constexpr int64_t kWideStrideBytes = 512;
 
-// The same of a slice's steps, which lanes have already spread apart.
-constexpr bool is_wide(int64_t step_bytes, int64_t lanes) {
-  return step_bytes >= kWideStrideBytes * (lanes > 1 ? 16 : 1);
+// The same of a slice's steps, which strands have already spread apart.
+constexpr bool is_wide(int64_t step_bytes, int64_t strands) {
+  return step_bytes >= kWideStrideBytes * (strands > 1 ? 16 : 1);
 }
 
 // Enough to share a long slice among threads; few enough that merging them costs nothing.

@@ -30,7 +30,7 @@ inline constexpr int64_t kLeadBytes = 8 * kKiB;
 
 // Reductions.
 
-// A tile's states. Rows of 49 take 383 us with 8 KB, 317 with 16 KB and 269 with 32 KB.
+// A band's states. Rows of 49 take 383 us with 8 KB, 317 with 16 KB and 269 with 32 KB.
 inline constexpr int64_t kStateBytes = 32 * kKiB;
 // Wide columns may have more, so as to be read a page at a time.
 inline constexpr int64_t kColumnRunBytes = 4 * kKiB;
@@ -43,11 +43,11 @@ inline constexpr int64_t kStripBytes = 10 * kKiB;
 inline constexpr int64_t kDirectBlockBytes = 256 * kKiB;
 // Going down narrow columns this far at a time takes [2000000, 3] from 1,200 us to 630.
 inline constexpr int64_t kPassBytes = 8 * kKiB;
-// Where the order is free, shorter rows are transposed and get no lanes. On Skylake that takes
+// Where the order is free, shorter rows are transposed and get no strands. On Skylake that takes
 // argmax over rows of 61 from 2,280 us to 1,700, and over 100 bytes from 1,930 to 980; rows of 64
 // lose by it.
-inline constexpr int64_t kFreeStepsForLanes = 4;
-inline constexpr int64_t kFreeRowBytesForLanes = 128;
+inline constexpr int64_t kFreeStepsForStrands = 4;
+inline constexpr int64_t kFreeRowBytesForStrands = 128;
 
 // Copies.
 

@@ -32,8 +32,7 @@ TEST(SameBits, ForAnyTargetAndThreadCount) {
     const Dims axes = random.axes(x.rank());
     for (const Reduction reduction : {kReductions[i % 22], i % 2 == 0 ? kSum : kArgMax}) {
       SCOPED_TRACE(text(name_of(reduction), " over ", axes, " of ", x.describe()));
-      ASSERT_TRUE(same_everywhere(
-          reduction, [&] { return reduced_bits(reduction, x, axes); }));
+      ASSERT_TRUE(same_everywhere(reduction, [&] { return reduced_bits(reduction, x, axes); }));
     }
   }
 }

@@ -17,15 +17,15 @@ TEST(GpuShapes, EachTeamAndSplit) {
   };
   Random random(1);
   for (const auto& [shape, axes, plan] : {
-           Case{{300, 16}, {1}, "300 rows of 16 on a GPU, in 1 chunks of 1 lanes"},
-           Case{{70, 49}, {1}, "70 rows of 49 on a GPU, in 1 chunks of 4 lanes"},
-           Case{{9, 1000}, {1}, "9 rows of 1000 on a GPU, in 1 chunks of 32 lanes"},
-           Case{{2, 8200}, {1}, "2 rows of 8200 on a GPU, in 1 chunks of 256 lanes"},
-           Case{{2, 33'001}, {1}, "2 rows of 33001 on a GPU, in 2 chunks of 256 lanes"},
-           Case{{21, 132}, {0}, "132 columns of 21 on a GPU, in 1 chunks of 1 lanes"},
-           Case{{1029, 36}, {0}, "36 columns of 1029 on a GPU, in 2 chunks of 8 lanes"},
-           Case{{9001, 3}, {0}, "3 columns of 9001 on a GPU, in 2 chunks of 64 lanes"},
-           Case{{40, 3, 20}, {0, 2}, "3 rows of 800 on a GPU, in 1 chunks of 32 lanes"},
+           Case{{300, 16}, {1}, "300 rows of 16 on a GPU, in 1 chunks of 1 strands"},
+           Case{{70, 49}, {1}, "70 rows of 49 on a GPU, in 1 chunks of 4 strands"},
+           Case{{9, 1000}, {1}, "9 rows of 1000 on a GPU, in 1 chunks of 32 strands"},
+           Case{{2, 8200}, {1}, "2 rows of 8200 on a GPU, in 1 chunks of 256 strands"},
+           Case{{2, 33'001}, {1}, "2 rows of 33001 on a GPU, in 2 chunks of 256 strands"},
+           Case{{21, 132}, {0}, "132 columns of 21 on a GPU, in 1 chunks of 1 strands"},
+           Case{{1029, 36}, {0}, "36 columns of 1029 on a GPU, in 2 chunks of 8 strands"},
+           Case{{9001, 3}, {0}, "3 columns of 9001 on a GPU, in 2 chunks of 64 strands"},
+           Case{{40, 3, 20}, {0, 2}, "3 rows of 800 on a GPU, in 1 chunks of 32 strands"},
        }) {
     for (const DType dtype : {kFloat32, kFloat64, kBFloat16, kInt16}) {
       const Array x = random.array(dtype, shape, random.content());

@@ -1,4 +1,4 @@
-// The kernel of a reducer. Its team makes it a thread, a warp or a block for each row, or a tile of
+// The kernel of a reducer. Its team makes it a thread, a warp or a block for each row, or a band of
 // narrow or wide columns; cuda/order.h says which, and in what order the arithmetic is done.
 #pragma once
 
@@ -27,7 +27,7 @@ struct Piece {
 // What one thread does.
 struct Share {
   const std::byte* slice;
-  int64_t first;  // its groups, a team's lanes apart
+  int64_t first;  // its groups, a team's strands apart
   int64_t end;
   double scale;
 };
@@ -61,12 +61,12 @@ template <class R, class T>
 __device__ __forceinline__ void fold_share(std::array<typename R::State, 1>& states,
                                            const FoldJob& job, const Share& share) {
   constexpr size_t kDepth = 8 / sizeof(T);
-  for (int64_t group = share.first; group < share.end; group += kDepth * job.team.lanes) {
+  for (int64_t group = share.first; group < share.end; group += kDepth * job.team.strands) {
     std::array<Piece, kDepth> pieces;
     std::array<Run, kDepth> runs;
 #pragma unroll
     for (size_t d = 0; d < kDepth; ++d) {
-      pieces[d] = locate(job, share, group + d * job.team.lanes);
+      pieces[d] = locate(job, share, group + d * job.team.strands);
       runs[d] = pieces[d].run;
     }
     auto values = load_runs<T, kGroup>(runs, job.inner.from, job.from);
@@ -86,7 +86,7 @@ __device__ __forceinline__ void fold_share(std::array<typename R::State, 1>& sta
 template <class R, class T>
 __device__ __forceinline__ void fold_share(std::array<typename R::State, kWideColumns>& states,
                                            const FoldJob& job, const Share& share) {
-  for (int64_t group = share.first; group < share.end; group += job.team.lanes) {
+  for (int64_t group = share.first; group < share.end; group += job.team.strands) {
     const Piece piece = locate(job, share, group);
     std::array<Run, kGroup> rows;
 #pragma unroll
@@ -111,24 +111,25 @@ __device__ __forceinline__ State shuffled_down(State state, int distance) {
   return state;
 }
 
-// Leaves the total in lane 0. Every thread of the block takes part.
+// Leaves the total in strand 0. Every thread of the block takes part.
 template <class R>
-__device__ __forceinline__ void merge_lanes(typename R::State& state, const Team& team, int lane) {
+__device__ __forceinline__ void merge_strands(typename R::State& state, const Team& team,
+                                              int strand) {
   using State = typename R::State;
   const int thread = threadIdx.x;
 #pragma unroll 1
-  for (int half = team.lanes / 2; half > 0; half /= 2) {
-    const int distance = team.lanes_adjacent ? half : half * team.across;
+  for (int half = team.strands / 2; half > 0; half /= 2) {
+    const int distance = team.strands_adjacent ? half : half * team.across;
     State other = state;
     if (distance < kWarp) {
       other = shuffled_down(state, distance);
     } else {  // a thread writes its slot in one round only, so each round needs one barrier
       State* const slots = shared_memory<State>();
-      if (lane >= half && lane < 2 * half) slots[thread] = state;
+      if (strand >= half && strand < 2 * half) slots[thread] = state;
       __syncthreads();
-      if (lane < half) other = slots[thread + distance];
+      if (strand < half) other = slots[thread + distance];
     }
-    if (lane < half) R::merge(state, other, 0);
+    if (strand < half) R::merge(state, other, 0);
   }
 }
 
@@ -218,13 +219,13 @@ __global__ void __launch_bounds__(kBlock, (kResidentBlocks<typename F::R, T, kCo
   using R = typename F::R;
   using State = typename R::State;
   const Team team = job.team;
-  const unsigned fastest = team.lanes_adjacent ? team.lanes : team.across;
+  const unsigned fastest = team.strands_adjacent ? team.strands : team.across;
   const int low = threadIdx.x & (fastest - 1);
   const int high = threadIdx.x / fastest;
-  const int lane = team.lanes_adjacent ? low : high;
-  const int64_t chunk = blockIdx.x / job.tiles;
+  const int strand = team.strands_adjacent ? low : high;
+  const int64_t chunk = blockIdx.x / job.bands;
   const int64_t output =
-      int64_t{blockIdx.x % job.tiles} * team.across + (team.lanes_adjacent ? high : low);
+      int64_t{blockIdx.x % job.bands} * team.across + (team.strands_adjacent ? high : low);
 
   bool active = output < job.kept.volume;
   const auto place = job.walk.at(job.kept, active ? output : 0);
@@ -243,22 +244,22 @@ __global__ void __launch_bounds__(kBlock, (kResidentBlocks<typename F::R, T, kCo
   State* const partials = reinterpret_cast<State*>(job.partials);
   if (active && kColumns == 1 && job.merges) {
 #pragma unroll 1
-    for (int64_t i = lane; i < job.chunks; i += team.lanes) {
+    for (int64_t i = strand; i < job.chunks; i += team.strands) {
       R::merge(states[0], partials[i * job.kept.volume + output], 0);
     }
   } else if (active) {
     const int64_t begin = chunk * job.chunk_groups;
     const int64_t end = std::min(begin + job.chunk_groups, job.groups.volume);
-    fold_share<R, T>(states, job, {job.in + place.offset[0], begin + lane, end, scale});
+    fold_share<R, T>(states, job, {job.in + place.offset[0], begin + strand, end, scale});
   }
 
 #pragma unroll 1
   for (int column = 0; column < kColumns; ++column) {
     if (column > 0) __syncthreads();  // the slots are used again
-    merge_lanes<R>(states[0], team, lane);
-    if (active && lane == 0 && job.chunks > 1 && !job.merges) {
+    merge_strands<R>(states[0], team, strand);
+    if (active && strand == 0 && job.chunks > 1 && !job.merges) {
       partials[(chunk * job.kept.volume + output) * kColumns + column] = states[0];
-    } else if (active && lane == 0) {
+    } else if (active && strand == 0) {
       F::choose(job.finisher, [&]<class Member>(Member) {
         finish<Member, T>(states[0], job, place.offset[1] + column * job.column_stride, scale);
       });

@@ -139,7 +139,7 @@ class OperandGradient {
                   std::optional<Elementwise> loop = {})
       : loop_(std::move(loop)) {
     if (loop_ && TensorType{c.dtype, operand}.size() == c.size() && c.size() > 0) return;
-    sum_ = FoldPlan::sum_to(c, operand, call.placement());
+    sum_ = PreparedFold::sum_to(c, operand, call.placement());
     if (loop_) terms_ = Tensor(c, call.placement());
   }
 
@@ -150,7 +150,7 @@ class OperandGradient {
 
  private:
   std::optional<Elementwise> loop_;
-  std::optional<FoldPlan> sum_;
+  std::optional<PreparedFold> sum_;
   Tensor terms_;
 };
 

@@ -66,7 +66,7 @@ std::vector<ArgumentDoc> axes_argument_docs() {
           {"keepdims", "1", "Keep the reduced axes, with extent 1."}};
 }
 
-FoldPlan::FoldPlan(const Fold& fold, const ConstView& x, const Placement& placement)
+PreparedFold::PreparedFold(const Fold& fold, const ConstView& x, const Placement& placement)
     : reduction_(fold.reduction),
       empty_(fold.empty),
       dtype_(x.dtype),
@@ -92,7 +92,8 @@ FoldPlan::FoldPlan(const Fold& fold, const ConstView& x, const Placement& placem
   plan_.emplace(reduction_, x, axes, View(nullptr, dtype_, kept), options, placement.context());
 }
 
-FoldPlan FoldPlan::sum_to(const TensorType& whole, const Dims& part, const Placement& placement) {
+PreparedFold PreparedFold::sum_to(const TensorType& whole, const Dims& part,
+                                  const Placement& placement) {
   Dims axes;
   const int added = whole.shape.size() - part.size();
   for (int axis = 0; axis < whole.shape.size(); ++axis) {
@@ -102,7 +103,7 @@ FoldPlan FoldPlan::sum_to(const TensorType& whole, const Dims& part, const Place
       {Reduction::kSum, axes}, ConstView(nullptr, to_dtype(whole.dtype), whole.shape), placement};
 }
 
-void FoldPlan::run(const void* x, void* y, const Context& context) {
+void PreparedFold::run(const void* x, void* y, const Context& context) {
   if (average_) {
     average_->run(x, y, nullptr, context);
   } else if (!plan_) {
@@ -118,8 +119,8 @@ void FoldPlan::run(const void* x, void* y, const Context& context) {
   }
 }
 
-void FoldPlan::plan_integer_mean(const ConstView& x, const Axes& axes, const Dims& kept,
-                                 const Placement& placement) {
+void PreparedFold::plan_integer_mean(const ConstView& x, const Axes& axes, const Dims& kept,
+                                     const Placement& placement) {
   const auto plan_sum = [&](DType half, DType sum) {
     return ReducePlan(Reduction::kSum, ConstView(nullptr, half, x.shape, x.byte_strides), axes,
                       View(nullptr, sum, kept), {}, placement.context());
@@ -134,7 +135,7 @@ void FoldPlan::plan_integer_mean(const ConstView& x, const Axes& axes, const Dim
   }
 }
 
-void FoldPlan::run_integer_mean(const void* x, void* y, const Context& context) {
+void PreparedFold::run_integer_mean(const void* x, void* y, const Context& context) {
   if (!plan_ || output_size_ == 0) return;
   auto* const sums = static_cast<int64_t*>(sums_.data());
   if (!low_plan_ || !join_halves_) {

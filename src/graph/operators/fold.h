@@ -38,12 +38,12 @@ std::vector<ArgumentDoc> axes_argument_docs();
 int64_t checked_axis(int64_t axis, const Dims& shape);
 
 // A fold planned for one layout of the input. The output is dense.
-class FoldPlan {
+class PreparedFold {
  public:
-  FoldPlan(const Fold& fold, const ConstView& x, const Placement& placement);
+  PreparedFold(const Fold& fold, const ConstView& x, const Placement& placement);
 
   // Sums a dense array over the axes along which `part` was broadcast to it.
-  static FoldPlan sum_to(const TensorType& whole, const Dims& part, const Placement& placement);
+  static PreparedFold sum_to(const TensorType& whole, const Dims& part, const Placement& placement);
 
   void run(const void* x, void* y, const Context& context);
 

@@ -134,7 +134,7 @@ Types expand_gradient_types(const Call& call) {
 }
 
 Step plan_expand_gradient(const Call& call) {
-  return [sum = FoldPlan::sum_to(call.input(0), call.input(1).shape, call.placement())](
+  return [sum = PreparedFold::sum_to(call.input(0), call.input(1).shape, call.placement())](
              const Operands& io) mutable {
     sum.run(io.inputs[0]->data(), io.outputs[0]->data(), io.context);
   };

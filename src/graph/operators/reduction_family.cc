@@ -31,10 +31,12 @@ class Ragged {
   void forward(const Tensor& x, const Tensor& lengths, Tensor& y, const Context& context) const {
     check(lengths);
     const Placement here{y.placement().gpu, context.stream};
-    std::map<std::pair<int64_t, int64_t>, FoldPlan> plans;  // a short row costs less than its plan
+    std::map<std::pair<int64_t, int64_t>, PreparedFold>
+        plans;  // a short row costs less than its plan
     for_each_run(lengths, [&](int64_t first, const Dims& shape) {
       const ConstView rows = rows_of(bytes_of(x.data()), first, shape);
-      FoldPlan& plan = plans.try_emplace({shape[0], shape[1]}, row_fold_, rows, here).first->second;
+      PreparedFold& plan =
+          plans.try_emplace({shape[0], shape[1]}, row_fold_, rows, here).first->second;
       plan.run(rows.data, bytes_of(y.data()) + first * size_of(dtype_), context);
     });
   }
@@ -109,7 +111,7 @@ class Family {
         ragged.forward(*io.inputs[0], *OnCpu(*io.inputs[1]), *io.outputs[0], io.context);
       };
     }
-    FoldPlan plan(fold, ConstView(nullptr, to_dtype(x.dtype), x.shape), call.placement());
+    PreparedFold plan(fold, ConstView(nullptr, to_dtype(x.dtype), x.shape), call.placement());
     return [plan = std::move(plan)](const Operands& io) mutable {
       plan.run(io.inputs[0]->data(), io.outputs[0]->data(), io.context);
     };

@@ -87,7 +87,7 @@ Step plan_weighted_sum_gradient(const Call& call) {
   const bool on_weights = call.arguments().flag("grad_on_w");
   return [on_weights, scale = Elementwise(arithmetic::Multiply(), dy, dy.shape, Dims()),
           multiply = Elementwise(arithmetic::Multiply(), dy, dy.shape, dy.shape),
-          sum = FoldPlan::sum_to(dy, {}, call.placement())](const Operands& io) mutable {
+          sum = PreparedFold::sum_to(dy, {}, call.placement())](const Operands& io) mutable {
     const size_t pairs = io.inputs.size() / 2;
     for (size_t i = 0; i < pairs; ++i) {
       void* dx = io.outputs[i]->data();

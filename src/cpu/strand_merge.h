@@ -7,7 +7,7 @@ namespace axfold::cpu {
 
 // `kept` says where each output's state must end up (to: cells). The result lies in `folded` or in
 // `spare`, which is as large. The region's cells are used up.
-States merge_lanes(const ReducerKernels& reducer, Region& region, const AxisList& kept,
-                   const States& folded, std::byte* spare);
+States merge_strands(const ReducerKernels& reducer, Region& region, const AxisList& kept,
+                     const States& folded, std::byte* spare);
 
 }  // namespace axfold::cpu

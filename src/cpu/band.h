@@ -1,14 +1,14 @@
-// One worker's work on one tile of a reduction's outputs.
+// One worker's work on one band of a reduction's outputs.
 #pragma once
 
 #include "cpu/fold.h"
 
 namespace axfold::cpu {
 
-// The states that it takes and returns have one cell for each of the tile's outputs.
-class Tile {
+// The states that it takes and returns have one cell for each of the band's outputs.
+class Band {
  public:
-  Tile(const Fold& fold, int64_t index, const std::byte* x, std::byte* scratch);
+  Band(const Fold& fold, int64_t index, const std::byte* x, std::byte* scratch);
 
   // What these two return lasts until either is called again.
   States fold_piece(int64_t piece);

@@ -1,4 +1,4 @@
-#include "cpu/tile.h"
+#include "cpu/band.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "cpu/blocks.h"
-#include "cpu/lane_merge.h"
+#include "cpu/strand_merge.h"
 
 namespace axfold::cpu {
 namespace {
@@ -22,9 +22,9 @@ double load_double(const std::byte* values, int64_t index) {
 
 }  // namespace
 
-Tile::Tile(const Fold& fold, int64_t index, const std::byte* x, std::byte* scratch)
+Band::Band(const Fold& fold, int64_t index, const std::byte* x, std::byte* scratch)
     : fold_(fold), scratch_(scratch), in_(fold.in), kept_(fold.plan.slices.kept) {
-  const Offsets corner = crop(kept_, fold.plan.tiles.box(index));
+  const Offsets corner = crop(kept_, fold.plan.bands.box(index));
   x_ = x + fold.plan.slices.kept_origin.from + corner.from;
   out_offset_ = fold.plan.slices.kept_origin.to + corner.to;
 
@@ -41,9 +41,9 @@ Tile::Tile(const Fold& fold, int64_t index, const std::byte* x, std::byte* scrat
   std::reverse(cells_.begin(), cells_.end());
 }
 
-States Tile::fold_piece(int64_t piece) {
+States Band::fold_piece(int64_t piece) {
   const FoldPlan& plan = fold_.plan;
-  const States folded{scratch_ + fold_.areas.folded, fold_.areas.lane_pitch, 0};
+  const States folded{scratch_ + fold_.areas.folded, fold_.areas.strand_pitch, 0};
   if (plan.slices.count == 0) {
     const int64_t width = std::max(outputs_, fold_.reducer.vector_cells);
     Lookahead idle;
@@ -60,7 +60,7 @@ States Tile::fold_piece(int64_t piece) {
   for (int i = 0; i < part.axes.size(); ++i) {
     const FoldAxis& axis = part.axes[i];
     const AxisList& family =
-        axis.role == Role::kKept ? kept_ : (axis.role == Role::kStep ? steps : part.lanes);
+        axis.role == Role::kKept ? kept_ : (axis.role == Role::kStep ? steps : part.strands);
     region.extents[i] = family[axis.index].extent;
   }
   for (int i = part.cell_order.size() - 1; i >= 0; --i) {
@@ -70,31 +70,31 @@ States Tile::fold_piece(int64_t piece) {
   fold_blocks(fold_.reducer, region, folded,
               {in_, scratch_ + fold_.areas.staged, scratch_ + fold_.areas.staging},
               plan.looks_ahead);
-  if (part.lanes.empty() && !is_tail) return folded;
-  return merge_lanes(fold_.reducer, region, kept_, folded, scratch_ + fold_.areas.compacted);
+  if (part.strands.empty() && !is_tail) return folded;
+  return merge_strands(fold_.reducer, region, kept_, folded, scratch_ + fold_.areas.compacted);
 }
 
-States Tile::fold_all() {
+States Band::fold_all() {
   const int64_t pieces = fold_.plan.pieces();
   if (pieces == 1) return fold_piece(0);
-  const States totals{scratch_ + fold_.areas.totals, fold_.areas.tile_pitch, 0};
+  const States totals{scratch_ + fold_.areas.totals, fold_.areas.band_pitch, 0};
   copy(totals, fold_piece(0));
   for (int64_t piece = 1; piece < pieces; ++piece) merge(totals, fold_piece(piece));
   return totals;
 }
 
-void Tile::copy(const States& into, const States& other) const {
+void Band::copy(const States& into, const States& other) const {
   for (int field = 0; field < fold_.reducer.fields; ++field) {
     std::memcpy(into.data + field * into.pitch, other.data + field * other.pitch,
                 outputs_ * fold_.reducer.field_bytes[field]);
   }
 }
 
-void Tile::merge(const States& into, const States& other) const {
+void Band::merge(const States& into, const States& other) const {
   fold_.reducer.merge(into, other, outputs_, 0);
 }
 
-bool Tile::finish(const States& totals, Results results) {
+bool Band::finish(const States& totals, Results results) {
   const ReducerKernels& reducer = fold_.reducer;
   const int64_t bytes = size_of(reducer.result_dtype);
   const bool writes = results[0] != nullptr;
@@ -120,7 +120,7 @@ bool Tile::finish(const States& totals, Results results) {
 }
 
 // Returns whether any result is doubtful. Cells that only fill the vector must not raise the doubt.
-bool Tile::finish_into(const States& totals, const Results& values) const {
+bool Band::finish_into(const States& totals, const Results& values) const {
   const ReducerKernels& reducer = fold_.reducer;
   const int64_t cells = std::max(outputs_, reducer.vector_cells);
   const bool doubtful = reducer.finish(totals, cells, fold_.counts, values.data());
@@ -134,8 +134,8 @@ bool Tile::finish_into(const States& totals, const Results& values) const {
   return reducer.finish(totals, cells, fold_.counts, values.data());
 }
 
-// Folds the tile again, scaled down for results that overflowed or up for those that underflowed.
-void Tile::rescue(const Results& values, int direction) {
+// Folds the band again, scaled down for results that overflowed or up for those that underflowed.
+void Band::rescue(const Results& values, int direction) {
   const int exponent = direction * kRescueExponent;
   const Results again = spare_results(1);
   bool refolded = false;
@@ -158,9 +158,9 @@ void Tile::rescue(const Results& values, int direction) {
   }
 }
 
-Results Tile::spare_results(int set) const {
-  std::byte* const first = scratch_ + fold_.areas.results + fold_.areas.tile_pitch * 2 * set;
-  return {first, first + fold_.areas.tile_pitch};
+Results Band::spare_results(int set) const {
+  std::byte* const first = scratch_ + fold_.areas.results + fold_.areas.band_pitch * 2 * set;
+  return {first, first + fold_.areas.band_pitch};
 }
 
 }  // namespace axfold::cpu
