@@ -171,8 +171,8 @@ class Backward {
     PerAxis<int> innermost_first;
     for (int i = 0; i < x.rank(); ++i) innermost_first.push_back(i);
     sort_descending(innermost_first, [&](int i) { return -std::abs(x.byte_strides[i]); });
-    const int64_t wanted =
-        std::max(tuning::kSlabBytes / size_of(working_) / count, tuning::kLeastSlabOutputs);
+    const int64_t wanted = std::max(tuning::thresholds.slab_bytes / size_of(working_) / count,
+                                    tuning::thresholds.least_slab_outputs);
     const int64_t most =
         is_gpu(context_) ? kGpuSlabOutputs : std::min(wanted, tuning::kMostSlabOutputs / helpers);
     for (const int i : innermost_first) slabs.grow(i, std::min(outputs, most) * count);

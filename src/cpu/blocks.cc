@@ -53,7 +53,8 @@ struct Block {
   int64_t pass(int64_t bytes) const {
     const int64_t width = cells.empty() ? bytes : cells.back().extent * bytes;
     if (width <= kCacheLine) return INT64_MAX;
-    return std::max<int64_t>(tuning::kPassBytes / order::kGroup / width, 1) * order::kGroup;
+    return std::max<int64_t>(tuning::thresholds.pass_bytes / order::kGroup / width, 1) *
+           order::kGroup;
   }
 
   // The lead clears what the kernel reads out of order: a pass, or all of a block that is staged.

@@ -103,8 +103,10 @@ void Map::cut_blocks() {
     in_place &=
         arrays_[k].data == nullptr || lies_ready(k, {{1, axes_.back().strides[k], 0}}, false);
   }
-  blocks_.grow_outward((in_place ? tuning::kDirectMapBytes : tuning::kStagedMapBytes) / bytes_,
-                       line);
+  blocks_.grow_outward(
+      (in_place ? tuning::thresholds.direct_map_bytes : tuning::thresholds.staged_map_bytes) /
+          bytes_,
+      line);
   buffer_bytes_ = round_up(blocks_.volume() * bytes_, kCacheLine) + kCacheLine;
 }
 
@@ -184,7 +186,7 @@ void differentiate(DerivativeKernel kernel, DType working,
   views[kOut] = &out;
   const int64_t elements = element_count(dx.shape);
   const Map map(kernel, working, options, views,
-                elements * size_of(working) >= tuning::kStreamingBytes);
+                elements * size_of(working) >= tuning::thresholds.streaming_bytes);
   const int workers = tuning::workers_within_budget(
       tuning::workers_for(2 * elements * size_of(working), threads_of(context)), map.worker_bytes(),
       elements);

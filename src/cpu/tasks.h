@@ -60,9 +60,9 @@ void for_each_task(const Context& context, int workers, int64_t tasks, const Bod
 template <class Body>
 void for_each_block(const Context& context, int workers, int64_t blocks, int64_t bytes,
                     const Body& body) {
-  const int64_t each =
-      workers == 1 ? blocks
-                   : std::min(ceil_div(blocks, workers), ceil_div(tuning::kTaskBytes, bytes));
+  const int64_t each = workers == 1 ? blocks
+                                    : std::min(ceil_div(blocks, workers),
+                                               ceil_div(tuning::thresholds.task_bytes, bytes));
   for_each_task(context, workers, ceil_div(blocks, each), [&](int worker, int64_t task) {
     for (int64_t block = task * each; block < std::min(blocks, (task + 1) * each); ++block)
       body(worker, block);

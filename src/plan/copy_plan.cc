@@ -8,6 +8,8 @@
 namespace axfold {
 namespace {
 
+using tuning::thresholds;
+
 // Grows blocks along the axes that lie innermost by `stride`, until they span `elements` of them.
 // Returns how many they do span.
 int64_t grow_run(CopyPlan& plan, int64_t Axis::*stride, int64_t elements, int64_t line) {
@@ -38,23 +40,24 @@ bool has_even_rows(const AxisList& axes, int64_t bytes) {
 
 Stores choose_stores(const AxisList& axes, const CopyTraits& traits) {
   const int64_t bytes = volume_of(axes) * traits.to_bytes;
-  if (bytes < tuning::kStreamingBytes || axes.back().to != traits.to_bytes) return Stores::kCached;
+  if (bytes < thresholds.streaming_bytes || axes.back().to != traits.to_bytes)
+    return Stores::kCached;
   const Axis& inner = axes.back();
   if (!traits.converts) {
-    if (inner.from == inner.to && inner.extent * inner.to >= tuning::kStreamedRunBytes)
+    if (inner.from == inner.to && inner.extent * inner.to >= thresholds.streamed_run_bytes)
       return Stores::kRuns;
     if (inner.from != inner.to && has_even_rows(axes, traits.to_bytes)) return Stores::kTiles;
   }
-  return bytes >= tuning::kBufferingBytes ? Stores::kBuffered : Stores::kCached;
+  return bytes >= thresholds.buffering_bytes ? Stores::kBuffered : Stores::kCached;
 }
 
 tuning::BlockShape shape_for(const CopyPlan& plan) {
-  if (plan.stores == Stores::kCached) return tuning::kCachedBlock;
-  if (plan.stores != Stores::kTiles) return tuning::kBufferedBlock;
+  if (plan.stores == Stores::kCached) return thresholds.cached_block;
+  if (plan.stores != Stores::kTiles) return thresholds.buffered_block;
   // Short rows are kept whole, so that the lines which neighbours share can be streamed too.
   const int64_t row = plan.axes.back().extent * plan.axes.back().to;
-  if (row > tuning::kWholeRowBytes) return tuning::kStreamedBlock;
-  return {tuning::kStreamedBlock.bytes / row, row, tuning::kStreamedBlock.bytes};
+  if (row > tuning::kWholeRowBytes) return thresholds.streamed_block;
+  return {thresholds.streamed_block.bytes / row, row, thresholds.streamed_block.bytes};
 }
 
 }  // namespace
@@ -73,7 +76,7 @@ CopyPlan plan_copy(const AxisList& axes, const CopyTraits& traits, int threads) 
   simplify_by_destination(plan.axes, plan.origin);
   const int64_t elements = volume_of(plan.axes);
   const int64_t bytes = std::max(traits.from_bytes, traits.to_bytes);
-  if (elements * bytes <= tuning::kCachedBlock.bytes) {
+  if (elements * bytes <= thresholds.cached_block.bytes) {
     for (const Axis& axis : plan.axes) plan.blocks.add_axis(axis.extent, axis.extent);
     return plan;
   }
@@ -88,9 +91,9 @@ CopyPlan plan_copy(const AxisList& axes, const CopyTraits& traits, int threads) 
   plan.blocks.grow_outward(shape.bytes / bytes, line);
 
   // Within the cache, the hardware does better alone unless tiles scatter the reads and writes.
-  const bool is_large = elements * bytes >= tuning::kStreamingBytes;
+  const bool is_large = elements * bytes >= thresholds.streaming_bytes;
   const bool has_tiles = source_run >= 256 && plan.axes.back().from >= 64;
-  const bool fetches_tiles = has_tiles && elements * bytes >= tuning::kLookaheadBytes;
+  const bool fetches_tiles = has_tiles && elements * bytes >= thresholds.lookahead_bytes;
   plan.fetches_source = is_large || fetches_tiles;
   plan.fetches_destination = fetches_tiles && plan.stores == Stores::kCached;
   return plan;
@@ -100,7 +103,8 @@ std::string describe(const CopyPlan& plan) {
   constexpr const char* kStores[] = {"", ", streamed in runs", ", streamed in tiles", ", buffered"};
   std::ostringstream text;
   text << plan.blocks.count() << " blocks on " << plan.workers << " workers"
-       << kStores[static_cast<int>(plan.stores)] << " [";
+       << kStores[static_cast<int>(plan.stores)]
+       << (plan.fetches_source ? ", fetching ahead [" : " [");
   for (int i = 0; i < plan.axes.size(); ++i) {
     const Axis& axis = plan.axes[i];
     text << (i > 0 ? ", " : "") << axis.extent << " @" << axis.from << '>' << axis.to;

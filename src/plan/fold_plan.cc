@@ -10,6 +10,8 @@
 namespace axfold {
 namespace {
 
+using tuning::thresholds;
+
 // Whether neighbouring outputs lie closer together than the steps of one.
 bool has_columns(const AxisList& kept, const AxisList& steps) {
   return !kept.empty() &&
@@ -105,16 +107,16 @@ void cut_tasks(FoldPlan& plan, const FoldTraits& traits, int threads) {
   const int64_t elements = slices.outputs * std::max<int64_t>(slices.count, 1);
   const int64_t bytes = std::min(elements, int64_t{1} << 40) * traits.in_bytes;
   plan.workers = tuning::workers_for(bytes, threads);
-  plan.looks_ahead = bytes >= tuning::kLookaheadBytes;
+  plan.looks_ahead = bytes >= thresholds.lookahead_bytes;
 
   // States may outgrow L1 if that is what it takes to read columns in long runs.
   const int64_t output_bytes = strands * traits.state_bytes;
   int64_t outputs = slices.outputs;
-  if (outputs > tuning::kStateBytes || outputs * output_bytes > tuning::kStateBytes) {
+  if (outputs > thresholds.state_bytes || outputs * output_bytes > thresholds.state_bytes) {
     const int64_t run =
-        columns ? tuning::kColumnRunBytes / std::max<int64_t>(slices.kept.back().from, 1) : 0;
+        columns ? thresholds.column_run_bytes / std::max<int64_t>(slices.kept.back().from, 1) : 0;
     const int64_t wanted =
-        std::max(tuning::kStateBytes, std::max(run, traits.vector_cells) * output_bytes);
+        std::max(thresholds.state_bytes, std::max(run, traits.vector_cells) * output_bytes);
     outputs = std::max<int64_t>(std::min(wanted, tuning::kMostStateBytes) / output_bytes, 1);
   }
   cut_bands(plan, outputs, traits.vector_cells);
@@ -196,10 +198,10 @@ int64_t cut_strips(Part& part, const FoldTraits& traits) {
   for (int i = rows + 1; i < part.axes.size(); ++i) row *= part.axes[i].extent;
   const auto is_step = [](const FoldAxis& axis) { return axis.role == Role::kStep; };
   const bool holds_steps = std::any_of(part.axes.begin() + rows, part.axes.end(), is_step);
-  if (!holds_steps || row * traits.vector_cells * traits.in_bytes > 2 * tuning::kStripBytes)
+  if (!holds_steps || row * traits.vector_cells * traits.in_bytes > 2 * thresholds.strip_bytes)
     return 0;
   const int64_t strip =
-      round_up(ceil_div(tuning::kStripBytes, row * traits.in_bytes), traits.vector_cells);
+      round_up(ceil_div(thresholds.strip_bytes, row * traits.in_bytes), traits.vector_cells);
   if (part.axes[rows].extent < 2 * strip) return 0;
   for (int i = 0; i < part.axes.size(); ++i) {
     part.axes[i].block = i < rows ? 1 : (i == rows ? strip : part.axes[i].extent);
@@ -218,7 +220,7 @@ int64_t cut_blocks(Part& part, const FoldTraits& traits) {
   };
   Grid blocks;
   for (int i = 0; i < part.axes.size(); ++i) blocks.add_axis(part.axes[i].extent, granule(i));
-  const int64_t bytes = part.staged ? tuning::kStagedBlockBytes : tuning::kDirectBlockBytes;
+  const int64_t bytes = part.staged ? thresholds.staged_block_bytes : thresholds.direct_block_bytes;
   const int64_t budget =
       bytes >> std::countr_zero<uint64_t>(std::max(traits.in_bytes, traits.element_bytes));
   for (int i = part.axes.size() - 1; i >= 0 && blocks.grow(i, budget, granule(i));) --i;
@@ -227,7 +229,7 @@ int64_t cut_blocks(Part& part, const FoldTraits& traits) {
 }
 
 void describe(std::ostream& text, const Part& part) {
-  text << (part.staged ? "staged" : "in place") << " [";
+  text << (part.staged ? "staged" : "in place") << (part.in_strips ? " in strips [" : " [");
   for (const FoldAxis& axis : part.axes) {
     constexpr const char* kRoles[] = {"kept", "strands", "steps"};
     text << (&axis == part.axes.begin() ? "" : ", ") << axis.extent << ' '
@@ -258,7 +260,8 @@ FoldPlan plan_fold(const Slices& slices, const FoldTraits& traits, int threads) 
 std::string describe(const FoldPlan& plan) {
   std::ostringstream text;
   text << plan.bands.count() << " bands x " << plan.chunks.count()
-       << (plan.split ? " separate chunks on " : " chunks on ") << plan.workers << " workers, ";
+       << (plan.split ? " separate chunks on " : " chunks on ") << plan.workers << " workers, "
+       << (plan.looks_ahead ? "fetching ahead, " : "");
   describe(text, plan.body);
   if (plan.has_tail) describe(text << ", tail ", plan.tail);
   return text.str();

@@ -51,6 +51,9 @@ using Signed = std::conditional_t<
     kBytes == 1, int8_t,
     std::conditional_t<kBytes == 2, int16_t, std::conditional_t<kBytes == 4, int32_t, int64_t>>>;
 
+template <size_t kBytes>
+using Unsigned = std::make_unsigned_t<Signed<kBytes>>;
+
 template <class T>
 inline constexpr T kHighest = std::numeric_limits<T>::max();
 template <class T>

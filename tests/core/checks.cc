@@ -5,6 +5,7 @@
 #include <iomanip>
 
 #include "cpu/dispatch.h"
+#include "plan/tuning.h"
 #include "tensor/layout.h"
 #include "tensor/text.h"
 
@@ -68,6 +69,30 @@ AssertionResult on_every_target(const std::function<AssertionResult()>& check) {
 bool rounds_differently(Reduction reduction) {
   return reduction == kLogSumExp && cpu_target() == "baseline";
 }
+
+WithLowThresholds::WithLowThresholds() {
+  tuning::thresholds = {.bytes_per_worker = 1024,
+                        .task_bytes = 2048,
+                        .lookahead_bytes = 1024,
+                        .state_bytes = 2048,
+                        .column_run_bytes = 256,
+                        .staged_block_bytes = 2048,
+                        .strip_bytes = 1024,
+                        .direct_block_bytes = 4096,
+                        .pass_bytes = 1024,
+                        .streaming_bytes = 2048,
+                        .buffering_bytes = 8192,
+                        .streamed_run_bytes = 128,
+                        .cached_block = {128, 128, 1024},
+                        .buffered_block = {256, 256, 4096},
+                        .streamed_block = {256, 128, 8192},
+                        .staged_map_bytes = 2048,
+                        .direct_map_bytes = 8192,
+                        .slab_bytes = 8192,
+                        .least_slab_outputs = 4};
+}
+
+WithLowThresholds::~WithLowThresholds() { tuning::thresholds = {}; }
 
 Array result_for(Reduction reduction, const ConstView& x, const Dims& axes,
                  const ReduceOptions& options, const Layout& layout) {

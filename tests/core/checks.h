@@ -41,6 +41,15 @@ class WithThreads {
   int before_ = get_num_threads();
 };
 
+// For a scope, makes arrays of a few kilobytes take the paths of those of many megabytes.
+class WithLowThresholds {
+ public:
+  WithLowThresholds();
+  WithLowThresholds(const WithLowThresholds&) = delete;
+  WithLowThresholds& operator=(const WithLowThresholds&) = delete;
+  ~WithLowThresholds();
+};
+
 Array result_for(Reduction reduction, const ConstView& x, const Dims& axes,
                  const ReduceOptions& options = {}, const Layout& layout = {});
 Array reduced(Reduction reduction, const ConstView& x, const Dims& axes,
