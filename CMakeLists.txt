@@ -32,7 +32,8 @@ include(cmake/Dependencies.cmake)
 axfold_find_highway()
 find_package(Threads REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS src/tensor/*.cc src/plan/*.cc src/cpu/*.cc src/api/*.cc)
+file(GLOB sources CONFIGURE_DEPENDS
+     src/tensor/*.cc src/reducers/*.cc src/plan/*.cc src/cpu/*.cc src/api/*.cc)
 add_library(axfold STATIC ${sources})
 add_library(axfold::axfold ALIAS axfold)
 target_compile_features(axfold PUBLIC cxx_std_20)
@@ -40,6 +41,7 @@ target_compile_definitions(axfold PRIVATE AXFOLD_VERSION="${PROJECT_VERSION}")
 target_include_directories(axfold PRIVATE src PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(axfold PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+include(cmake/Families.cmake)
 include(cmake/Kernels.cmake)
 include(cmake/Cuda.cmake)
 

@@ -51,7 +51,7 @@ tidy: .venv/build.stamp
 	scripts/need-packages clang clang-tidy libgtest-dev
 	$(configure) -B build/tidy -DCMAKE_CXX_COMPILER=clang++ -DAXFOLD_CPU_TARGETS=avx2 \
 	  -DAXFOLD_TESTS=ON -DAXFOLD_PYTHON=ON -DPython_EXECUTABLE=$(python)
-	run-clang-tidy -quiet -j $(JOBS) -p build/tidy '^$(CURDIR)/(src|python|tests|examples|bench)/'
+	run-clang-tidy -quiet -j $(JOBS) -p build/tidy '^$(CURDIR)/(src|build|python|tests|examples|bench)/'
 
 sanitize: .venv/build.stamp
 	scripts/need-packages libgtest-dev

@@ -32,6 +32,7 @@ endif()
 
 file(GLOB host_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/cuda/*.cc)
 file(GLOB device_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/cuda/kernels/*.cu)
+list(APPEND device_sources ${AXFOLD_CUDA_FAMILIES})
 list(REMOVE_ITEM host_sources ${absent})
 
 if(AXFOLD_CUDA_MODE STREQUAL EMULATED)
@@ -72,7 +73,7 @@ else()
   set(AXFOLD_LINKS_CUDA 1)
 endif()
 
-target_include_directories(axfold_cuda PRIVATE include src)
+target_include_directories(axfold_cuda PRIVATE include src ${AXFOLD_GENERATED_DIR})
 set_source_files_properties(src/cuda/cudnn.cc PROPERTIES
   COMPILE_DEFINITIONS "AXFOLD_CUDNN_LIBRARY=\"${cudnn_library}\"")
 target_sources(axfold PRIVATE $<TARGET_OBJECTS:axfold_cuda>)

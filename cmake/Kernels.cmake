@@ -1,4 +1,4 @@
-# Compiles src/cpu/kernels once for each CPU target, and adds the objects to the library.
+# Compiles src/cpu/kernels and the families once for each CPU target, and adds the objects to the library.
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(known_targets baseline avx2 avx512)
@@ -36,8 +36,8 @@ foreach(target IN LISTS AXFOLD_CPU_TARGETS)
     message(FATAL_ERROR "AXFOLD_CPU_TARGETS has '${target}'; expected some of: ${known_targets}")
   endif()
   set(objects axfold_kernels_${target})
-  add_library(${objects} OBJECT ${kernel_sources})
-  target_include_directories(${objects} PRIVATE include src)
+  add_library(${objects} OBJECT ${AXFOLD_CPU_FAMILIES} ${kernel_sources})
+  target_include_directories(${objects} PRIVATE include src ${AXFOLD_GENERATED_DIR})
   target_include_directories(${objects} SYSTEM PRIVATE ${AXFOLD_HIGHWAY_INCLUDE_DIR})
   target_compile_options(${objects} PRIVATE ${${target}_flags})
   target_compile_definitions(${objects} PRIVATE

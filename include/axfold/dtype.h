@@ -31,48 +31,77 @@ struct BFloat16 {
   uint16_t bits;
 };
 
-constexpr int64_t size_of(DType dtype) {
+namespace detail {
+
+enum class Kind : uint8_t { kBool, kSigned, kUnsigned, kFloat };
+
+// The table of dtypes: each one's member, C++ type, kind and name.
+#define AXFOLD_DTYPES(ROW)                     \
+  ROW(kBool, bool, kBool, "bool")              \
+  ROW(kInt8, int8_t, kSigned, "int8")          \
+  ROW(kInt16, int16_t, kSigned, "int16")       \
+  ROW(kInt32, int32_t, kSigned, "int32")       \
+  ROW(kInt64, int64_t, kSigned, "int64")       \
+  ROW(kUint8, uint8_t, kUnsigned, "uint8")     \
+  ROW(kUint16, uint16_t, kUnsigned, "uint16")  \
+  ROW(kUint32, uint32_t, kUnsigned, "uint32")  \
+  ROW(kUint64, uint64_t, kUnsigned, "uint64")  \
+  ROW(kFloat16, Float16, kFloat, "float16")    \
+  ROW(kBFloat16, BFloat16, kFloat, "bfloat16") \
+  ROW(kFloat32, float, kFloat, "float32")      \
+  ROW(kFloat64, double, kFloat, "float64")
+
+constexpr Kind kind_of(DType dtype) {
   switch (dtype) {
-    case DType::kBool:
-    case DType::kInt8:
-    case DType::kUint8:
-      return 1;
-    case DType::kInt16:
-    case DType::kUint16:
-    case DType::kFloat16:
-    case DType::kBFloat16:
-      return 2;
-    case DType::kInt32:
-    case DType::kUint32:
-    case DType::kFloat32:
-      return 4;
-    default:
-      return 8;
+#define AXFOLD_ROW(member, Type, kind, name) \
+  case DType::member:                        \
+    return Kind::kind;
+    AXFOLD_DTYPES(AXFOLD_ROW)  // NOLINT(bugprone-branch-clone)
+#undef AXFOLD_ROW
   }
+  return Kind::kBool;
 }
 
-constexpr bool is_float(DType dtype) { return dtype >= DType::kFloat16; }
+// The integer type of a kind and size, which must exist.
+constexpr DType integer_dtype(Kind wanted, int64_t bytes) {
+#define AXFOLD_ROW(member, Type, kind, name) \
+  if (wanted == Kind::kind && bytes == sizeof(Type)) return DType::member;
+  AXFOLD_DTYPES(AXFOLD_ROW)
+#undef AXFOLD_ROW
+  return DType::kBool;
+}
+
+}  // namespace detail
+
+// 0 for a number that is no member of DType.
+constexpr int64_t size_of(DType dtype) {
+  switch (dtype) {
+#define AXFOLD_ROW(member, Type, kind, name) \
+  case DType::member:                        \
+    return sizeof(Type);
+    AXFOLD_DTYPES(AXFOLD_ROW)  // NOLINT(bugprone-branch-clone)
+#undef AXFOLD_ROW
+  }
+  return 0;
+}
+
+constexpr bool is_float(DType dtype) { return detail::kind_of(dtype) == detail::Kind::kFloat; }
 
 // NumPy's name for the type, such as "float32".
 std::string_view name_of(DType dtype);
 
 template <class T>
 constexpr DType dtype_of() {
-  if constexpr (std::is_same_v<T, bool>) {
-    return DType::kBool;
-  } else if constexpr (std::is_same_v<T, Float16>) {
-    return DType::kFloat16;
-  } else if constexpr (std::is_same_v<T, BFloat16>) {
-    return DType::kBFloat16;
-  } else if constexpr (std::is_same_v<T, float>) {
-    return DType::kFloat32;
-  } else if constexpr (std::is_same_v<T, double>) {
-    return DType::kFloat64;
-  } else {
+#define AXFOLD_ROW(member, Type, kind, name) \
+  if constexpr (std::is_same_v<T, Type>)     \
+    return DType::member;                    \
+  else
+  AXFOLD_DTYPES(AXFOLD_ROW)
+#undef AXFOLD_ROW
+  {  // char, long long and the other spellings of an integer
     static_assert(std::is_integral_v<T> && sizeof(T) <= 8, "axfold has no dtype for this type");
-    constexpr DType kNarrowest = std::is_signed_v<T> ? DType::kInt8 : DType::kUint8;
-    constexpr int kDoublings = (sizeof(T) >= 2) + (sizeof(T) >= 4) + (sizeof(T) >= 8);
-    return static_cast<DType>(static_cast<int>(kNarrowest) + kDoublings);
+    using detail::Kind;
+    return detail::integer_dtype(std::is_signed_v<T> ? Kind::kSigned : Kind::kUnsigned, sizeof(T));
   }
 }
 

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "axfold/context.h"
 #include "axfold/view.h"
@@ -28,7 +29,7 @@ enum class Reduction : uint8_t {
   kStd,
   kArgMin,  // over several axes, the flat C-order index within them
   kArgMax,
-  kNanSum,  // these eight skip NaN
+  kNanSum,  // a form whose name begins so skips NaN
   kNanMean,
   kNanVar,
   kNanStd,
@@ -36,6 +37,8 @@ enum class Reduction : uint8_t {
   kNanMax,
   kNanArgMin,
   kNanArgMax,
+  kMinMax,   // two results: kMin and kMax
+  kMoments,  // two results: kMean and kVar
 };
 
 // The name of the Python function, such as "norm_l2".
@@ -56,12 +59,19 @@ Dims reduced_shape(const Dims& shape, const Axes& axes, bool keepdims = false);
 void reduce(Reduction reduction, const ConstView& x, const Axes& axes, const View& out,
             const ReduceOptions& options = {}, const Context& context = {});
 
-// Two results from one trip to memory. The outputs have equal strides and do not overlap each
-// other.
-void minmax(const ConstView& x, const Axes& axes, const View& min, const View& max,
+// For a reduction with two results. The outputs have equal strides and do not overlap each other.
+void reduce(Reduction reduction, const ConstView& x, const Axes& axes,
+            const std::pair<View, View>& outs, const ReduceOptions& options = {},
             const Context& context = {});
-void moments(const ConstView& x, const Axes& axes, const View& mean, const View& variance,
-             const Context& context = {});
+
+inline void minmax(const ConstView& x, const Axes& axes, const View& min, const View& max,
+                   const Context& context = {}) {
+  reduce(Reduction::kMinMax, x, axes, {min, max}, {}, context);
+}
+inline void moments(const ConstView& x, const Axes& axes, const View& mean, const View& variance,
+                    const Context& context = {}) {
+  reduce(Reduction::kMoments, x, axes, {mean, variance}, {}, context);
+}
 
 // A reduction checked and planned once, for arrays laid out like `x` and `out`, whose data it does
 // not touch. Copies share the plan, and any number of threads may run it at once.
@@ -69,9 +79,13 @@ class ReducePlan {
  public:
   ReducePlan(Reduction reduction, const ConstView& x, const Axes& axes, const View& out,
              const ReduceOptions& options = {}, const Context& context = {});
+  ReducePlan(Reduction reduction, const ConstView& x, const Axes& axes,
+             const std::pair<View, View>& outs, const ReduceOptions& options = {},
+             const Context& context = {});
 
   // Given scratch_bytes() of scratch, this allocates nothing unless `out` overlaps `x`.
   void run(const void* x, void* out, const Context& context = {}) const;
+  void run(const void* x, std::pair<void*, void*> outs, const Context& context = {}) const;
 
   size_t scratch_bytes() const;
   std::string describe() const;  // for people; the wording may change
@@ -104,7 +118,7 @@ struct BackwardOptions {
 // Writes the gradient `dx` of `x`, given the result `y` of the reduction and its gradient `dy`.
 // All four have one float dtype; sums, and min and max with Ties::kEach, take integers too. Sum and
 // mean do not read `x`. Only extremes, products, the L2 norm and the standard deviation read `y`.
-// The arg-extremes and the forms that skip NaN have no gradient.
+// A NaN that was skipped gets 0. For two results, add the gradients of the two reductions.
 void reduce_backward(Reduction reduction, const ConstView& x, const Axes& axes, const ConstView& y,
                      const ConstView& dy, const View& dx, const BackwardOptions& options = {},
                      const Context& context = {});

@@ -11,6 +11,7 @@
 #include "cuda/device.h"
 #include "gpu_arrays.h"
 #include "numpy_arrays.h"
+#include "reducers/table.h"
 #include "stack.h"
 #include "tensor/layout.h"
 #include "tensor/text.h"
@@ -30,13 +31,6 @@ void run(const Arrays& arrays, int64_t elements, const auto& work) {
     if (placement.is_gpu()) scope.emplace(placement.gpu);
     work(placement.context());
   });
-}
-
-Reduction reduction_named(std::string_view name) {
-  for (int i = 0; i <= static_cast<int>(Reduction::kNanArgMax); ++i) {
-    if (name_of(static_cast<Reduction>(i)) == name) return static_cast<Reduction>(i);
-  }
-  fail("reduce: the reduction is '", name, "'; expected the name of one of axfold's");
 }
 
 bool is_list_like(nb::handle given) {

@@ -5,10 +5,9 @@
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
-#include <array>
 #include <optional>
 
-#include "cuda/backend.h"
+#include "cuda/device.h"
 #include "tensor/layout.h"
 #include "tensor/text.h"
 
@@ -22,16 +21,15 @@ cuda::Stream as_stream(uintptr_t handle) {
 }
 
 nb::dlpack::dtype to_dlpack(DType dtype) {
-  static constexpr std::array kCodes = {
-      Code::Bool, Code::Int,  Code::Int,   Code::Int,    Code::Int,   Code::UInt, Code::UInt,
-      Code::UInt, Code::UInt, Code::Float, Code::Bfloat, Code::Float, Code::Float};
-  return {static_cast<uint8_t>(kCodes[static_cast<size_t>(dtype)]),
-          static_cast<uint8_t>(8 * size_of(dtype)), 1};
+  Code code = is_signed_integer(dtype) ? Code::Int : Code::UInt;
+  if (is_float(dtype)) code = dtype == DType::kBFloat16 ? Code::Bfloat : Code::Float;
+  if (dtype == DType::kBool) code = Code::Bool;
+  return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * size_of(dtype)), 1};
 }
 
 std::optional<DType> from_dlpack(nb::dlpack::dtype given) {
-  for (int i = 0; i <= static_cast<int>(DType::kFloat64); ++i) {
-    if (to_dlpack(static_cast<DType>(i)) == given) return static_cast<DType>(i);
+  for (const DType dtype : kDTypes) {
+    if (to_dlpack(dtype) == given) return dtype;
   }
   return std::nullopt;
 }

@@ -4,9 +4,9 @@
 #include <numpy/arrayobject.h>
 
 #include <array>
-#include <bit>
 
 #include "plan/axis.h"
+#include "tensor/dtypes.h"
 #include "tensor/text.h"
 
 namespace axfold::python {
@@ -22,10 +22,6 @@ bool has_mask(nb::handle array) {
   const nb::object mask = nb::steal(enter_python(PyObject_GetAttrString, array.ptr(), "_mask"));
   PyErr_Clear();
   return mask.is_valid();
-}
-
-DType sized(DType one_byte, int64_t bytes) {
-  return static_cast<DType>(static_cast<int>(one_byte) + std::countr_zero<uint64_t>(bytes));
 }
 
 PyArrayObject* checked_array(Argument argument, nb::handle array) {
@@ -58,13 +54,14 @@ void check_writeable(Argument argument, nb::handle array) {
   }
 }
 
+// NumPy's number for each dtype, found by its name on import.
+std::array<int, std::size(kDTypes)> type_numbers;
+
 // bfloat16 is not NumPy's own, so its dtype must come from `model`.
 nb::object numpy_dtype_of(DType dtype, nb::handle model) {
-  static constexpr std::array<int, 13> kTypes = {
-      NPY_BOOL,   NPY_INT8,   NPY_INT16, NPY_INT32,  NPY_INT64,   NPY_UINT8,  NPY_UINT16,
-      NPY_UINT32, NPY_UINT64, NPY_HALF,  NPY_NOTYPE, NPY_FLOAT32, NPY_FLOAT64};
-  const int type = kTypes[static_cast<size_t>(dtype)];
-  return checked(PyArray_DescrFromType(type == NPY_NOTYPE ? as_descr(model)->type_num : type));
+  return checked(PyArray_DescrFromType(dtype == DType::kBFloat16
+                                           ? as_descr(model)->type_num
+                                           : type_numbers[static_cast<size_t>(dtype)]));
 }
 
 nb::object new_array(nb::handle numpy_dtype, const Dims& shape, const Dims* order) {
@@ -142,6 +139,12 @@ class NumPyArrays final : public Arrays {
 
 void import_numpy() {
   if (_import_array() < 0) throw nb::python_error();
+  for (const DType dtype : kDTypes) {
+    if (dtype == DType::kBFloat16) continue;
+    const nb::object found =
+        numpy_dtype("import", nb::str(name_of(dtype).data(), name_of(dtype).size()));
+    type_numbers[static_cast<size_t>(dtype)] = as_descr(found)->type_num;
+  }
 }
 
 Arrays& numpy_arrays() {
@@ -167,7 +170,7 @@ DType dtype_from(Argument argument, nb::handle numpy_dtype) {
   if (type == NPY_HALF) return DType::kFloat16;
   if (type == NPY_BOOL) return DType::kBool;
   if (PyTypeNum_ISINTEGER(type)) {
-    return sized(PyTypeNum_ISSIGNED(type) ? DType::kInt8 : DType::kUint8, PyDataType_ELSIZE(descr));
+    return integer_dtype(PyTypeNum_ISSIGNED(type), PyDataType_ELSIZE(descr));
   }
   if (std::string_view(descr->typeobj->tp_name).ends_with("bfloat16")) return DType::kBFloat16;
   refuse_dtype(argument, str_of(numpy_dtype));

@@ -20,7 +20,7 @@ namespace {
 }  // namespace
 
 void check_layout(std::string_view operation, std::string_view name, const ConstView& view) {
-  if (static_cast<int>(view.dtype) >= kDTypeCount) {
+  if (!is_known(view.dtype)) {
     fail<DTypeError>(operation, ": ", name, " has dtype number ", static_cast<int>(view.dtype),
                      "; expected a member of DType");
   }
@@ -67,6 +67,10 @@ void check_writable(std::string_view operation, std::string_view name, const Vie
   }
 }
 
+void refuse_void_slice(std::string_view operation) {
+  fail(operation, ": a slice holds only NaN; expected at least one number in each");
+}
+
 int resolve_axis(std::string_view operation, int64_t axis, const Dims& shape) {
   const int rank = shape.size();
   if (axis < -rank || axis >= rank) refuse_axis(operation, axis, shape);
@@ -106,6 +110,10 @@ Dims shape_after(const Dims& shape, AxisSet reduced, bool keepdims) {
     if (!reduced[i] || keepdims) result.push_back(reduced[i] ? 1 : shape[i]);
   }
   return result;
+}
+
+int64_t slice_length(const Dims& shape, AxisSet reduced) {
+  return element_count(shape_after(shape, ~reduced, false));
 }
 
 Dims kept_strides(std::string_view operation, std::string_view name, const ConstView& result,

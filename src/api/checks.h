@@ -19,12 +19,15 @@ void check_shape(std::string_view operation, std::string_view name, const Dims& 
 // An output may not repeat an element, since threads would race for it.
 void check_writable(std::string_view operation, std::string_view name, const View& view);
 
+[[noreturn]] void refuse_void_slice(std::string_view operation);
+
 // Counts from the front.
 int resolve_axis(std::string_view operation, int64_t axis, const Dims& shape);
 AxisSet resolve_axes(std::string_view operation, const Axes& axes, const Dims& shape);
 Dims resolve_permutation(const Dims& permutation, const Dims& shape);
 
 Dims shape_after(const Dims& shape, AxisSet reduced, bool keepdims);
+int64_t slice_length(const Dims& shape, AxisSet reduced);
 
 // The strides of a reduction's result along the kept axes, whether or not it keeps the others.
 Dims kept_strides(std::string_view operation, std::string_view name, const ConstView& result,

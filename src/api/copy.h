@@ -11,6 +11,10 @@ namespace axfold {
 // (saturating beyond them, and NaN to 0), and anything but zero is true.
 void copy(const ConstView& from, const View& to, const Context& context = {});
 
+// On a GPU, between views of one dtype that do not overlap. Returns false, having done nothing, if
+// cuDNN is not installed or cannot take them.
+bool copy_with_cudnn(const ConstView& from, const View& to, const Context& context);
+
 // transpose() for elements of any size. The views' dtype is any whose size divides that one.
 void transpose_records(const ConstView& x, const Dims& permutation, const View& out,
                        int64_t record_bytes, const Context& context = {});

@@ -1,8 +1,10 @@
 // What the public functions need in order to run on either device.
 #pragma once
 
+#include <cstring>
 #include <string_view>
 
+#include "axfold/view.h"
 #include "cuda/device.h"
 #include "tensor/buffer.h"
 #include "tensor/text.h"
@@ -34,6 +36,24 @@ class Temporary {
 
  private:
   Buffer on_cpu_;
+  cuda::Memory on_gpu_;
+};
+
+// One number, where the context's kernels can read it.
+class Scalar {
+ public:
+  template <class T>
+  Scalar(T value, const Context& context) : dtype_(dtype_of<T>()) {
+    std::memcpy(&bits_, &value, sizeof value);
+    if (is_gpu(context)) on_gpu_ = cuda::constant(bits_, context.stream);
+  }
+
+  const void* data() const { return on_gpu_ ? static_cast<const void*>(on_gpu_.get()) : &bits_; }
+  ConstView view() const { return {data(), dtype_, {}}; }
+
+ private:
+  DType dtype_;
+  uint64_t bits_ = 0;
   cuda::Memory on_gpu_;
 };
 

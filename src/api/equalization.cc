@@ -7,6 +7,7 @@
 #include "api/copy.h"
 #include "api/devices.h"
 #include "api/prepared_reduction.h"
+#include "api/result_spec.h"
 #include "plan/tuning.h"
 #include "reducers/scale.h"
 #include "tensor/text.h"
@@ -16,29 +17,11 @@ namespace {
 
 constexpr std::string_view kOperation = "equalization_scale";
 
-void check_matrix(std::string_view name, const ConstView& view) {
-  check_layout(kOperation, name, view);
-  if (view.rank() == 0 || (view.shape.back() > 0 && element_count(view.shape) == 0)) {
-    fail(kOperation, ": ", name, " has shape ", view.shape,
-         "; expected at least one row of channels");
-  }
-}
-
 void check_arguments(const ConstView& x, std::span<const ConstView> weights, const View& out,
                      double alpha) {
-  if (!(alpha >= 0 && alpha <= 1)) fail(kOperation, ": alpha is ", alpha, "; expected 0 to 1");
-  check_matrix("x", x);
-  const int64_t channels = x.shape.back();
-  if (weights.empty()) fail(kOperation, ": the list of weights is empty; expected at least one");
-  for (const ConstView& w : weights) {
-    check_matrix("w", w);
-    if (w.rank() != 2 || w.shape[1] != channels) {
-      fail(kOperation, ": w has shape ", w.shape, "; expected (N, ", channels, ") for x of shape ",
-           x.shape);
-    }
-  }
+  equalization_spec(x, weights, alpha);
   check_writable(kOperation, "out", out);
-  check_shape(kOperation, "out", out.shape, {channels});
+  check_shape(kOperation, "out", out.shape, {x.shape.back()});
   if (out.dtype != DType::kFloat64) check_dtype(kOperation, "out", out.dtype, DType::kFloat32);
 }
 
@@ -53,7 +36,7 @@ void find_peaks(const ConstView& view, double* peaks, const Context& context) {
   const AxisSet rows = ~AxisSet() >> (kMaxRank + 1 - view.rank());
   const Recipe recipe = recipe_for(Reduction::kAbsMax, view.dtype, 1, {});
   PreparedReduction(kOperation, recipe, view, rows, View(peaks, {view.shape.back()}), 0, context)
-      .run(view.data, peaks, nullptr, context);
+      .run(view.data, {bytes_of(peaks)}, context);
 }
 
 void scale_on_gpu(const ConstView& x, std::span<const ConstView> weights, const View& out,

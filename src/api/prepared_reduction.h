@@ -12,6 +12,10 @@
 
 namespace axfold {
 
+// How a reducer reads its input, and how its results become those of an output.
+Conversion way_in(Encoding stored, DType reads);
+Conversion way_out(DType computed, Encoding wanted);
+
 class PreparedReduction {
  public:
   // `x` and `out` have passed their own checks. `out` may have any dtype.
@@ -19,27 +23,28 @@ class PreparedReduction {
                     AxisSet reduced, const View& out, double correction, const Context& context);
 
   // A second result is laid out like the first.
-  void run(const void* x, void* out, void* second_out, const Context& context) const;
+  void run(const void* x, cpu::Results outs, const Context& context) const;
 
+  int results() const;  // 0 if there are no outputs
   size_t scratch_bytes() const;
   std::string describe() const;
 
  private:
-  void run_on_gpu(const std::byte* x, cpu::Results results, bool overlaps,
-                  const Context& context) const;
-  void run_aside(const std::byte* x, cpu::Results results, const Context& context) const;
-  void fold_into(const cpu::Fold& fold, const std::byte* x, cpu::Results results,
-                 const Context& context) const;
+  void plan(const Context& context);
+  void check_data(const void* x, cpu::Results outs, const Context& context) const;
+  void run_by_detour(const std::byte* x, cpu::Results outs, const Context& context) const;
+  void run_directly(const std::byte* x, cpu::Results outs, const Context& context) const;
 
   std::string_view operation_;
+  Recipe recipe_;
+  Conversion ends_;  // of the arrays themselves
+  double correction_;
+  Slices slices_;
   Footprint x_footprint_;
   Footprint out_footprint_;
-  bool may_refuse_;
   // One of these, or neither if there are no outputs.
-  std::optional<cpu::Fold> fold_;
+  std::optional<cpu::Fold> on_cpu_;
   std::shared_ptr<const cuda::Task> on_gpu_;
 };
-
-int64_t slice_length(const Dims& shape, AxisSet reduced);
 
 }  // namespace axfold

@@ -2,60 +2,39 @@
 
 #include "api/checks.h"
 #include "api/prepared_reduction.h"
+#include "api/result_spec.h"
+#include "reducers/table.h"
 #include "tensor/text.h"
 
 namespace axfold {
 namespace {
 
-struct CheckedInput {
-  AxisSet reduced;
-  int64_t count;
-};
-
-CheckedInput check_input(std::string_view operation, Formula formula, const ConstView& x,
-                         const Axes& axes) {
-  check_layout(operation, "x", x);
-  const AxisSet reduced = resolve_axes(operation, axes, x.shape);
-  const int64_t count = slice_length(x.shape, reduced);
-  if (count == 0 && needs_elements(formula)) {
-    fail(operation, ": x has shape ", x.shape,
-         ", and a reduced axis is empty; expected at least one element to choose from");
+void check_output_count(std::string_view operation, int given, int results) {
+  if (given != results) {
+    fail(operation, ": the number of outputs is ", given, "; expected ", results);
   }
-  return {reduced, count};
 }
 
-PreparedReduction prepare(Reduction reduction, const ConstView& x, const Axes& axes,
-                          const View& out, const ReduceOptions& options, const Context& context) {
-  const std::string_view operation = name_of(reduction);
-  const auto [reduced, count] = check_input(operation, reduction, x, axes);
-  if (!__builtin_isfinite(options.correction)) {
-    fail(operation, ": correction is ", options.correction, "; expected a finite number");
-  }
-  const Recipe recipe = recipe_for(reduction, x.dtype, count, options);
-  check_writable(operation, "out", out);
-  check_dtype(operation, "out", out.dtype, recipe.result);
-  return {operation, recipe, x, reduced, out, options.correction, context};
-}
-
-// `like` is the reduction that reads and gives the same dtypes.
-void reduce_twice(std::string_view operation, Helper helper, Reduction like, const ConstView& x,
-                  const Axes& axes, const View& first, const View& second, const Context& context) {
-  const auto [reduced, count] = check_input(operation, helper, x, axes);
-  Recipe recipe = recipe_for(like, x.dtype, count, {});
-  recipe.formula = helper;
-  for (const View* const out : {&first, &second}) {
-    check_writable(operation, "an output", *out);
-    check_dtype(operation, "an output", out->dtype, recipe.result);
-    check_data(operation, "an output", out->data, out->shape);
-  }
+void check_laid_out_alike(std::string_view operation, const View& first, const View& second) {
+  check_layout(operation, "the second output", second);
+  check_dtype(operation, "the second output", second.dtype, first.dtype);
   check_shape(operation, "the second output", second.shape, first.shape);
-  if (first.byte_strides != second.byte_strides || first.byte_swapped != second.byte_swapped ||
-      (first.data == second.data && element_count(first.shape) > 0)) {
+  if (first.byte_strides != second.byte_strides || first.byte_swapped != second.byte_swapped) {
     fail(operation, ": the outputs have strides ", first.byte_strides, " and ", second.byte_strides,
          "; expected two separate arrays with the same strides and byte order");
   }
-  PreparedReduction(operation, recipe, x, reduced, first, 0, context)
-      .run(x.data, first.data, second.data, context);
+}
+
+PreparedReduction prepare(Reduction reduction, const ConstView& x, const Axes& axes,
+                          const View& out, const View* second_out, const ReduceOptions& options,
+                          const Context& context) {
+  const Row& row = row_of(reduction);
+  const auto [reduced, recipe] = reduction_spec(reduction, x, axes, options);
+  check_output_count(row.name, second_out == nullptr ? 1 : 2, row.results());
+  check_writable(row.name, "out", out);
+  check_dtype(row.name, "out", out.dtype, recipe.result);
+  if (second_out != nullptr) check_laid_out_alike(row.name, out, *second_out);
+  return {row.name, recipe, x, reduced, out, options.correction, context};
 }
 
 }  // namespace
@@ -70,29 +49,41 @@ Dims reduced_shape(const Dims& shape, const Axes& axes, bool keepdims) {
 
 void reduce(Reduction reduction, const ConstView& x, const Axes& axes, const View& out,
             const ReduceOptions& options, const Context& context) {
-  prepare(reduction, x, axes, out, options, context).run(x.data, out.data, nullptr, context);
+  prepare(reduction, x, axes, out, nullptr, options, context)
+      .run(x.data, {bytes_of(out.data)}, context);
 }
 
-void minmax(const ConstView& x, const Axes& axes, const View& min, const View& max,
+void reduce(Reduction reduction, const ConstView& x, const Axes& axes,
+            const std::pair<View, View>& outs, const ReduceOptions& options,
             const Context& context) {
-  reduce_twice("minmax", Helper::kMinMax, Reduction::kMin, x, axes, min, max, context);
-}
-
-void moments(const ConstView& x, const Axes& axes, const View& mean, const View& variance,
-             const Context& context) {
-  reduce_twice("moments", Helper::kMoments, Reduction::kVar, x, axes, mean, variance, context);
+  prepare(reduction, x, axes, outs.first, &outs.second, options, context)
+      .run(x.data, {bytes_of(outs.first.data), bytes_of(outs.second.data)}, context);
 }
 
 struct ReducePlan::Impl {
+  const Row& row;
   PreparedReduction prepared;
 };
 
 ReducePlan::ReducePlan(Reduction reduction, const ConstView& x, const Axes& axes, const View& out,
                        const ReduceOptions& options, const Context& context)
-    : impl_(new Impl{prepare(reduction, x, axes, out, options, context)}) {}
+    : impl_(new Impl{row_of(reduction),
+                     prepare(reduction, x, axes, out, nullptr, options, context)}) {}
+
+ReducePlan::ReducePlan(Reduction reduction, const ConstView& x, const Axes& axes,
+                       const std::pair<View, View>& outs, const ReduceOptions& options,
+                       const Context& context)
+    : impl_(new Impl{row_of(reduction),
+                     prepare(reduction, x, axes, outs.first, &outs.second, options, context)}) {}
 
 void ReducePlan::run(const void* x, void* out, const Context& context) const {
-  impl_->prepared.run(x, out, nullptr, context);
+  check_output_count(impl_->row.name, 1, impl_->row.results());
+  impl_->prepared.run(x, {bytes_of(out)}, context);
+}
+
+void ReducePlan::run(const void* x, std::pair<void*, void*> outs, const Context& context) const {
+  check_output_count(impl_->row.name, 2, impl_->row.results());
+  impl_->prepared.run(x, {bytes_of(outs.first), bytes_of(outs.second)}, context);
 }
 
 size_t ReducePlan::scratch_bytes() const { return impl_->prepared.scratch_bytes(); }

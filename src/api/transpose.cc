@@ -4,10 +4,7 @@
 
 #include "api/checks.h"
 #include "api/copy.h"
-#include "api/devices.h"
-#include "cpu/copy.h"
-#include "cpu/tasks.h"
-#include "cuda/backend.h"
+#include "api/device_copy.h"
 #include "tensor/layout.h"
 #include "tensor/text.h"
 
@@ -20,68 +17,52 @@ class PreparedCopy {
   PreparedCopy(std::string_view operation, const ConstView& from, const Dims& source_axes,
                const View& to, int64_t words, const Context& context)
       : operation_(operation),
-        conversion_{cpu::encoding_of(from), cpu::encoding_of(to)},
+        conversion_{encoding_of(from), encoding_of(to)},
         from_footprint_(footprint_of(from)),
         to_footprint_(footprint_of(to)) {
     if (element_count(to.shape) == 0 || words == 0) return;
     const int64_t word = size_of(to.dtype);
     from_footprint_.end += (words - 1) * word;
     to_footprint_.end += (words - 1) * word;
-    AxisList axes;
     for (int i = 0; i < to.rank(); ++i) {
-      append_merged(axes, {to.shape[i], from.byte_strides[source_axes[i]], to.byte_strides[i]});
+      append_merged(axes_, {to.shape[i], from.byte_strides[source_axes[i]], to.byte_strides[i]});
     }
-    append_merged(axes, {words, word, word});
-    if (is_gpu(context)) {
-      on_gpu_ = cuda::plan_copy(axes, conversion_);
-    } else {
-      copy_.emplace(axes, conversion_, cpu::threads_of(context));
-    }
+    append_merged(axes_, {words, word, word});
+    copy_.emplace(axes_, conversion_, context);
   }
 
   void run(const void* from, void* to, const Context& context) const {
-    if (!copy_ && !on_gpu_) return;
-    check_planned_device(operation_, !copy_, context);
+    if (!copy_) return;
+    check_planned_device(operation_, copy_->is_on_gpu(), context);
     if (from == nullptr || to == nullptr) {
       fail(operation_, ": the data of ", to == nullptr ? "out" : "x",
            " is null; expected its elements");
     }
-    const bool overlaps = may_overlap(from, from_footprint_, to, to_footprint_);
-    if (on_gpu_) {
+    if (is_gpu(context)) {
       cuda::check_reachable(operation_, "x", from, context.stream);
       cuda::check_reachable(operation_, "out", to, context.stream);
-      if (overlaps) return on_gpu_->run_aside(bytes_of(from), {bytes_of(to)}, context);
-      return on_gpu_->run(bytes_of(from), {bytes_of(to)}, context);
     }
-    if (!overlaps) return copy_->run(bytes_of(from), bytes_of(to), context);
-    const CopyPlan& plan = copy_->plan();
-    AxisList there = plan.axes;
-    AxisList back = plan.axes;
-    make_dense(back, &Axis::from, size_of(conversion_.to.dtype));
-    const Buffer aside(make_dense(there, &Axis::to, size_of(conversion_.to.dtype)));
-    const Context own_scratch{.executor = context.executor};
-    cpu::Copy(there, conversion_, plan.workers)
-        .run(bytes_of(from) + plan.origin.from, aside.data(), own_scratch);
-    cpu::Copy(back, {conversion_.to, conversion_.to}, plan.workers)
-        .run(aside.data(), bytes_of(to) + plan.origin.to, own_scratch);
+    if (!may_overlap(from, from_footprint_, to, to_footprint_)) {
+      return copy_->run(bytes_of(from), bytes_of(to), context);
+    }
+    AxisList axes = axes_;
+    const Detour detour(axes, conversion_.to, 1, context);
+    DeviceCopy(axes, conversion_, context).run(bytes_of(from), detour.data(0), detour.context());
+    detour.deliver(0, bytes_of(to));
   }
 
-  size_t scratch_bytes() const {
-    return copy_ ? cpu::Scratch::with_padding(copy_->scratch_bytes()) : 0;
-  }
+  size_t scratch_bytes() const { return copy_ ? copy_->scratch_bytes() : 0; }
   std::string describe() const {
-    if (on_gpu_) return text(operation_, ": ", on_gpu_->describe());
-    return text(operation_, ": ", copy_ ? axfold::describe(copy_->plan()) : "no elements");
+    return text(operation_, ": ", copy_ ? copy_->describe() : "no elements");
   }
 
  private:
   std::string_view operation_;
-  cpu::Conversion conversion_;
+  Conversion conversion_;
   Footprint from_footprint_;
   Footprint to_footprint_;
-  // One of these, or neither if there are no elements.
-  std::optional<cpu::Copy> copy_;
-  std::shared_ptr<const cuda::Task> on_gpu_;
+  AxisList axes_;
+  std::optional<DeviceCopy> copy_;  // none if there are no elements
 };
 
 Dims permuted(const Dims& shape, const Dims& source_axes) {
@@ -124,6 +105,10 @@ void copy(const ConstView& from, const View& to, const Context& context) {
   Dims same_axes;
   for (int i = 0; i < to.rank(); ++i) same_axes.push_back(i);
   PreparedCopy("copy", from, same_axes, to, 1, context).run(from.data, to.data, context);
+}
+
+bool copy_with_cudnn(const ConstView& from, const View& to, const Context& context) {
+  return cuda::copy_with_cudnn(from, to, context);
 }
 
 struct TransposePlan::Impl {

@@ -3,24 +3,13 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
-#include <utility>
 
 #include "cpu/blocks.h"
+#include "cpu/move.h"
+#include "cpu/rescue.h"
 #include "cpu/strand_merge.h"
 
 namespace axfold::cpu {
-namespace {
-
-// The scale, as a power of two, that brings any float64 total back into range.
-constexpr int kRescueExponent = 600;
-
-double load_double(const std::byte* values, int64_t index) {
-  double value;
-  std::memcpy(&value, values + index * 8, sizeof value);
-  return value;
-}
-
-}  // namespace
 
 Band::Band(const Fold& fold, int64_t index, const std::byte* x, std::byte* scratch)
     : fold_(fold), scratch_(scratch), in_(fold.in), kept_(fold.plan.slices.kept) {
@@ -104,10 +93,14 @@ bool Band::finish(const States& totals, Results results) {
   const Results values = in_place ? results : spare_results(0);
 
   if (finish_into(totals, values)) {
-    if (reducer.indexed) return false;
+    if (reducer.may_refuse) return false;
+    const auto redo = [&](int exponent) {
+      in_.scale = std::ldexp(1.0, exponent);
+      finish_into(fold_all(), spare_results(1));
+      return spare_results(1);
+    };
     if (in_.from.dtype == DType::kFloat64) {
-      rescue(values, -1);
-      rescue(values, +1);
+      rescue(reducer, values, outputs_, redo, [](int64_t /*cell*/, int /*exponent*/) {});
     }
   }
   for (int i = 0; writes && !in_place && i < reducer.results; ++i) {
@@ -134,27 +127,15 @@ bool Band::finish_into(const States& totals, const Results& values) const {
   return reducer.finish(totals, cells, fold_.counts, values.data());
 }
 
-// Folds the band again, scaled down for results that overflowed or up for those that underflowed.
-void Band::rescue(const Results& values, int direction) {
-  const int exponent = direction * kRescueExponent;
-  const Results again = spare_results(1);
-  bool refolded = false;
-  for (int i = 0; i < fold_.reducer.results; ++i) {
-    const reducers::Scaling scaling = fold_.reducer.scaling[i];
-    for (int64_t cell = 0; cell < outputs_; ++cell) {
-      const double value = load_double(values[i], cell);
-      const bool doubtful =
-          direction < 0 ? !__builtin_isfinite(value) : std::abs(value) < scaling.least_trusted();
-      if (!doubtful) continue;
-      if (!std::exchange(refolded, true)) {
-        in_.scale = std::ldexp(1.0, exponent);
-        finish_into(fold_all(), again);
-      }
-      const double scaled = load_double(again[i], cell);
-      if (direction > 0 ? !__builtin_isfinite(scaled) : __builtin_isnan(scaled)) continue;
-      const double result = std::ldexp(scaled, -exponent * scaling.power);
-      std::memcpy(values[i] + cell * 8, &result, sizeof result);
-    }
+void Band::save(const States& totals, const States& all) const {
+  for (int field = 0; field < fold_.reducer.fields; ++field) {
+    const int64_t bytes = fold_.reducer.field_bytes[field];
+    AxisList axes = cells_;
+    make_dense(axes, &Axis::from, bytes);
+    for (Axis& axis : axes) axis.to *= bytes;
+    Lookaheads idle;
+    move_block(totals.data + field * totals.pitch,
+               all.data + field * all.pitch + out_offset_ * bytes, axes, bytes, idle);
   }
 }
 

@@ -19,10 +19,11 @@ class Band {
 
   // Returns false if some slice has no answer.
   bool finish(const States& totals, Results results);
+  // In place of that, puts the states among those of all bands. See Fold::run_to_states().
+  void save(const States& totals, const States& all) const;
 
  private:
   bool finish_into(const States& totals, const Results& values) const;
-  void rescue(const Results& values, int direction);
   Results spare_results(int set) const;
 
   const Fold& fold_;

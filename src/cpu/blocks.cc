@@ -194,7 +194,7 @@ void fold_staged(const ReducerKernels& reducer, Block& block, const Axis& repeat
 void fold_blocks(const ReducerKernels& reducer, const Region& region, const States& states,
                  const Stage& stage, bool looks_ahead) {
   const Part& part = region.part;
-  Grid blocks;
+  Partition blocks;
   for (int i = 0; i < part.axes.size(); ++i) blocks.add_axis(region.extents[i], part.axes[i].block);
   const bool readable = !part.staged && stage.conversion.is_plain();
   const int64_t bytes = size_of(stage.conversion.to.dtype);

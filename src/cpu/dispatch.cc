@@ -71,6 +71,14 @@ const Target& active_target() {
   return *chosen;
 }
 
+ReducerKernels reducer_named(std::string_view name, DType reads) {
+  ReducerKernels found;
+  if (!kernels().reducer(name, reads, found)) {
+    fail<Error>("axfold: no family lists '", name, "' for ", reads);
+  }
+  return found;
+}
+
 void activate_target(const Target& target) {
   chosen = std::ranges::find(kCompiled, target.name, &Target::name);
 }

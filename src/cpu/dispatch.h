@@ -20,6 +20,9 @@ std::span<const Target> usable_targets();
 const Target& active_target();
 inline const Kernels& kernels() { return *active_target().kernels; }
 
+// Throws if no family lists it for this dtype, which is a fault of the table.
+ReducerKernels reducer_named(std::string_view name, DType reads);
+
 // For tests, which compare targets in one process. No call may be under way.
 void activate_target(const Target& target);
 

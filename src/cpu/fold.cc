@@ -45,6 +45,46 @@ FoldAreas lay_out(const FoldPlan& plan, const ReducerKernels& reducer, const Con
 
 int64_t partial_bytes(const Fold& fold) { return fold.reducer.fields * fold.areas.band_pitch; }
 
+// Calls deliver(band, its totals) for each band.
+void fold_bands(const Fold& fold, const std::byte* x, const Context& context, const auto& deliver) {
+  const FoldPlan& plan = fold.plan;
+  const Scratch scratch(context, fold.scratch_bytes());
+  const auto band_for = [&](int worker, int64_t index) {
+    return Band(fold, index, x, scratch.data() + worker * fold.areas.end);
+  };
+  const int64_t bands = plan.bands.count();
+
+  if (!plan.split) {
+    for_each_task(context, plan.workers, bands, [&](int worker, int64_t index) {
+      Band band = band_for(worker, index);
+      deliver(band, band.fold_all());
+    });
+    return;
+  }
+
+  const int64_t pieces = plan.pieces();
+  const int64_t chunks = plan.chunks.count();
+  const auto partial = [&](int64_t band, int64_t piece) {
+    std::byte* const first = scratch.data() + plan.workers * fold.areas.end;
+    return States{first + (band * pieces + piece) * partial_bytes(fold), fold.areas.band_pitch, 0};
+  };
+  for_each_task(context, plan.workers, bands * chunks, [&](int worker, int64_t task) {
+    const int64_t index = task % bands;
+    const int64_t chunk = task / bands;
+    Band band = band_for(worker, index);
+    for (int64_t piece = chunk; piece < (chunk + 1 == chunks ? pieces : chunk + 1); ++piece) {
+      band.copy(partial(index, piece), band.fold_piece(piece));
+    }
+  });
+  const int mergers = tuning::workers_for(bands * pieces * partial_bytes(fold), plan.workers);
+  for_each_task(context, mergers, bands, [&](int worker, int64_t index) {
+    Band band = band_for(worker, index);
+    const States totals = partial(index, 0);
+    for (int64_t piece = 1; piece < pieces; ++piece) band.merge(totals, partial(index, piece));
+    deliver(band, totals);
+  });
+}
+
 }  // namespace
 
 Fold::Fold(const ReducerKernels& reducer, const Slices& slices, const Conversion& in,
@@ -65,43 +105,16 @@ int64_t Fold::scratch_bytes() const {
 }
 
 bool Fold::run(const std::byte* x, Results results, const Context& context) const {
-  const Scratch scratch(context, scratch_bytes());
-  const auto band_for = [&](int worker, int64_t index) {
-    return Band(*this, index, x, scratch.data() + worker * areas.end);
-  };
   std::atomic<bool> answered = true;
-  const int64_t bands = plan.bands.count();
-
-  if (!plan.split) {
-    for_each_task(context, plan.workers, bands, [&](int worker, int64_t index) {
-      Band band = band_for(worker, index);
-      if (!band.finish(band.fold_all(), results)) answered = false;
-    });
-    return answered;
-  }
-
-  const int64_t pieces = plan.pieces();
-  const int64_t chunks = plan.chunks.count();
-  const auto partial = [&](int64_t band, int64_t piece) {
-    std::byte* const first = scratch.data() + plan.workers * areas.end;
-    return States{first + (band * pieces + piece) * partial_bytes(*this), areas.band_pitch, 0};
-  };
-  for_each_task(context, plan.workers, bands * chunks, [&](int worker, int64_t task) {
-    const int64_t index = task % bands;
-    const int64_t chunk = task / bands;
-    Band band = band_for(worker, index);
-    for (int64_t piece = chunk; piece < (chunk + 1 == chunks ? pieces : chunk + 1); ++piece) {
-      band.copy(partial(index, piece), band.fold_piece(piece));
-    }
-  });
-  const int mergers = tuning::workers_for(bands * pieces * partial_bytes(*this), plan.workers);
-  for_each_task(context, mergers, bands, [&](int worker, int64_t index) {
-    Band band = band_for(worker, index);
-    const States totals = partial(index, 0);
-    for (int64_t piece = 1; piece < pieces; ++piece) band.merge(totals, partial(index, piece));
+  fold_bands(*this, x, context, [&](Band& band, const States& totals) {
     if (!band.finish(totals, results)) answered = false;
   });
   return answered;
+}
+
+void Fold::run_to_states(const std::byte* x, const States& states, const Context& context) const {
+  fold_bands(*this, x, context,
+             [&](Band& band, const States& totals) { band.save(totals, states); });
 }
 
 }  // namespace axfold::cpu

@@ -28,8 +28,10 @@ struct Fold {
 
   // Returns false if some slice has no answer. Null results are computed and dropped.
   bool run(const std::byte* x, Results results, const Context& context) const;
+  // Stops short of the results. The slices' output strides must count cells of `states`.
+  void run_to_states(const std::byte* x, const States& states, const Context& context) const;
 
-  const ReducerKernels& reducer;
+  ReducerKernels reducer;
   Conversion in;
   Conversion out;
   reducers::Counts counts;

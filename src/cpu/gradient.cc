@@ -8,7 +8,8 @@
 #include "cpu/dispatch.h"
 #include "cpu/staging.h"
 #include "cpu/tasks.h"
-#include "plan/grid.h"
+#include "plan/partition.h"
+#include "plan/shared_axes.h"
 #include "plan/tuning.h"
 #include "tensor/layout.h"
 
@@ -18,10 +19,7 @@ namespace {
 constexpr int kOut = kOperands;
 constexpr int kArrays = kOperands + 1;
 
-struct MapAxis {
-  int64_t extent;
-  std::array<int64_t, kArrays> strides;
-};
+using MapAxis = SharedAxis<kArrays>;
 
 struct Array {
   std::byte* data = nullptr;  // written only for kOut
@@ -36,12 +34,12 @@ class Map {
         working_{working},
         options_(options),
         bytes_(size_of(working)),
+        axes_(shared_axes(views)),
         streams_(streams) {
     for (int k = 0; k < kArrays; ++k) {
       if (views[k] == nullptr) continue;
       arrays_[k] = {const_cast<std::byte*>(bytes_of(views[k]->data)), encoding_of(*views[k])};
     }
-    find_axes(views);
     cut_blocks();
   }
 
@@ -54,7 +52,6 @@ class Map {
   void run_block(int64_t index, std::byte* scratch) const;
 
  private:
-  void find_axes(const std::array<const ConstView*, kArrays>& views);
   void cut_blocks();
   bool lies_ready(int array, const AxisList& axes, bool flat) const;
 
@@ -64,32 +61,10 @@ class Map {
   int64_t bytes_;
   std::array<Array, kArrays> arrays_;
   PerAxis<MapAxis> axes_;
-  Grid blocks_;
+  Partition blocks_;
   int64_t buffer_bytes_ = 0;
   bool streams_;
 };
-
-void Map::find_axes(const std::array<const ConstView*, kArrays>& views) {
-  PerAxis<MapAxis> given;
-  for (int i = 0; i < views[kOut]->rank(); ++i) {
-    MapAxis axis{views[kOut]->shape[i], {}};
-    for (int k = 0; k < kArrays; ++k) axis.strides[k] = views[k] ? views[k]->byte_strides[i] : 0;
-    if (axis.extent > 1) given.push_back(axis);
-  }
-  sort_descending(given, [](const MapAxis& axis) { return std::abs(axis.strides[kOut]); });
-  axes_.push_back({1, {}});
-  for (const MapAxis& axis : given) {
-    MapAxis& outer = axes_.back();
-    const auto continues = [&](int64_t outside, int64_t inside) {
-      return outside == inside * axis.extent;
-    };
-    if (outer.extent == 1 || std::ranges::equal(outer.strides, axis.strides, continues)) {
-      outer = {outer.extent * axis.extent, axis.strides};
-    } else {
-      axes_.push_back(axis);
-    }
-  }
-}
 
 void Map::cut_blocks() {
   const int64_t line = kCacheLine / bytes_;
@@ -154,7 +129,7 @@ void Map::run_block(int64_t index, std::byte* scratch) const {
   sheet.streams = streams_ && out == nullptr;
   const auto line_stride = [&](int k) { return sheet.lines > 1 ? axes[k][rank - 2].from : 0; };
 
-  Grid sheets;
+  Partition sheets;
   for (int i = 0; i < rank; ++i)
     sheets.add_axis(box[i].extent, flat || i >= rank - 2 ? box[i].extent : 1);
   Box at = sheets.box(0);

@@ -9,7 +9,7 @@
 
 namespace axfold::cpu {
 
-// The operands are those of reducers/derivatives.h, broadcast to the shape of `dx`; null reads as
+// The operands are those of reducers/derivative.h, broadcast to the shape of `dx`; null reads as
 // 0. The kernel reads and writes `working`. No extent is 0, and nothing overlaps `dx`.
 void differentiate(DerivativeKernel kernel, DType working,
                    const reducers::DerivativeOptions& options,

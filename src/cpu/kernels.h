@@ -3,12 +3,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 
 #include "axfold/dtype.h"
 #include "cpu/lookahead.h"
 #include "plan/axis.h"
-#include "reducers/derivatives.h"
-#include "reducers/formula.h"
+#include "reducers/parameters.h"
 
 namespace axfold::cpu {
 
@@ -39,6 +39,8 @@ struct ReducerKernels {
   void (*merge)(const States& into, const States& other, int64_t cells, int64_t index_shift);
   // Halves a run of cells, and spoils up to a vector beyond what is left.
   void (*merge_pairs)(const States& states, int64_t pairs, int64_t index_shift);
+  // Null unless results are rescued. Takes a factor for each cell, and rounds up to a vector.
+  void (*rescale)(const States& states, int64_t cells, const double* factors);
   // At least a vector of cells. Returns whether some result is doubtful (see Scaling) or void.
   bool (*finish)(const States& states, int64_t cells, const reducers::Counts& counts,
                  std::byte* const results[2]);
@@ -50,6 +52,7 @@ struct ReducerKernels {
   DType result_dtype;
   bool order_free;
   bool indexed;
+  bool may_refuse;  // a slice may be void
   reducers::Scaling scaling[2];
 };
 
@@ -104,9 +107,11 @@ using ConvertKernel = void (*)(const std::byte* from, std::byte* to, int64_t cou
 struct Kernels {
   int64_t vector_bytes;
 
-  // These three return null for a dtype that must be converted first.
-  const ReducerKernels* (*reducer)(Formula formula, DType dtype);
-  DerivativeKernel (*derivative)(Derivative derivative, DType dtype);
+  // By a name in a family's list. These give false or null if it has none for the dtype.
+  bool (*reducer)(std::string_view name, DType dtype, ReducerKernels& found);
+  DerivativeKernel (*derivative)(std::string_view name, DType dtype);
+
+  // Null for a pair that must go through another dtype.
   ConvertKernel (*converter)(DType from, DType to);
   void (*scale)(double* values, int64_t count, double factor);
 

@@ -4,29 +4,11 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "axfold/dtype.h"
 #include "cpu/lookahead.h"
 #include "plan/axis.h"
+#include "tensor/encoding.h"
 
 namespace axfold::cpu {
-
-struct Encoding {
-  DType dtype;
-  bool swapped = false;
-  friend bool operator==(const Encoding&, const Encoding&) = default;
-};
-
-Encoding encoding_of(const auto& view) {
-  return {view.dtype, view.byte_swapped && size_of(view.dtype) > 1};
-}
-
-struct Conversion {
-  Encoding from;
-  Encoding to;
-  double scale = 1;  // for a float64 destination only
-
-  bool is_plain() const { return from == to && scale == 1; }
-};
 
 // Scratch for each element of a block that is not plain.
 inline constexpr int64_t kStagingBytes = 16;

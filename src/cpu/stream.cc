@@ -4,7 +4,7 @@
 
 #include "cpu/dispatch.h"
 #include "cpu/move.h"
-#include "plan/grid.h"
+#include "plan/partition.h"
 #include "tensor/buffer.h"
 
 namespace axfold::cpu {

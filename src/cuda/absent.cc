@@ -26,11 +26,12 @@ void synchronize(Stream) { refuse(); }
 void order(Stream, Stream) { refuse(); }
 void check_reachable(std::string_view, std::string_view, const void*, Stream) { refuse(); }
 
-std::shared_ptr<const Task> plan_fold(Formula, DType, const Slices&, const Conversion&, double) {
+std::shared_ptr<const Task> plan_fold(std::string_view, DType, const Slices&, const Conversion&,
+                                      double) {
   refuse();
 }
 std::shared_ptr<const Task> plan_copy(const AxisList&, const Conversion&) { refuse(); }
-void differentiate(Derivative, DType, const reducers::DerivativeOptions&, const Operands&,
+void differentiate(std::string_view, DType, const reducers::DerivativeOptions&, const Operands&,
                    const View&, const Context&) {
   refuse();
 }

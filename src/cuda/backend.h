@@ -4,19 +4,17 @@
 #include <array>
 #include <memory>
 #include <string>
+#include <string_view>
 
 #include "axfold/context.h"
 #include "axfold/view.h"
-#include "cpu/staging.h"
 #include "cuda/device.h"
 #include "plan/slices.h"
-#include "reducers/derivatives.h"
-#include "reducers/formula.h"
+#include "reducers/parameters.h"
+#include "tensor/encoding.h"
 
 namespace axfold::cuda {
 
-using cpu::Conversion;
-using cpu::Encoding;
 // Of the output's shape; null reads as 0.
 using Operands = std::array<const ConstView*, reducers::kDerivativeOperands>;
 using Results = std::array<std::byte*, 2>;
@@ -26,38 +24,33 @@ class Task {
  public:
   virtual ~Task() = default;
 
+  // Nothing may overlap.
   virtual void run(const std::byte* in, Results out, const Context& context) const = 0;
-  // The same through a temporary, for results that overlap the input.
-  virtual void run_aside(const std::byte* in, Results out, const Context& context) const = 0;
 
+  virtual int results() const { return 1; }
   virtual int64_t scratch_bytes() const = 0;
   virtual std::string describe() const = 0;
 };
 
 // Elements are converted to `reads` first. The slices have at least one output.
-std::shared_ptr<const Task> plan_fold(Formula formula, DType reads, const Slices& slices,
+std::shared_ptr<const Task> plan_fold(std::string_view reducer, DType reads, const Slices& slices,
                                       const Conversion& ends, double correction);
 
 // No extent is 0.
 std::shared_ptr<const Task> plan_copy(const AxisList& axes, const Conversion& conversion);
 
 // As cpu::differentiate().
-void differentiate(Derivative derivative, DType working, const reducers::DerivativeOptions& options,
-                   const Operands& operands, const View& dx, const Context& context);
+void differentiate(std::string_view derivative, DType working,
+                   const reducers::DerivativeOptions& options, const Operands& operands,
+                   const View& dx, const Context& context);
 
 // Applies one of arithmetic::Formulas in the working type. No extent is 0. An operand may be `out`.
 void apply_formula(int number, DType working, const Operands& operands, const View& out,
                    const Context& context);
 
-// Up to 8 bytes of the host's, put on the GPU with no waiting.
-Memory constant(uint64_t bits, Stream stream);
-
 // `peaks` is [1 + weights][channels], the activations' first. The scales replace that row.
 void scale_peaks(double* peaks, int64_t weights, int64_t channels, double alpha,
                  const Context& context);
-
-// 0 if it is not installed.
-int64_t cudnn_version();
 
 // Copies with cuDNN, which is loaded on first use. Returns false, having done nothing, if it is not
 // installed or cannot take these arrays. They have one shape and dtype, and do not overlap.

@@ -142,16 +142,6 @@ class Copy final : public Task {
     copy_tiles(job.in, job.out, sides, word, context.stream);
   }
 
-  void run_aside(const std::byte* in, Results out, const Context& context) const override {
-    AxisList there = axes_;
-    AxisList back = axes_;
-    const int64_t bytes = size_of(conversion_.to.dtype);
-    make_dense(back, &Axis::from, bytes);
-    const Memory aside = allocate(make_dense(there, &Axis::to, bytes), context.stream);
-    Copy(there, conversion_).run(in + origin_.from, {aside.get()}, context);
-    Copy(back, {conversion_.to, conversion_.to}).run(aside.get(), {out[0] + origin_.to}, context);
-  }
-
   int64_t scratch_bytes() const override { return 0; }
 
   std::string describe() const override {

@@ -15,6 +15,7 @@ using Stream = CUstream_st*;  // null is the legacy default stream
 
 bool is_built();
 int device_count();
+int64_t cudnn_version();  // 0 if it is not installed
 
 // Makes a device current on this thread, until the end of the scope.
 class DeviceScope {
@@ -32,6 +33,9 @@ class DeviceScope {
 // go may still use it. The stream must live until then.
 using Memory = std::shared_ptr<std::byte>;
 Memory allocate(int64_t bytes, Stream stream);
+
+// Up to 8 bytes of the host's, put on the GPU with no waiting.
+Memory constant(uint64_t bits, Stream stream);
 
 // Between any two of the host and the devices. It waits for the stream, and so for the copy.
 void transfer(void* to, const void* from, int64_t bytes, Stream stream);

@@ -1,5 +1,7 @@
 // Launches the backward pass, arithmetic and the equalization scales.
 #include "cuda/launch.h"
+#include "family_names.h"
+#include "plan/shared_axes.h"
 #include "tensor/layout.h"
 
 namespace axfold::cuda {
@@ -7,48 +9,14 @@ namespace {
 
 constexpr int kArrays = kOperands + 1;  // the output is the last
 
-struct SharedAxis {
-  int64_t extent;
-  Walk<kArrays>::Strides strides;
-};
-
-// In the order of the output, with neighbours merged where every array allows it. There is at least
-// one.
-PerAxis<SharedAxis> shared_axes(const std::array<const ConstView*, kArrays>& arrays) {
-  const Dims& shape = arrays.back()->shape;
-  PerAxis<SharedAxis> given;
-  for (int i = 0; i < shape.size(); ++i) {
-    if (shape[i] == 1) continue;
-    given.push_back({shape[i], {}});
-    for (int a = 0; a < kArrays; ++a) {
-      if (arrays[a] != nullptr) given.back().strides[a] = arrays[a]->byte_strides[i];
-    }
-  }
-  if (given.empty()) return {{1, {}}};
-  sort_descending(given, [](const SharedAxis& axis) { return std::abs(axis.strides.back()); });
-
-  PerAxis<SharedAxis> merged;
-  for (const SharedAxis& axis : given) {
-    const auto steps_over = [&](int64_t outer, int64_t inner) {
-      return outer == inner * axis.extent;
-    };
-    if (!merged.empty() && std::ranges::equal(merged.back().strides, axis.strides, steps_over)) {
-      merged.back() = {merged.back().extent * axis.extent, axis.strides};
-    } else {
-      merged.push_back(axis);
-    }
-  }
-  return merged;
-}
-
 void run(Kernel<ElementwiseJob> kernel, int rule, const reducers::DerivativeOptions& options,
          const Operands& operands, const View& out, Stream stream) {
   const ConstView written = out;
   std::array<const ConstView*, kArrays> arrays{};
   std::ranges::copy(operands, arrays.begin());
   arrays.back() = &written;
-  PerAxis<SharedAxis> outer = shared_axes(arrays);
-  SharedAxis inner = outer.back();
+  PerAxis<SharedAxis<kArrays>> outer = shared_axes(arrays);
+  SharedAxis<kArrays> inner = outer.back();
   outer.pop_back();
 
   ElementwiseJob job{};
@@ -61,8 +29,8 @@ void run(Kernel<ElementwiseJob> kernel, int rule, const reducers::DerivativeOpti
     if (arrays[a] == nullptr) continue;
     if (a < kOperands) job.in[a] = bytes_of(arrays[a]->data);
     Alignment starts(arrays[a]->data);
-    for (const SharedAxis& axis : outer) starts.add(axis.strides[a]);
-    job.formats[a] = format_of(cpu::encoding_of(*arrays[a]), starts, inner.strides[a], kRun);
+    for (const SharedAxis<kArrays>& axis : outer) starts.add(axis.strides[a]);
+    job.formats[a] = format_of(encoding_of(*arrays[a]), starts, inner.strides[a], kRun);
   }
 
   for (int64_t& stride : inner.strides) stride *= kRun;
@@ -75,10 +43,11 @@ void run(Kernel<ElementwiseJob> kernel, int rule, const reducers::DerivativeOpti
 
 }  // namespace
 
-void differentiate(Derivative derivative, DType working, const reducers::DerivativeOptions& options,
-                   const Operands& operands, const View& dx, const Context& context) {
-  run(gradient_kernel(working), static_cast<int>(derivative), options, operands, dx,
-      context.stream);
+void differentiate(std::string_view derivative, DType working,
+                   const reducers::DerivativeOptions& options, const Operands& operands,
+                   const View& dx, const Context& context) {
+  const auto [kernel, rule] = reducers::WithFamilies<Search>::derivative(derivative, working);
+  run(kernel, rule, options, operands, dx, context.stream);
 }
 
 void apply_formula(int number, DType working, const Operands& operands, const View& out,

@@ -1,5 +1,6 @@
 // Plans and launches reductions.
 #include "cuda/order.h"
+#include "family_names.h"
 #include "tensor/layout.h"
 #include "tensor/text.h"
 
@@ -8,19 +9,10 @@ namespace {
 
 constexpr int64_t kScratchAlignment = 256;
 
-DType working_type(Formula formula, DType reads, int64_t count) {
-  if (is_float(reads)) return reads == DType::kFloat64 ? reads : DType::kFloat32;
-  // The greatest of no bools is false, as the least unsigned value is.
-  const bool is_extreme = formula == Reduction::kMin || formula == Reduction::kMax;
-  if (reads == DType::kBool && count == 0 && is_extreme) return DType::kUint64;
-  if (reads == DType::kUint32) return DType::kInt64;
-  return size_of(reads) == 8 ? reads : DType::kInt32;
-}
-
-FoldKernels find_kernels(Formula formula, DType working) {
-  if (!is_float(working)) return integer_kernels(formula, working);
-  const FoldKernels arithmetic = arithmetic_kernels(formula, working);
-  return arithmetic.any != nullptr ? arithmetic : comparing_kernels(formula, working);
+FoldKernels kernels_named(std::string_view name, DType reads) {
+  const FoldKernels found = reducers::WithFamilies<Search>::reducer(name, reads);
+  if (found.any == nullptr) fail<Error>("axfold: no family lists '", name, "' for ", reads);
+  return found;
 }
 
 Team team_of(int strands, int64_t outputs, bool strands_adjacent) {
@@ -31,16 +23,14 @@ Team team_of(int strands, int64_t outputs, bool strands_adjacent) {
 
 class Fold final : public Task {
  public:
-  Fold(Formula formula, DType reads, const Slices& slices, const Conversion& ends,
+  Fold(std::string_view reducer, DType reads, const Slices& slices, const Conversion& ends,
        double correction)
-      : working_(working_type(formula, reads, slices.count)),
-        kernels_(find_kernels(formula, working_)),
+      : kernels_(kernels_named(reducer, reads)),
         reads_(reads),
         ends_(ends),
         slices_(slices),
         correction_(correction),
         inner_(take_innermost(slices_.reduced)) {
-    if (ends_.from.dtype == DType::kUint64 && reads == DType::kInt64) ends_.from.dtype = reads;
     const int64_t groups = volume_of(slices_.reduced) * ceil_div(inner_.extent, kGroup);
     order_ = order_of(slices.count == 0 ? 0 : groups, inner_.from / size_of(ends.from.dtype));
     strands_adjacent_ =
@@ -58,22 +48,7 @@ class Fold final : public Task {
     if (job.rescues) run_passes(job, context.stream);
   }
 
-  void run_aside(const std::byte* in, Results out, const Context& context) const override {
-    Fold fold = *this;
-    AxisList back = slices_.kept;
-    make_dense(back, &Axis::from, size_of(ends_.to.dtype));
-    const int64_t size = make_dense(fold.slices_.kept, &Axis::to, size_of(ends_.to.dtype));
-    fold.slices_.kept_origin.to = 0;
-
-    const int results = out[1] == nullptr ? 1 : 2;
-    const Memory aside = allocate(size * results, context.stream);
-    const Results held{aside.get(), results == 2 ? aside.get() + size : nullptr};
-    fold.run(in, held, context);
-    const auto copy = plan_copy(back, {ends_.to, ends_.to});
-    for (int i = 0; i < results; ++i) {
-      copy->run(held[i], {out[i] + slices_.kept_origin.to}, context);
-    }
-  }
+  int results() const override { return kernels_.results; }
 
   int64_t scratch_bytes() const override {
     return order_.chunks > 1 ? partial_bytes() + kScratchAlignment : 0;
@@ -118,7 +93,8 @@ class Fold final : public Task {
     job.from = format_of(ends_.from, run_starts(job.in).add(slices_.kept, &Axis::from), inner_.from,
                          kGroup);
     job.from.through = reads_;
-    if (reads_ != ends_.from.dtype && reads_ != working_) job.from.access = Access::kBytewise;
+    if (reads_ != ends_.from.dtype && reads_ != kernels_.working)
+      job.from.access = Access::kBytewise;
 
     AxisList groups = slices_.reduced;
     const int64_t along = slices_.count == 0 ? 0 : ceil_div(inner_.extent, kGroup);
@@ -179,7 +155,6 @@ class Fold final : public Task {
            stream);
   }
 
-  DType working_;
   FoldKernels kernels_;
   DType reads_;
   Conversion ends_;
@@ -192,9 +167,9 @@ class Fold final : public Task {
 
 }  // namespace
 
-std::shared_ptr<const Task> plan_fold(Formula formula, DType reads, const Slices& slices,
+std::shared_ptr<const Task> plan_fold(std::string_view reducer, DType reads, const Slices& slices,
                                       const Conversion& ends, double correction) {
-  return std::make_shared<Fold>(formula, reads, slices, ends, correction);
+  return std::make_shared<Fold>(reducer, reads, slices, ends, correction);
 }
 
 }  // namespace axfold::cuda

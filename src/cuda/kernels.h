@@ -3,12 +3,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 
 #include "axfold/dtype.h"
 #include "cuda/walk.h"
 #include "plan/axis.h"
-#include "reducers/derivatives.h"
-#include "reducers/formula.h"
+#include "reducers/parameters.h"
 
 namespace axfold::cuda {
 
@@ -72,17 +72,14 @@ struct FoldJob {
 };
 
 struct FoldKernels {
-  Kernel<FoldJob> any;
-  Kernel<FoldJob> wide;  // for packed columns of floats; null for the rarer reducers
+  Kernel<FoldJob> any;   // null if none was found
+  Kernel<FoldJob> wide;  // for packed columns of floats; only hot reducers have one
+  DType working;         // float32, float64, int32, int64 or uint64
   int finisher;
+  int results;
   int state_bytes;
   bool rescues;
 };
-
-// The working type is float32, float64, int32, int64 or uint64.
-FoldKernels arithmetic_kernels(Formula formula, DType working);
-FoldKernels comparing_kernels(Formula formula, DType working);
-FoldKernels integer_kernels(Formula formula, DType working);
 
 // ---- Copies
 
@@ -149,12 +146,14 @@ struct ElementwiseJob {
   Span runs;
   int64_t inner_extent;
   std::array<int64_t, kOperands + 1> inner_strides;
-  int rule;  // a Derivative, or the number of a formula
+  int rule;  // which of the kernel's derivatives or formulas
   reducers::DerivativeOptions options;
 };
 
-// The working type is float32, float64 or, for kEachExtreme alone, int64.
-Kernel<ElementwiseJob> gradient_kernel(DType working);
+struct GradientKernel {
+  Kernel<ElementwiseJob> kernel;  // null if none was found
+  int rule;
+};
 
 // The working type is float32, float64, int32 or int64.
 Kernel<ElementwiseJob> formula_kernel(DType working);
@@ -174,5 +173,28 @@ struct ScaleJob {
 };
 
 Kernel<ScaleJob> scale_kernel();
+
+// ---- Finding a family's kernels by name
+
+// Defined in kernels/family.cuh.
+template <class Family>
+struct FamilyKernels {
+  static void find_reducer(std::string_view name, DType reads, FoldKernels& found);
+  static void find_derivative(std::string_view name, DType working, GradientKernel& found);
+};
+
+template <class... Families>
+struct Search {
+  static FoldKernels reducer(std::string_view name, DType reads) {
+    FoldKernels found{};
+    (FamilyKernels<Families>::find_reducer(name, reads, found), ...);
+    return found;
+  }
+  static GradientKernel derivative(std::string_view name, DType working) {
+    GradientKernel found{};
+    (FamilyKernels<Families>::find_derivative(name, working, found), ...);
+    return found;
+  }
+};
 
 }  // namespace axfold::cuda

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "api/copy.h"
-#include "cuda/backend.h"
+#include "cuda/device.h"
 #include "graph/text.h"
 
 namespace axfold::graph {

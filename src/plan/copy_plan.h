@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include "plan/grid.h"
+#include "plan/partition.h"
 
 namespace axfold {
 
@@ -28,7 +28,7 @@ enum class Stores : uint8_t {
 struct CopyPlan {
   AxisList axes;
   Offsets origin;
-  Grid blocks;
+  Partition blocks;
   int workers = 1;
   Stores stores = Stores::kCached;
   bool fetches_source = false;  // of the next block; see Lookahead

@@ -148,8 +148,8 @@ void cut_tasks(FoldPlan& plan, const FoldTraits& traits, int threads) {
 }
 
 // Lists a task's axes as they lie in the input.
-void interleave_axes(Part& part, const FoldPlan& plan, const Grid* chunks) {
-  const auto add = [&](const AxisList& axes, Role role, const Grid* pieces) {
+void interleave_axes(Part& part, const FoldPlan& plan, const Partition* chunks) {
+  const auto add = [&](const AxisList& axes, Role role, const Partition* pieces) {
     for (int i = 0; i < axes.size(); ++i) {
       const int64_t extent = pieces != nullptr ? (*pieces)[i].piece : axes[i].extent;
       part.axes.push_back({{extent, axes[i].from, axes[i].to}, role, i, 1});
@@ -218,7 +218,7 @@ int64_t cut_blocks(Part& part, const FoldTraits& traits) {
     if (axis.role == Role::kStep) return axis.index == part.steps.size() - 1 ? order::kGroup : 1;
     return i == part.cell_order.back() ? traits.vector_cells : 1;
   };
-  Grid blocks;
+  Partition blocks;
   for (int i = 0; i < part.axes.size(); ++i) blocks.add_axis(part.axes[i].extent, granule(i));
   const int64_t bytes = part.staged ? thresholds.staged_block_bytes : thresholds.direct_block_bytes;
   const int64_t budget =
@@ -247,7 +247,7 @@ FoldPlan plan_fold(const Slices& slices, const FoldTraits& traits, int threads) 
   deal_strands(plan, traits);
   if (!plan.has_tail) lengthen_steps(plan.body.steps);
   cut_tasks(plan, traits, threads);
-  const auto complete = [&](Part& part, const Grid* chunks) {
+  const auto complete = [&](Part& part, const Partition* chunks) {
     interleave_axes(part, plan, chunks);
     order_cells(part, traits);
     plan.block_elements = std::max(plan.block_elements, cut_blocks(part, traits));

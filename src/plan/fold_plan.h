@@ -10,7 +10,7 @@
 #include <cstdint>
 #include <string>
 
-#include "plan/grid.h"
+#include "plan/partition.h"
 #include "plan/slices.h"
 
 namespace axfold {
@@ -47,8 +47,8 @@ struct Part {
 
 struct FoldPlan {
   Slices slices;
-  Grid bands;   // of slices.kept: the outputs that one task holds states for
-  Grid chunks;  // of body.steps
+  Partition bands;   // of slices.kept: the outputs that one task holds states for
+  Partition chunks;  // of body.steps
   Part body;
   Part tail;  // goes with the last chunk
   bool has_tail = false;

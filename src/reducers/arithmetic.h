@@ -83,7 +83,7 @@ struct MeanOfHalves {
   }
 };
 
-// A GPU is told which to apply by its place here.
+// Each is asked for by its place here; see api/elementwise.h.
 using Formulas = std::tuple<Add, Subtract, Multiply, Negate, Divide, AddScaled, DivisorGradient,
                             AddShare, MeanOfHalves>;
 

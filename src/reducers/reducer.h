@@ -8,6 +8,7 @@
 //   fold(state, group)         takes in group[0] .. group[Group::kSize - 1]
 //   merge(state, other, shift) takes in another state, whose indices lie `shift` further on
 //   finish(state, counts)      the result, or a Pair of results
+//   rescale(state, factor)     as if each element had been times a power of two; only with kScaling
 //
 // A reducer that differs from another only in finish() derives from it, and shares its kernels.
 #pragma once
@@ -17,6 +18,7 @@
 #include <type_traits>
 
 #include "axfold/dtype.h"
+#include "reducers/parameters.h"
 #include "reducers/strict_math.h"
 
 #ifdef __CUDACC__
@@ -65,11 +67,6 @@ inline constexpr T kInfinity = std::numeric_limits<T>::infinity();
 
 enum class Nan : uint8_t { kWins, kSkipped };
 
-struct Counts {
-  double elements;  // in a slice
-  double correction;
-};
-
 template <class A, class B>
 struct Pair {
   A first;
@@ -80,26 +77,17 @@ struct Pair {
   }
 };
 
-// float64 has no wider type, so its totals may leave the range on the way to a result that fits.
-// Such a result is computed again from scaled input, and this says how to undo the scale.
-struct Scaling {
-  int power = 0;  // the result goes as scale^power; 0 if it never needs this
-  bool underflows = false;
-
-  // Below this, squares of the elements may have been subnormal.
-  constexpr double least_trusted() const {
-    if (!underflows) return 0;
-    return power == 1 ? 0x1p-450 : 0x1p-900;
-  }
-};
-
 // Defaults, for a reducer to override.
 template <class Self>
 struct Reducer {
   using Accumulator = Self;
+  // Any order of the elements gives the same bits.
   static constexpr bool kOrderFree = false;
+  // The state is a rank and an index. The greatest rank wins, and then the least index.
   static constexpr bool kIndexed = false;
-  static constexpr Scaling kScaling[2] = {};
+  // It never widens its lanes, so a register may be full of 8- or 16-bit elements.
+  static constexpr bool kKeepsWidth = false;
+  static constexpr Scaling kScaling[2] = {};  // of each result
 };
 
 // Combines leaf(kFirst) .. leaf(kFirst + kCount - 1) pairwise.
@@ -127,10 +115,25 @@ AXFOLD_CONSTANT Add kAdd;
 AXFOLD_CONSTANT Multiply kMultiply;
 AXFOLD_CONSTANT Greater kMax;
 
+// A group whose elements are map(x[k]).
+template <class Group, class Map>
+struct Mapped {
+  static constexpr int kSize = Group::kSize;
+  const Group& x;
+  Map map;
+  AXFOLD_INLINE auto operator[](int k) const { return map(x[k]); }
+};
+
+template <class Group, class Map>
+AXFOLD_INLINE Mapped<Group, Map> mapped(const Group& x, Map map) {
+  return {x, map};
+}
+
 // Two reducers from one read of the input.
 template <class A, class B>
 struct Both : Reducer<Both<A, B>> {
   static constexpr bool kOrderFree = A::kOrderFree && B::kOrderFree;
+  static constexpr bool kKeepsWidth = A::kKeepsWidth && B::kKeepsWidth;
   static constexpr Scaling kScaling[2] = {A::kScaling[0], B::kScaling[0]};
   using State = Pair<typename A::State, typename B::State>;
 
@@ -143,11 +146,21 @@ struct Both : Reducer<Both<A, B>> {
     A::merge(state.first, other.first, shift);
     B::merge(state.second, other.second, shift);
   }
+  AXFOLD_INLINE static void rescale(State& state, auto factor) {
+    A::rescale(state.first, factor);
+    B::rescale(state.second, factor);
+  }
   AXFOLD_INLINE static auto finish(const State& state, const Counts& counts) {
     const auto first = A::finish(state.first, counts);
     const auto second = B::finish(state.second, counts);
     return Pair<decltype(first), decltype(second)>{first, second};
   }
 };
+
+template <class R>
+inline constexpr int kResults = requires(typename R::State state) {
+  R::finish(state, {}).second;
+}
+? 2 : 1;
 
 }  // namespace axfold::reducers

@@ -60,4 +60,69 @@ template <class V>
 using Total = std::conditional_t<sizeof(ElementOf<V>) == 8, CompensatedTotal<As<V, double>>,
                                  WideTotal<As<V, double>>>;
 
+// Adds term(0) .. term(kCount - 1), which are of T's working type. A group of 8 is a tree of depth
+// 3, so it is within 3 ulps of its Σ|x|. The total adds nothing to that, and the last rounding half
+// an ulp.
+template <int kCount, class T>
+AXFOLD_INLINE void add_group(auto& total, const auto& term) {
+  const auto narrow = tree<kCount>(term, kAdd);
+  auto wide = to<double>(narrow);
+  if constexpr (kCount > 1 && sizeof(ElementOf<decltype(narrow)>) == 4 &&
+                !std::is_same_v<T, Float16>) {
+    // A float32 tree can overflow where the total would not.
+    if (any(is_nan(narrow - narrow))) [[unlikely]] {
+      auto again = to<double>(term(0));
+#pragma GCC unroll 1
+      for (int k = 1; k < kCount; ++k) again = again + to<double>(term(k));
+      wide = select(is_finite(wide), wide, again);
+    }
+  }
+  total.add(wide);
+}
+
+// The base of a reducer that adds up a term of each element. It lacks only fold().
+template <class V, class Self>
+struct Totalling : Reducer<Self> {
+  using T = ElementOf<V>;
+  using State = Total<V>;
+  static constexpr int kDegree = 1;  // of a term, in its element
+
+  AXFOLD_INLINE static State start() { return State::zero(); }
+  AXFOLD_INLINE static void merge(State& state, const State& other, int64_t /*shift*/) {
+    state.add(other);
+  }
+  AXFOLD_INLINE static void rescale(State& state, As<V, double> factor) {
+    for (int i = 0; i < Self::kDegree; ++i) state.scale(factor);
+  }
+  AXFOLD_INLINE static V finish(const State& state, const Counts& /*counts*/) {
+    return to<T>(state.value());
+  }
+};
+
+template <class V>
+AXFOLD_INLINE V mean_of(const Total<V>& total, const Counts& counts) {
+  // With bits to spare, a product is as good as a quotient and several times quicker.
+  if constexpr (sizeof(ElementOf<V>) == 8) {
+    return total.value() / counts.elements;
+  } else {
+    return to<ElementOf<V>>(total.value() * (1 / counts.elements));
+  }
+}
+
+// A float32 root costs a third of a float64 one, and serves when the radicand is a normal float32.
+template <class T, class D>
+AXFOLD_INLINE auto root_as(D radicand) {
+  if constexpr (sizeof(T) == 8) {
+    return sqrt(radicand);
+  } else {
+    const auto narrow = to<float>(radicand);
+    auto root = sqrt(narrow);
+    const auto doubtful = (narrow < 0x1p-126F) | (narrow > kHighest<float>);
+    if (any(doubtful)) [[unlikely]] {
+      root = select(doubtful, to<float>(sqrt(radicand)), root);
+    }
+    return to<T>(root);
+  }
+}
+
 }  // namespace axfold::reducers

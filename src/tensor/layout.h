@@ -5,17 +5,9 @@
 #include <cstdint>
 
 #include "axfold/view.h"
+#include "tensor/dtypes.h"
 
 namespace axfold {
-
-inline constexpr int kDTypeCount = static_cast<int>(DType::kFloat64) + 1;
-
-constexpr bool is_signed_integer(DType dtype) {
-  return dtype >= DType::kInt8 && dtype <= DType::kInt64;
-}
-constexpr bool is_unsigned_integer(DType dtype) {
-  return dtype >= DType::kUint8 && dtype <= DType::kUint64;
-}
 
 inline int64_t element_count(const Dims& shape) {
   uint64_t count = 1;  // unsigned, since the extents before a zero may overflow

@@ -1,15 +1,16 @@
 #include "tensor/text.h"
 
-#include <array>
-
 namespace axfold {
 
 std::string_view name_of(DType dtype) {
-  static constexpr std::array<std::string_view, 13> kNames = {
-      "bool",   "int8",   "int16",   "int32",    "int64",   "uint8",  "uint16",
-      "uint32", "uint64", "float16", "bfloat16", "float32", "float64"};
-  const auto index = static_cast<size_t>(dtype);
-  return index < kNames.size() ? kNames[index] : "unknown";
+  switch (dtype) {
+#define AXFOLD_ROW(member, Type, kind, name) \
+  case DType::member:                        \
+    return name;
+    AXFOLD_DTYPES(AXFOLD_ROW)
+#undef AXFOLD_ROW
+  }
+  return "unknown";
 }
 
 std::ostream& operator<<(std::ostream& stream, DType dtype) { return stream << name_of(dtype); }

@@ -6,7 +6,7 @@ from reductions import REDUCTIONS, assert_close, call, reference
 
 from axfold import _native
 
-DIFFERENTIABLE = [name for name in REDUCTIONS if "arg" not in name and "nan" not in name]
+DIFFERENTIABLE = [name for name in REDUCTIONS if "arg" not in name]
 
 
 def gradient(name, x, axis, dy, correction=None, out=None):
@@ -20,7 +20,7 @@ def gradient(name, x, axis, dy, correction=None, out=None):
 def test_against_finite_differences(name, axis):
     generator = np.random.default_rng(0)
     x = generator.uniform(0.5, 1.5, (2, 3, 4)) * generator.choice([-1, 1], (2, 3, 4))
-    options = {"correction": 1} if name in ("var", "std") else {}
+    options = {"correction": 1} if name.endswith(("var", "std")) else {}
     dy = generator.standard_normal(reference(name, x, axis).shape)
     steps = 1e-6 * np.eye(x.size).reshape(-1, *x.shape)
     rises = [

@@ -5,14 +5,28 @@
 namespace axfold::test {
 namespace {
 
+// Puts in some NaNs or infinities. Beside an infinity, the gradient of a variance is only not
+// finite.
+void spoil(Random& random, Reduction reduction, const Array& x) {
+  const bool takes_infinity = row_of(reduction).typing != Typing::kVariance;
+  const int64_t rarity = random.pick({2, 30, 500});
+  const Real special = takes_infinity ? random.pick({kNan, kNan, kInfinity, -kInfinity}) : kNan;
+  Values values = x.values();
+  for (Real& value : values) {
+    if (random.one_in(rarity)) value = special;
+  }
+  x.set_values(values);
+}
+
 void check_random_case(Random& random, Reduction reduction, DType dtype, int64_t elements) {
   const WithThreads threads(random.pick({1, 2, 3}));
   const Dims shape = random.shape(elements);
   const Dims axes = random.axes(shape.size());
-  const Content content = reduction == kProd
+  const Content content = name_of(reduction).ends_with("prod")
                               ? Content::kNearOne
                               : random.pick({Content::kSmallIntegers, Content::kSpread});
   const Array x = random.array(dtype, shape, content, random.input_layout(shape.size()));
+  if (is_float(dtype) && random.one_in(2)) spoil(random, reduction, x);
   const Dims kept = reduced_shape(shape, Axes(axes), random.one_in(2));
   const Array dy = random.array(dtype, kept, Content::kSpread, random.input_layout(kept.size()));
   const BackwardOptions options = {
@@ -116,6 +130,19 @@ TEST(Gradients, StayFiniteWhereAFormulaWouldNot) {
   }
 }
 
+TEST(Gradients, OfASkippedNanAreZero) {
+  for (const DType dtype : kFloats) {
+    expect_gradient(kNanSum, dtype, {5, kNan}, {1, 0});
+    expect_gradient(kNanMean, dtype, {5, kNan, 6}, {0.5, 0, 0.5});
+    expect_gradient(kNanMax, dtype, {7, kNan, 7, 1}, {0.5, 0, 0.5, 0});
+    expect_gradient(kNanVar, dtype, {1, kNan, 3}, {-2, 0, 2}, {.correction = 1});
+    expect_gradient(kNanStd, dtype, {0, kNan, ulp(dtype, 0)}, {-0.5, 0, 0.5});
+    for (const Reduction reduction : {kNanSum, kNanMean, kNanMin, kNanVar, kNanStd}) {
+      expect_gradient(reduction, dtype, {kNan, kNan}, {0, 0});
+    }
+  }
+}
+
 TEST(Gradients, OfLogSumExpSumToOneAtAnyOffset) {
   for (const DType dtype : kFloats) {
     for (const Real offset : {Real{200}, Real{-60'000}, highest(dtype), kInfinity}) {
@@ -154,7 +181,7 @@ TEST(Gradients, DoNotLeanOnAResultThatLeftTheRange) {
       }
       const Array x = Array::of(dtype, {32, length}, values);
       const Array dy = Array::of(dtype, {32}, Values(32, 0.75));
-      for (const Reduction reduction : {kNormL2, kStd, kVar, kLogSumExp, kProd}) {
+      for (const Reduction reduction : {kNormL2, kStd, kVar, kNanStd, kNanVar, kLogSumExp, kProd}) {
         if (reduction == kProd && length > 3) continue;  // beyond the reference's range
         EXPECT_TRUE(differentiates_rightly(reduction, x, {1}, dy, {.correction = 1}));
       }

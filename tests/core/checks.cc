@@ -127,9 +127,15 @@ Bits promised_bits(const Array& array) {
 Bits reduced_bits(Reduction reduction, const ConstView& x, const Dims& axes,
                   const Context& context) {
   try {
-    return promised_bits(reduced(reduction, x, axes, {}, context));
+    if (!row_of(reduction).parts) return promised_bits(reduced(reduction, x, axes, {}, context));
+    const Array first = result_for(reduction, x, axes);
+    const Array second = result_for(reduction, x, axes);
+    reduce(reduction, x, Axes(axes), {first, second}, {}, context);
+    Bits bits = promised_bits(first);
+    for (const uint64_t element : promised_bits(second)) bits.push_back(element);
+    return bits;
   } catch (const ValueError&) {
-    if (reduction < kNanArgMin) throw;
+    if (row_of(reduction).typing != Typing::kIndex) throw;
     return {};
   }
 }
@@ -194,26 +200,30 @@ AssertionResult reduces_rightly(std::span<const Reduction> reductions, const Arr
   return testing::AssertionSuccess();
 }
 
-AssertionResult pairs_rightly(const Array& x, const Dims& axes, const Layout& out) {
-  Slices slices(x, axes);
-  for (const auto& [one, other] : {std::pair(kMin, kMax), std::pair(kMean, kVar)}) {
-    const Array first = result_for(one, x, axes, {}, out);
-    const Array second = result_for(other, x, axes, {}, out);
+AssertionResult pairs_rightly(const Array& x, const Dims& axes, const Layout& out,
+                              double correction) {
+  for (const Reduction pair : kPairs) {
+    const auto [one, other] = parts_of(pair);
+    const Array first = result_for(pair, x, axes, {}, out);
+    const Array second = result_for(pair, x, axes, {}, out);
+    Slices slices(x, axes);
     for (Real& element : slices.elements) element = rounded(first.dtype, element);
-    const auto firsts = slices.expect(one, first.dtype);
-    const auto seconds = slices.expect(other, first.dtype);
-    if (!firsts || !seconds) continue;
-    const auto function = one == kMin ? minmax : moments;
+    const auto firsts = slices.expect(one, first.dtype, correction);
+    const auto seconds = slices.expect(other, first.dtype, correction);
     AssertionResult verdict = on_every_target([&] {
       first.wipe();
       second.wipe();
-      function(x, Axes(axes), first, second, {});
+      try {
+        reduce(pair, x, Axes(axes), {first, second}, {correction});
+      } catch (const ValueError& error) {
+        return firsts && seconds ? failure(error.what()) : testing::AssertionSuccess();
+      }
+      if (!firsts || !seconds) return failure("expected a ValueError");
       const AssertionResult right = and_no_stray_write(matches(first, *firsts), first);
       return right ? and_no_stray_write(matches(second, *seconds), second) : right;
     });
     if (!verdict) {
-      return verdict << text("\nfor ", one == kMin ? "minmax" : "moments", " over ", axes, " of ",
-                             x.describe());
+      return verdict << text("\nfor ", name_of(pair), " over ", axes, " of ", x.describe());
     }
   }
   return testing::AssertionSuccess();

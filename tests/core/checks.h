@@ -59,7 +59,7 @@ Array gradient(Reduction reduction, const Array& x, const Dims& axes, const Arra
 
 // With every NaN the same, since payloads are not promised.
 Bits promised_bits(const Array& array);
-// Those of a reduction; none if it refuses.
+// Those of a reduction's results; none if it refuses.
 Bits reduced_bits(Reduction reduction, const ConstView& x, const Dims& axes,
                   const Context& context = {});
 
@@ -70,7 +70,8 @@ AssertionResult matches(const Array& actual, const std::vector<Expected>& expect
 AssertionResult reduces_rightly(std::span<const Reduction> reductions, const Array& x,
                                 const Dims& axes, const ReduceOptions& options = {},
                                 const Layout& out = {});
-AssertionResult pairs_rightly(const Array& x, const Dims& axes, const Layout& out = {});
+AssertionResult pairs_rightly(const Array& x, const Dims& axes, const Layout& out = {},
+                              double correction = 0);
 AssertionResult transposes_rightly(const Array& x, const Dims& permutation, const Layout& out = {});
 AssertionResult differentiates_rightly(Reduction reduction, const Array& x, const Dims& axes,
                                        const Array& dy, const BackwardOptions& options = {},

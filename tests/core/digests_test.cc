@@ -3,6 +3,7 @@
 #include <map>
 
 #include "checks.h"
+#include "cpu/dispatch.h"
 #include "tensor/text.h"
 
 namespace axfold::test {
@@ -11,22 +12,35 @@ namespace {
 using Digests = std::map<std::string_view, uint64_t>;
 
 // A reduction whose result is exact needs none: the reference holds it to every bit.
+// clang-format off
 const Digests kOfResults = {
-    {"sum", 0xba1aab191b8ebb33},       {"mean", 0xd522078c0465924e},
-    {"prod", 0xdb1d395ffe9aed20},      {"norm_l1", 0x801a2123368d95ae},
-    {"norm_l2", 0x29a9a58d52cca51e},   {"sum_squares", 0xda3d7b620e3b9c49},
-    {"logsumexp", 0xb54af48010fbdd96}, {"var", 0xf6534343bfbadd1e},
-    {"std", 0xb057bc809b81a6bf},       {"nansum", 0x3cf5b412065b9ec9},
-    {"nanmean", 0x454c8992be363558},   {"nanvar", 0xf62449ebf4e51589},
-    {"nanstd", 0x34ef691743941ade},    {"moments", 0xfb60dec5948190df},
+    {"sum", 0xba1aab191b8ebb33},
+    {"mean", 0xd522078c0465924e},
+    {"prod", 0xdb1d395ffe9aed20},
+    {"norm_l1", 0x801a2123368d95ae},
+    {"norm_l2", 0x29a9a58d52cca51e},
+    {"sum_squares", 0xda3d7b620e3b9c49},
+    {"logsumexp", 0xb54af48010fbdd96},
+    {"var", 0xf6534343bfbadd1e},
+    {"std", 0xb057bc809b81a6bf},
+    {"nansum", 0x3cf5b412065b9ec9},
+    {"nanmean", 0x454c8992be363558},
+    {"nanvar", 0xf62449ebf4e51589},
+    {"nanstd", 0x34ef691743941ade},
+    {"moments", 0xfb60dec5948190df},
 };
 
 const Digests kOfGradients = {
-    {"mean", 0xa73354ff9a37c2a6},        {"prod", 0x18c6b2807a036657},
-    {"max", 0x9d4161eed0626c8c},         {"norm_l2", 0xcb82df765246a7f1},
-    {"sum_squares", 0x41e1a1cbfd8573d4}, {"logsumexp", 0xe18f73ed52e44503},
-    {"var", 0x590814dee73f8da8},         {"std", 0xebd75dd7435452d5},
+    {"mean", 0xa73354ff9a37c2a6},
+    {"prod", 0x18c6b2807a036657},
+    {"max", 0x9d4161eed0626c8c},
+    {"norm_l2", 0xcb82df765246a7f1},
+    {"sum_squares", 0x41e1a1cbfd8573d4},
+    {"logsumexp", 0xe18f73ed52e44503},
+    {"var", 0x590814dee73f8da8},
+    {"std", 0xebd75dd7435452d5},
 };
+// clang-format on
 
 struct Case {
   Array x;
@@ -73,19 +87,16 @@ void expect_digests(const Digests& stored, const auto& compute) {
   }
 }
 
-Reduction named(std::string_view name) {
-  return *std::ranges::find(kReductions, name, [](Reduction one) { return name_of(one); });
+TEST(Digests, AreStoredForEveryReductionWhoseOrderMatters) {
+  for (const Row& row : all_rows()) {
+    const bool is_exact = cpu::reducer_named(row.name, kFloat32).order_free;
+    EXPECT_TRUE(is_exact || kOfResults.contains(row.name)) << "add {\"" << row.name << "\", 0}";
+  }
 }
 
 TEST(Digests, OfResults) {
   expect_digests(kOfResults, [](std::string_view name, const Case& one) {
-    if (name != "moments") return reduced_bits(named(name), one.x, one.axes);
-    const Array mean = result_for(kVar, one.x, one.axes);
-    const Array variance = result_for(kVar, one.x, one.axes);
-    moments(one.x, Axes(one.axes), mean, variance);
-    Bits bits = promised_bits(mean);
-    for (const uint64_t element : promised_bits(variance)) bits.push_back(element);
-    return bits;
+    return reduced_bits(reduction_named(name), one.x, one.axes);
   });
 }
 
@@ -93,7 +104,7 @@ TEST(Digests, OfGradients) {
   expect_digests(kOfGradients, [](std::string_view name, const Case& one) {
     if (!is_float(one.x.dtype)) return Bits();
     const Array dy = Random(2).cancelling(one.x.dtype, reduced_shape(one.x.shape, Axes(one.axes)));
-    return promised_bits(gradient(named(name), one.x, one.axes, dy));
+    return promised_bits(gradient(reduction_named(name), one.x, one.axes, dy));
   });
 }
 

@@ -47,11 +47,11 @@ TEST(Plans, ReduceWithTheCallersThreadsAndScratch) {
   Random random(1);
   Backwards executor(5);
   for (int i = 0; i < 88; ++i) {
-    const Reduction reduction = kReductions[i % 22];
+    const Reduction reduction = kReductions[i % kReductions.size()];
     const Dims shape = random.shape(i % 4 == 0 ? 200'000 : 2000);
     const Dims axes = random.axes(shape.size());
     const Layout layout = random.input_layout(shape.size());
-    const Array model(kDTypes[12 - i % 13], shape, layout);
+    const Array model(kDTypes[kDTypes.size() - 1 - i % kDTypes.size()], shape, layout);
     const Array out = result_for(reduction, model, axes);
     const ReducePlan plan(reduction, without_data(model), Axes(axes), without_data(out), {},
                           {&executor});
@@ -65,11 +65,28 @@ TEST(Plans, ReduceWithTheCallersThreadsAndScratch) {
   EXPECT_LE(executor.widest, 5);
 }
 
+TEST(Plans, HoldAReductionWithTwoResults) {
+  const std::vector<float> x = {1, 3, 10, 20};
+  std::vector<float> means(2);
+  std::vector<float> variances(2);
+  const View first(means.data(), {2});
+  const View second(variances.data(), {2});
+  const ReducePlan plan(Reduction::kMoments, {x.data(), {2, 2}}, {1}, {first, second},
+                        {.correction = 1});
+  std::vector<std::byte> scratch(plan.scratch_bytes());
+  const Context context{nullptr, scratch};
+  EXPECT_EQ(allocations_in([&] { plan.run(x.data(), {first.data, second.data}, context); }), 0);
+  EXPECT_EQ(means, (std::vector<float>{2, 15}));
+  EXPECT_EQ(variances, (std::vector<float>{2, 50}));
+  EXPECT_THROW(plan.run(x.data(), first.data), ValueError);
+}
+
 TEST(Plans, TransposeWithTheCallersThreadsAndScratch) {
   Random random(2);
   Backwards executor(3);
   for (int i = 0; i < 52; ++i) {
-    const Array x = random.any_array(kDTypes[i % 13], random.shape(i % 4 == 0 ? 200'000 : 2000));
+    const Array x =
+        random.any_array(kDTypes[i % kDTypes.size()], random.shape(i % 4 == 0 ? 200'000 : 2000));
     const Dims order = random.permutation(x.rank());
     const Array out(x.dtype, transposed_shape(x.shape, order), random.output_layout(x.rank()));
     run_embedded(TransposePlan(without_data(x), order, without_data(out), {&executor}), x, out,
@@ -134,11 +151,11 @@ TEST(Plans, ScratchStaysWithinTheMemoryBudget) {
   Random random(6);
   for (int i = 0; i < 1500; ++i) {
     Backwards executor(random.pick({1, 2, 16, 256}));
-    const DType dtype = kDTypes[i % 13];
+    const DType dtype = kDTypes[i % kDTypes.size()];
     const Dims shape = random.shape(int64_t{1} << (16 + random.below(18)));
     ConstView x(nullptr, dtype, shape);
     x.byte_swapped = random.one_in(3);
-    const Reduction reduction = kReductions[i % 22];
+    const Reduction reduction = kReductions[i % kReductions.size()];
     const Dims axes = random.axes(x.rank());
     const Dims order = random.permutation(x.rank());
     const View y(nullptr, result_dtype(reduction, dtype), reduced_shape(shape, Axes(axes)));

@@ -37,11 +37,12 @@ AssertionResult scales_rightly(const Array& x, const std::vector<Array>& weights
 TEST(Equalization, AnyDtypesLayoutsAndAlpha) {
   Random random(1);
   for (int i = 0; i < 200; ++i) {
-    const Array x = random.any_array(kDTypes[i % 13], random.shape(1 + random.below(1500)));
+    const Array x =
+        random.any_array(kDTypes[i % kDTypes.size()], random.shape(1 + random.below(1500)));
     const int64_t channels = x.shape.back();
     std::vector<Array> weights;
     for (int64_t left = random.below(3); left >= 0; --left) {
-      const DType dtype = kDTypes[random.below(13)];
+      const DType dtype = kDTypes[random.below(kDTypes.size())];
       weights.push_back(random.any_array(dtype, {1 + random.below(5), channels}));
     }
     const Array out(kFloats[2 + i % 2], {channels}, random.output_layout(1));

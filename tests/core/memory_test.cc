@@ -13,14 +13,15 @@ void check_at_both_fences(Random& random, DType dtype, const Dims& shape, Layout
     layout.fence = fence;
     const Array x = random.array(dtype, shape, Content::kNearOne, layout);
     const Dims axes = random.axes(x.rank());
-    const std::array reductions = {kSum, kMax, kArgMin, kReductions[random.below(22)]};
+    const std::array reductions = {kSum, kMax, kArgMin,
+                                   kReductions[random.below(std::ssize(kReductions))]};
     ASSERT_TRUE(reduces_rightly(reductions, x, axes, {}, {.fence = fence}));
     ASSERT_TRUE(transposes_rightly(x, random.permutation(x.rank()), {.fence = fence}));
     if (!is_float(dtype)) continue;
     const Array dy =
         random.array(dtype, reduced_shape(shape, Axes(axes)), Content::kSpread, {.fence = fence});
-    ASSERT_TRUE(differentiates_rightly(kDifferentiable[random.below(12)], x, axes, dy, {},
-                                       {.fence = fence}));
+    ASSERT_TRUE(differentiates_rightly(kDifferentiable[random.below(std::ssize(kDifferentiable))],
+                                       x, axes, dy, {}, {.fence = fence}));
   }
 }
 
@@ -40,7 +41,8 @@ TEST(ProtectedPages, AnyLayout) {
   Random random(2);
   for (int i = 0; i < 260 && !HasFailure(); ++i) {
     const Dims shape = random.shape(1 + random.below(i % 20 == 0 ? 60'000 : 2500));
-    check_at_both_fences(random, kDTypes[i % 13], shape, random.input_layout(shape.size()));
+    check_at_both_fences(random, kDTypes[i % kDTypes.size()], shape,
+                         random.input_layout(shape.size()));
   }
 }
 

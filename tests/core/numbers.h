@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <limits>
 
-#include "axfold/dtype.h"
+#include "tensor/dtypes.h"
 
 namespace axfold::test {
 
@@ -18,9 +18,6 @@ inline constexpr Real kNan = std::numeric_limits<Real>::quiet_NaN();
 
 using enum DType;
 inline constexpr std::array kFloats = {kFloat16, kBFloat16, kFloat32, kFloat64};
-inline constexpr std::array kDTypes = {kBool,     kInt8,    kInt16,  kInt32,  kInt64,
-                                       kUint8,    kUint16,  kUint32, kUint64, kFloat16,
-                                       kBFloat16, kFloat32, kFloat64};
 
 Real decode(DType dtype, uint64_t bits);
 // Floats round to the nearest, ties to even. Integers are truncated, and wrap.

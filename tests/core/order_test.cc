@@ -1,6 +1,7 @@
 // Every kernel whose order of arithmetic matters, against the scalar model, bit for bit.
 #include <cstring>
 
+#include "api/recipe.h"
 #include "checks.h"
 #include "order_model.h"
 #include "reducers/lane.h"
@@ -18,18 +19,16 @@ requires(std::is_class_v<To> || std::is_class_v<T>) Lane<To> to(Lane<T> a) {
 
 }  // namespace axfold::reducers
 
-#include "reducers/logsumexp.h"
-#include "reducers/product.h"
-#include "reducers/variance.h"
+#include "all_families.h"
 
 namespace axfold::test {
 namespace {
 
 using reducers::Lane;
 
-// The bits that reducer R gives for each slice, by the model. Its input is converted to T.
+// The bits of reducer R's results, by the model. Its input is converted to T.
 template <class R, class T>
-Array modelled(const Array& x, const Dims& axes) {
+Bits modelled(const Array& x, const Dims& axes) {
   model::Axes reduced;
   Array firsts = x;
   for (const int64_t axis : axes) {
@@ -37,7 +36,7 @@ Array modelled(const Array& x, const Dims& axes) {
     firsts.shape[axis] = 1;
   }
   const int64_t bytes = size_of(x.dtype);
-  Bits results;
+  Bits results[2];
   for (int64_t slice = 0; slice < firsts.size(); ++slice) {
     const std::byte* first = bytes_of(x.data);
     for (int64_t axis = x.rank() - 1, rest = slice; axis >= 0; rest /= firsts.shape[axis--]) {
@@ -51,38 +50,66 @@ Array modelled(const Array& x, const Dims& axes) {
       return reducers::reinterpreted<T>(static_cast<reducers::Unsigned<sizeof(T)>>(raw));
     };
     const auto state = model::state_of<typename R::Accumulator>(load, reduced, bytes, sizeof(T));
-    const T result = R::finish(state, {static_cast<double>(model::count_of(reduced)), 0}).value;
-    results.push_back(reducers::reinterpreted<reducers::Unsigned<sizeof(T)>>(result));
+    const auto result = R::finish(state, {static_cast<double>(model::count_of(reduced)), 0});
+    using Raw = reducers::Unsigned<sizeof(T)>;
+    if constexpr (reducers::kResults<R> == 2) {
+      results[0].push_back(reducers::reinterpreted<Raw>(result.first));
+      results[1].push_back(reducers::reinterpreted<Raw>(result.second));
+    } else {
+      results[0].push_back(reducers::reinterpreted<Raw>(result));
+    }
   }
-  Array y(dtype_of<T>(), firsts.shape);
-  y.set_bits(results);
-  return y;
+  results[0].insert(results[0].end(), results[1].begin(), results[1].end());
+  const Array all(dtype_of<T>(), {std::ssize(results[0])});
+  all.set_bits(results[0]);
+  return promised_bits(all);
 }
 
+// Runs the model with the reducer of that name, unless its order is free.
 template <class T>
+struct Modeller : reducers::Reader {
+  std::string_view wanted;
+  const Array& x;
+  const Dims& axes;
+  std::optional<Bits>& bits;
+
+  void reducers(auto... entries) { (consider(entries), ...); }
+  void hot_reducers(auto... entries) { reducers(entries...); }
+
+  template <template <class> class R>
+  void consider(reducers::Named<R> entry) {
+    if constexpr (!R<Lane<T>>::kOrderFree) {
+      if (entry.name == wanted) bits = modelled<R<Lane<T>>, T>(x, axes);
+    }
+  }
+};
+
+template <class... Families>
+struct Model {
+  static std::optional<Bits> bits_of(Reduction reduction, const Array& x, const Dims& axes) {
+    const Recipe recipe = recipe_for(reduction, x.dtype, 2, {});
+    std::optional<Bits> bits;
+    with_type(recipe.reads, [&]<class T>(T /*zero*/) {
+      Modeller<T> modeller{{}, recipe.reducer, x, axes, bits};
+      (Families::template list<T>(modeller), ...);
+    });
+    return bits;
+  }
+};
+
 void expect_model(const Array& x, const Dims& axes) {
-  using namespace reducers;  // NOLINT(google-build-using-namespace): this function lists them
-  using V = Lane<T>;
-  const auto check = [&]<class R>(Reduction reduction, R /*reducer*/) {
-    const Bits expected = promised_bits(modelled<R, T>(x, axes));
+  int compared = 0;
+  for (const Row& row : all_rows()) {
+    const Reduction reduction = reduction_named(row.name);
+    const auto expected = reducers::WithFamilies<Model>::bits_of(reduction, x, axes);
+    if (!expected) continue;
+    ++compared;
     EXPECT_TRUE(on_every_target([&] {
       if (rounds_differently(reduction)) return testing::AssertionSuccess();
-      return same_bits(reduced_bits(reduction, x, axes), expected);
-    })) << text(name_of(reduction), " over ", axes, " of ", x.describe());
-  };
-  check(kSum, Sum<V>());
-  check(kProd, Product<V>());
-  check(kNormL2, NormL2<V>());
-  check(kLogSumExp, LogSumExp<V>());
-  check(kVar, Variance<V, Nan::kWins>());
-  check(kNanMean, NanMean<V>());
-}
-
-void expect_model(const Array& x, const Dims& axes) {
-  if (x.dtype == kFloat16) expect_model<Float16>(x, axes);
-  if (x.dtype == kBFloat16) expect_model<BFloat16>(x, axes);
-  if (x.dtype == kFloat32) expect_model<float>(x, axes);
-  if (x.dtype == kFloat64) expect_model<double>(x, axes);
+      return same_bits(reduced_bits(reduction, x, axes), *expected);
+    })) << text(row.name, " over ", axes, " of ", x.describe());
+  }
+  EXPECT_GT(compared, 0);
 }
 
 TEST(Order, OfEveryShortRowAndColumn) {
@@ -103,6 +130,7 @@ void expect_model_of_random_cases(Random& random, int count, int64_t elements) {
     const Layout layout = random.input_layout(shape.size());
     const Array x = random.one_in(4) ? random.array(dtype, shape, Content::kNearOne, layout)
                                      : random.cancelling(dtype, shape, layout);
+    if (x.size() > 1 && random.one_in(4)) x.at(0, 0).set_values(Values(x.size(), kNan));
     expect_model(x, random.one_in(4) ? all_axes(x.rank()) : random.axes(x.rank()));
   }
 }
@@ -116,6 +144,15 @@ TEST(Order, OfSlicesWithSeveralChunks) {
   Random random(3);
   expect_model_of_random_cases(random, 40, 100'000);
   expect_model(random.cancelling(kFloat64, {1100, 70}), {0});
+}
+
+TEST(Order, OfIntegersThatAreReadAsFloats) {
+  Random random(5);
+  for (int i = 0; i < 60 && !HasFailure(); ++i) {
+    const Array x =
+        random.any_array(random.pick({kInt8, kUint16, kInt32, kInt64}), random.shape(2000));
+    expect_model(x, random.axes(x.rank()));
+  }
 }
 
 TEST(Order, OwesNothingToTheThresholds) {

@@ -99,7 +99,8 @@ TEST(Shapes, DenseArraysOfManyProportions) {
     const Dims shape = random.shape(2000 + random.below(random.pick({10'000, 150'000})));
     const DType dtype = random.pick({kFloat32, kFloat32, kFloat32, kFloat64, kInt32, kBFloat16});
     const Array x = random.array(dtype, shape, random.content());
-    const std::array reductions = {kSum, kMax, kArgMax, kReductions[random.below(22)]};
+    const std::array reductions = {kSum, kMax, kArgMax,
+                                   kReductions[random.below(std::ssize(kReductions))]};
     ASSERT_TRUE(reduces_rightly(reductions, x, random.axes(x.rank())));
   }
 }
@@ -147,6 +148,7 @@ TEST(Options, CorrectionLessensTheDivisor) {
       for (const int64_t axis : {0, 1}) {
         ASSERT_TRUE(
             reduces_rightly(std::array{kVar, kStd, kNanVar, kNanStd}, x, {axis}, {correction}));
+        ASSERT_TRUE(pairs_rightly(x, {axis}, {}, correction));
       }
     }
   }

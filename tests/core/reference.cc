@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "tensor/text.h"
+
 namespace axfold::test {
 namespace {
 
@@ -115,61 +117,43 @@ Expected log_sum_exp(DType result, Slice x) {
   return {top + rise, kUlps * working_ulp(result, std::abs(top) + rise)};
 }
 
-Expected arithmetic(Reduction reduction, DType result, Slice x, Real correction) {
-  const auto within_ulps = [&](Real value, Real scale) {
-    return Expected{value, std::isfinite(value) ? kUlps * working_ulp(result, scale) : 0};
-  };
-  const auto within_share = [&](Real value, Real share) {
-    const bool is_exact = value == 0 || !std::isfinite(value);
-    return Expected{value, is_exact ? 0 : std::abs(value) * share + working_ulp(result, value)};
-  };
-  switch (reduction) {
-    case kSum:
-    case kMean: {
-      const Real count = reduction == kMean ? x.size() : 1;
-      return within_ulps(total_with_specials(x, identity) / count,
-                         total_with_specials(x, magnitude) / count);
-    }
-    case kProd:  // each factor rounds once, in float64
-      return within_share(product(x), x.size() * 0x1p-53L);
-    case kLogSumExp:
-      return log_sum_exp(result, x);
-    case kVar:
-    case kStd: {
-      const Real spread = variance(x, correction);
-      return within_share(reduction == kVar ? spread : std::sqrt(spread),
-                          result == kFloat64 ? 1e-14 : 1e-6);
-    }
-    default: {
-      const Real sum = total_with_specials(x, reduction == kNormL1 ? magnitude : square);
-      const Real norm = reduction == kNormL2 ? std::sqrt(sum) : sum;
-      return within_ulps(norm, norm);
-    }
-  }
+Expected within_ulps(DType result, Real value, Real scale) {
+  return {value, std::isfinite(value) ? kUlps * working_ulp(result, scale) : 0};
 }
 
-std::optional<Expected> skipping_nan(Reduction reduction, DType result, Slice x,
-                                     double correction) {
+Expected within_share(DType result, Real value, Real share) {
+  const bool is_exact = value == 0 || !std::isfinite(value);
+  return {value, is_exact ? 0 : std::abs(value) * share + working_ulp(result, value)};
+}
+
+Expected exactly(Real value) { return {value, 0, true}; }
+
+// By name, so that this does not lean on the table's word for it.
+bool skips_nan(Reduction reduction) { return name_of(reduction).starts_with("nan"); }
+Reduction plain_form(Reduction reduction) { return reduction_named(name_of(reduction).substr(3)); }
+
+Values numbers_in(Slice x) {
   Values numbers;
   numbers.reserve(x.size());
   std::ranges::remove_copy_if(x, std::back_inserter(numbers), is_nan);
-  switch (reduction) {
-    case kNanSum:
-    case kNanMean:
-      return exact(reduction == kNanSum ? kSum : kMean, result, numbers);
-    case kNanVar:
-    case kNanStd:
-      if (static_cast<double>(numbers.size()) <= correction) return Expected{kNan};
-      return exact(reduction == kNanVar ? kVar : kStd, result, numbers, correction);
-    case kNanMin:
-    case kNanMax:
-      return exact(reduction == kNanMin ? kMin : kMax, result, numbers.empty() ? x : numbers);
-    default: {
-      if (numbers.empty()) return std::nullopt;
-      const Real best = numbers[place_of_extreme(numbers, reduction == kNanArgMax)];
-      return Expected{static_cast<Real>(std::ranges::find(x, best) - x.begin())};
-    }
+  return numbers;
+}
+
+// A form that skips NaN needs no case of its own, unless it differs from its plain form on the
+// rest.
+std::optional<Expected> skipping_nan(Reduction plain, DType result, Slice x, double correction) {
+  const Values numbers = numbers_in(x);
+  if ((plain == kVar || plain == kStd) && static_cast<double>(numbers.size()) <= correction) {
+    return Expected{kNan};
   }
+  const std::optional<Expected> found = exact(plain, result, numbers, correction);
+  if (plain != kArgMin && plain != kArgMax) return found ? found : exact(plain, result, x);
+  if (!found) return found;
+  return exactly(std::ranges::find(x, numbers[static_cast<size_t>(found->value)]) - x.begin());
+}
+
+[[noreturn]] void lacks_a_case(Reduction reduction) {
+  fail<std::logic_error>("tests/core/reference.cc lacks a case for ", name_of(reduction));
 }
 
 Real sign(Real x, Real threshold) { return (x > threshold) - (-x > threshold); }
@@ -186,36 +170,88 @@ bool Expected::admits(DType dtype, Real actual) const {
 }
 
 std::optional<Expected> exact(Reduction reduction, DType result, Slice x, double correction) {
-  if (reduction >= kNanSum) return skipping_nan(reduction, result, x, correction);
-  const bool gives_place = reduction == kArgMin || reduction == kArgMax;
-  if (gives_place || reduction == kMin || reduction == kMax || reduction == kAbsMax) {
-    if (x.empty()) return std::nullopt;
-    if (gives_place) return Expected{static_cast<Real>(place_of_extreme(x, reduction == kArgMax))};
-    if (reduction == kAbsMax) return Expected{std::abs(x[place_of_best(x, magnitude)]), 0, true};
-    return Expected{extreme(x, reduction == kMax), 0, true};
+  if (skips_nan(reduction)) return skipping_nan(plain_form(reduction), result, x, correction);
+  const auto total_of = [&](const auto& term, Real count = 1) {
+    if (!is_float(result)) return Expected{wrapped(reduction, result, x)};
+    const auto size = [&](Real value) { return std::abs(term(value)); };
+    return within_ulps(result, total_with_specials(x, term) / count,
+                       total_with_specials(x, size) / count);
+  };
+  const auto if_any = [&](const auto& find) {
+    return x.empty() ? std::nullopt : std::optional(exactly(find()));
+  };
+  const Real variance_share = result == kFloat64 ? 1e-14 : 1e-6;
+
+  switch (reduction) {
+    case kSum:
+      return total_of(identity);
+    case kMean:
+      return total_of(identity, x.size());
+    case kNormL1:
+      return total_of(magnitude);
+    case kSumSquares:
+      return total_of(square);
+    case kNormL2: {
+      const Real norm = std::sqrt(total_with_specials(x, square));
+      return within_ulps(result, norm, norm);
+    }
+    case kProd:  // each factor rounds once, in float64
+      if (!is_float(result)) return Expected{wrapped(reduction, result, x)};
+      return within_share(result, product(x), x.size() * 0x1p-53L);
+    case kLogSumExp:
+      return log_sum_exp(result, x);
+    case kVar:
+      return within_share(result, variance(x, correction), variance_share);
+    case kStd:
+      return within_share(result, std::sqrt(variance(x, correction)), variance_share);
+    case kMin:
+    case kMax:
+      return if_any([&] { return extreme(x, reduction == kMax); });
+    case kAbsMax:
+      return if_any([&] { return std::abs(x[place_of_best(x, magnitude)]); });
+    case kArgMin:
+    case kArgMax:
+      return if_any([&] { return place_of_extreme(x, reduction == kArgMax); });
+    default:
+      lacks_a_case(reduction);
   }
-  if (!is_float(result)) return Expected{wrapped(reduction, result, x)};
-  return arithmetic(reduction, result, x, correction);
 }
 
 std::vector<Expected> exact_gradient(Reduction reduction, DType dtype, Slice x, Real dy,
                                      const BackwardOptions& options) {
+  if (skips_nan(reduction)) {
+    const Values numbers = numbers_in(x);
+    std::vector<Expected> dx(x.size(), {0});
+    if (numbers.empty()) return dx;
+    const auto rest = exact_gradient(plain_form(reduction), dtype, numbers, dy, options);
+    for (size_t i = 0, next = 0; i < x.size(); ++i) {
+      if (!is_nan(x[i])) dx[i] = rest[next++];
+    }
+    return dx;
+  }
+
   // Never rounded to the dtype. For logsumexp, it is less the greatest element.
   const Real top = reduction == kLogSumExp ? extreme(x, true) : 0;
-  const auto from_top = [&](Real value) { return std::exp(value - top); };
+  const auto from_top = [&](Real value) { return value == top ? 1 : std::exp(value - top); };
   const Real y = reduction == kLogSumExp
                      ? std::log(total(x, from_top))
                      : exact(reduction, kFloat64, x, options.correction).value_or(Expected{}).value;
   const Real freedom = x.size() - static_cast<Real>(options.correction);
-  const auto is_best = [&](Real value) {
-    return (reduction == kAbsMax ? std::abs(value) : value) == y;
+  // Shared among ties, a NaN result is traced to the NaNs.
+  const bool shares = options.ties == Ties::kShare;
+  const auto ties = [&](Real value, Real best) {
+    return value == best || (shares && is_nan(value));
   };
-  const Real sharers = options.ties == Ties::kShare ? std::ranges::count_if(x, is_best) : 1;
+  const auto is_best = [&](Real value) {
+    return ties(reduction == kAbsMax ? std::abs(value) : value, y);
+  };
+  const Real sharers = shares ? std::ranges::count_if(x, is_best) : 1;
   const bool is_zero_norm = y == 0 || y < options.zero_threshold;
   const Centre centre(x);
-  Values nonzero;
-  std::ranges::remove_copy(x, std::back_inserter(nonzero), 0);
-  const Real beside_zero = nonzero.size() + 1 == x.size() ? product(nonzero) : 0;
+  const auto absorbs = [](Real value) { return value == 0 || !std::isfinite(value); };
+  Values ordinary;
+  std::ranges::remove_copy_if(x, std::back_inserter(ordinary), absorbs);
+  const Real beside_absorber = ordinary.size() + 1 == x.size() ? product(ordinary) : y;
 
   const auto slope = [&](Real value) -> Real {
     switch (reduction) {
@@ -224,7 +260,9 @@ std::vector<Expected> exact_gradient(Reduction reduction, DType dtype, Slice x, 
       case kMean:
         return Real{1} / x.size();
       case kProd:
-        return value == 0 ? beside_zero : y / value;
+        return absorbs(value)
+                   ? beside_absorber / (ordinary.size() + 1 < x.size() && value < 0 ? -1 : 1)
+                   : y / value;
       case kNormL1:
         return sign(value, options.zero_threshold);
       case kNormL2:
@@ -232,13 +270,17 @@ std::vector<Expected> exact_gradient(Reduction reduction, DType dtype, Slice x, 
       case kSumSquares:
         return 2 * value;
       case kLogSumExp:
-        return std::exp(value - top - y);
+        return value == -kInfinity ? 0 : from_top(value) * std::exp(-y);
       case kVar:
         return 2 * centre.deviation(value) / freedom;
       case kStd:
         return y == 0 ? 0 : centre.deviation(value) / (y * freedom);
-      default:
+      case kMin:
+      case kMax:
+      case kAbsMax:
         return is_best(value) ? (reduction == kAbsMax ? sign(value, 0) : 1) / sharers : 0;
+      default:
+        lacks_a_case(reduction);
     }
   };
 

@@ -4,17 +4,29 @@
 #include <span>
 
 #include "array.h"
+#include "reducers/table.h"
 
 namespace axfold::test {
 
 using enum Reduction;
-inline constexpr std::array kDifferentiable = {
-    kSum, kMean, kProd, kMin, kMax, kAbsMax, kNormL1, kNormL2, kSumSquares, kLogSumExp, kVar, kStd};
-inline constexpr auto kReductions = [] {
-  std::array<Reduction, static_cast<size_t>(kNanArgMax) + 1> all{};
-  for (size_t i = 0; i < all.size(); ++i) all[i] = static_cast<Reduction>(i);
-  return all;
-}();
+
+inline std::vector<Reduction> reductions_whose(bool (*fits)(const Row&)) {
+  std::vector<Reduction> found;
+  for (const Row& row : all_rows()) {
+    if (fits(row)) found.push_back(reduction_named(row.name));
+  }
+  return found;
+}
+
+// From the table, so that a new row is tested with no more said.
+inline const auto kReductions = reductions_whose([](const Row& row) { return !row.parts; });
+inline const auto kPairs = reductions_whose([](const Row& row) { return row.parts.has_value(); });
+inline const auto kDifferentiable =
+    reductions_whose([](const Row& row) { return !row.gradient.derivative.empty(); });
+
+inline std::array<Reduction, 2> parts_of(Reduction pair) {
+  return row_of(pair).parts.value_or(std::array{pair, pair});
+}
 
 using Slice = std::span<const Real>;
 

@@ -26,11 +26,13 @@ AssertionResult same_everywhere(Reduction reduction, const std::function<Bits()>
 TEST(SameBits, ForAnyTargetAndThreadCount) {
   Random random(1);
   for (int i = 0; i < 88; ++i) {
-    const DType dtype = random.pick({kFloat32, kFloat32, kFloat64, kFloat64, kDTypes[i % 13]});
+    const DType dtype =
+        random.pick({kFloat32, kFloat32, kFloat64, kFloat64, kDTypes[i % kDTypes.size()]});
     const Dims shape = random.shape(i % 8 == 0 ? 700'000 : 150'000);
     const Array x = random.any_array(dtype, shape);
     const Dims axes = random.axes(x.rank());
-    for (const Reduction reduction : {kReductions[i % 22], i % 2 == 0 ? kSum : kArgMax}) {
+    for (const Reduction reduction :
+         {kReductions[i % kReductions.size()], i % 2 == 0 ? kSum : kArgMax}) {
       SCOPED_TRACE(text(name_of(reduction), " over ", axes, " of ", x.describe()));
       ASSERT_TRUE(same_everywhere(reduction, [&] { return reduced_bits(reduction, x, axes); }));
     }
@@ -55,7 +57,7 @@ TEST(SameBits, ForEveryReductionAndDtype) {
 
 TEST(SameBits, ForGradients) {
   Random random(3);
-  for (int i = 0; i < 24; ++i) {
+  for (int i = 0; i < 2 * std::ssize(kDifferentiable); ++i) {
     const Reduction reduction = kDifferentiable[i / 2];
     const DType dtype = i % 2 == 0 ? kFloat32 : kFloat64;
     const Array x = random.any_array(dtype, random.shape(100'000));

@@ -4,6 +4,7 @@
 
 #include "axfold/axfold.h"
 #include "cuda/device.h"
+#include "reducers/table.h"
 #include "tensor/layout.h"
 
 namespace axfold {
@@ -81,32 +82,23 @@ void refuse_like_the_cpu(const View& indices) {
   if (least == -1) throw ValueError("a slice holds only NaN");
 }
 
-void run_pair(decltype(minmax) function, const ConstView& x, const Axes& axes, const View& first,
-              const View& second) {
-  const Mirror mirror({x, first, second});
-  function(mirror(x), axes, mirror(first), mirror(second), kGpu);
-  mirror.fetch(first);
-  mirror.fetch(second);
-}
-
 }  // namespace
 
 void gpu_reduce(Reduction reduction, const ConstView& x, const Axes& axes, const View& out,
                 const ReduceOptions& options, const Context& /*context*/) {
   const Mirror mirror({x, out});
   reduce(reduction, mirror(x), axes, mirror(out), options, kGpu);
-  if (reduction >= Reduction::kNanArgMin) refuse_like_the_cpu(mirror(out));
+  if (row_of(reduction).typing == Typing::kIndex) refuse_like_the_cpu(mirror(out));
   mirror.fetch(out);
 }
 
-void gpu_minmax(const ConstView& x, const Axes& axes, const View& min, const View& max,
+void gpu_reduce(Reduction reduction, const ConstView& x, const Axes& axes,
+                const std::pair<View, View>& outs, const ReduceOptions& options,
                 const Context& /*context*/) {
-  run_pair(minmax, x, axes, min, max);
-}
-
-void gpu_moments(const ConstView& x, const Axes& axes, const View& mean, const View& variance,
-                 const Context& /*context*/) {
-  run_pair(moments, x, axes, mean, variance);
+  const Mirror mirror({x, outs.first, outs.second});
+  reduce(reduction, mirror(x), axes, {mirror(outs.first), mirror(outs.second)}, options, kGpu);
+  mirror.fetch(outs.first);
+  mirror.fetch(outs.second);
 }
 
 void gpu_reduce_backward(Reduction reduction, const ConstView& x, const Axes& axes,

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -246,6 +247,26 @@ def test_every_function_traces_with_dynamic_shapes():
     for x in leaf(3, 4), leaf(5, 7):
         actual, expected = (torch.autograd.grad(f(x), x) for f in (compiled, everything))
         torch.testing.assert_close(actual, expected)
+
+
+def test_a_program_that_an_earlier_release_exported_loads_and_runs():
+    """It calls each of the five operators."""
+    program = torch.export.load(Path(__file__).parent / "data" / "exported_by_0.1.0.pt2").module()
+    x, w = torch.tensor([[1.0, 4, 16], [3, 2, 4]]), torch.tensor([[3.0, 4, 1]])
+    expected = (
+        x.sum(0),
+        x.double().mean(),
+        x.var(-1),
+        x.argmax(),
+        x.amin(1),
+        x.amax(1),
+        x.mean(0, keepdim=True),
+        x.var(0, correction=0, keepdim=True),
+        x.T,
+        torch.tensor([2, 2, 0.5]),
+        torch.tensor([[0.0, 0, 1], [0, 0, 1]]),
+    )
+    torch.testing.assert_close(tuple(program(x, w)), expected)
 
 
 def test_the_first_call_of_a_process_may_be_compiled():

@@ -1,8 +1,6 @@
 // The kernels of a reducer. All are vertical: the arithmetic never sees two lanes of one vector.
 #pragma once
 
-#include <pthread.h>
-
 #include "cpu/kernels/conversions.h"
 #include "plan/order.h"
 
@@ -125,6 +123,15 @@ void merge_pairs(const States& given_states, int64_t pairs, int64_t shift) {
   }
 }
 
+template <class R, class V>
+void rescale(const States& states, int64_t cells, const double* factors) {
+  for (int64_t cell = 0; cell < cells; cell += V::kLanes) {
+    typename R::State state = load_state<R>(states, cell);
+    R::rescale(state, V::load(reinterpret_cast<const std::byte*>(factors + cell)));
+    store_state(state, states, cell);
+  }
+}
+
 template <class R, int kResult, class Result>
 AXFOLD_INLINE bool is_doubtful(const typename R::State& state, Result result) {
   constexpr reducers::Scaling kScaling = R::kScaling[kResult];
@@ -156,7 +163,7 @@ bool finish(const States& given_states, int64_t cells, const reducers::Counts& g
       doubtful |= is_doubtful<R, kResult>(state, lanes);
     };
     const auto result = R::finish(state, counts);
-    if constexpr (requires { result.second; }) {
+    if constexpr (reducers::kResults<R> == 2) {
       put.template operator()<0>(result.first);
       put.template operator()<1>(result.second);
     } else {
@@ -165,69 +172,5 @@ bool finish(const States& given_states, int64_t cells, const reducers::Counts& g
   }
   return doubtful;
 }
-
-template <class R, class V>
-ReducerKernels describe_kernels() {
-  using Accumulator = typename R::Accumulator;
-  using Result = decltype(R::finish(R::start(), {}));
-  ReducerKernels kernels{.fold = fold<Accumulator, V>,
-                         .merge = merge<Accumulator, V>,
-                         .merge_pairs = merge_pairs<Accumulator, V>,
-                         .finish = finish<R, V>,
-                         .vector_cells = V::kLanes,
-                         .fields = 0,
-                         .field_bytes = {},
-                         .results = 1,
-                         .result_dtype = {},
-                         .order_free = R::kOrderFree,
-                         .indexed = R::kIndexed,
-                         .scaling = {R::kScaling[0], R::kScaling[1]}};
-  R::start().visit([&]<class L>(L& /*lanes*/) {
-    kernels.field_bytes[kernels.fields++] = sizeof(typename L::Element);
-  });
-  if constexpr (requires(Result result) { result.second; }) {
-    constexpr DType kDType = dtype_of<typename decltype(Result::second)::Element>();
-    kernels.results = 2;
-    kernels.result_dtype = kDType;
-  } else {
-    constexpr DType kDType = dtype_of<typename Result::Element>();
-    kernels.result_dtype = kDType;
-  }
-  return kernels;
-}
-
-// The kernels of each formula and dtype.
-class Catalog {
- public:
-  const ReducerKernels* find(Formula formula, DType dtype) const {
-    const ReducerKernels& entry = entries_[formula.number][static_cast<int>(dtype)];
-    return entry.fold != nullptr ? &entry : nullptr;
-  }
-
-  template <class R, class V>
-  void add(Formula formula) {
-    constexpr auto kDType = static_cast<int>(dtype_of<typename V::Element>());
-    entries_[formula.number][kDType] = describe_kernels<R, V>();
-  }
-
- private:
-  ReducerKernels entries_[kFormulaCount][static_cast<int>(DType::kFloat64) + 1] = {};
-};
-
-// Filled on first use, since that runs this target's instructions. A static's own lock would do,
-// but a forked child could inherit it held.
-template <void (*kFill)(Catalog&)>
-const Catalog& catalog_filled_by() {
-  static constinit Catalog catalog;
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, [] { kFill(catalog); });
-  return catalog;
-}
-
-// A register's worth of T, or, for a reducer that widens, of T once it is 32 bits.
-template <class T>
-using FullLanes = Lanes<T, kVectorBytes / sizeof(T)>;
-template <class T>
-using WideningLanes = Lanes<T, kVectorBytes / (sizeof(T) < 4 ? 4 : sizeof(T))>;
 
 }  // namespace axfold::cpu::AXFOLD_TARGET

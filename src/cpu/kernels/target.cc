@@ -2,17 +2,31 @@
 
 #include <hwy/cache_control.h>
 
+#include "family_names.h"
+
 namespace axfold::cpu::AXFOLD_TARGET {
+namespace {
+
+template <class... Families>
+struct Search {
+  static bool reducer(std::string_view name, DType dtype, ReducerKernels& found) {
+    return (FamilyKernels<Families>::find_reducer(name, dtype, found) || ...);
+  }
+  static DerivativeKernel derivative(std::string_view name, DType dtype) {
+    DerivativeKernel found = nullptr;
+    ((found = found != nullptr ? found : FamilyKernels<Families>::find_derivative(name, dtype)),
+     ...);
+    return found;
+  }
+};
+
+}  // namespace
 
 extern const Kernels kKernels;
 constinit const Kernels kKernels = {
     .vector_bytes = kVectorBytes,
-    .reducer =
-        [](Formula formula, DType dtype) {
-          const ReducerKernels* found = find_arithmetic_reducer(formula, dtype);
-          return found != nullptr ? found : find_comparing_reducer(formula, dtype);
-        },
-    .derivative = find_derivative,
+    .reducer = reducers::WithFamilies<Search>::reducer,
+    .derivative = reducers::WithFamilies<Search>::derivative,
     .converter = find_converter,
     .scale = scale,
     .moves = find_moves,

@@ -18,9 +18,13 @@ inline constexpr int kVectorBytes = HWY_MAX_BYTES < 64 ? HWY_MAX_BYTES : 64;
 static_assert(kVectorBytes == AXFOLD_VECTOR_BYTES && HWY_STATIC_TARGET != HWY_SCALAR,
               "the compiler's flags do not give Highway the intended target");
 
-const ReducerKernels* find_arithmetic_reducer(Formula formula, DType dtype);
-const ReducerKernels* find_comparing_reducer(Formula formula, DType dtype);
-DerivativeKernel find_derivative(Derivative derivative, DType dtype);
+// Defined in family.h.
+template <class Family>
+struct FamilyKernels {
+  static bool find_reducer(std::string_view name, DType dtype, ReducerKernels& kernels);
+  static DerivativeKernel find_derivative(std::string_view name, DType dtype);
+};
+
 ConvertKernel find_converter(DType from, DType to);
 void scale(double* values, int64_t count, double factor);
 const MoveKernels* find_moves(int64_t element_bytes);

@@ -3,11 +3,17 @@
 #pragma once
 
 #include <cuda_fp16.h>
+#include <cuda_runtime.h>
 
 #include "cuda/kernels.h"
-#include "cuda/kernels/lane.cuh"
+#include "reducers/lane.h"
 
 namespace axfold::cuda {
+
+using reducers::Lane;
+using reducers::reinterpreted;
+using reducers::rounded_to_odd;
+using reducers::Unsigned;
 
 // Elements that move together, in as few instructions as their size allows.
 template <class T, int kCount>
@@ -234,6 +240,14 @@ template <class T>
 __device__ __forceinline__ void store_value(std::byte* to, Format format, T value) {
   if (format.access != Access::kBytewise && format.dtype == kDTypeOf<T>) return store(to, value);
   store_any(to, format, raw_of(value), kDTypeOf<T>);
+}
+
+// Calls visit(an object of the type that stands at `place` in the list).
+template <class... Types>
+__device__ __forceinline__ void choose(int place, const auto& visit) {
+  int next = 0;
+  static_cast<void>(
+      (((sizeof...(Types) == 1 || place == next++) && (visit(Types()), true)) || ...));
 }
 
 // The block's dynamic shared memory.

@@ -2,8 +2,6 @@
 // narrow or wide columns; cuda/order.h says which, and in what order the arithmetic is done.
 #pragma once
 
-#include <initializer_list>
-
 #include "cuda/kernels/elements.cuh"
 
 namespace axfold::cuda {
@@ -133,14 +131,9 @@ __device__ __forceinline__ void merge_strands(typename R::State& state, const Te
   }
 }
 
-// ---- Results. See reducers::Scaling for the float64 ones that are computed twice.
+// ---- Results. See reducers/parameters.h for the float64 ones that are computed twice.
 
-inline constexpr double kRescueScale = 0x1p600;
-
-template <class R>
-inline constexpr bool kGivesTwo = requires(typename R::State state) {
-  R::finish(state, {}).second;
-};
+using reducers::kRescueScale;
 
 // The scale that a result asks for: 1 if it can be trusted.
 template <class R, int kResult>
@@ -155,7 +148,7 @@ __device__ __forceinline__ double scale_wanted(const FoldJob& job, int64_t offse
 template <class R>
 __device__ __forceinline__ double rescue_scale(const FoldJob& job, int64_t offset) {
   const double first = scale_wanted<R, 0>(job, offset);
-  if constexpr (kGivesTwo<R>) {
+  if constexpr (reducers::kResults<R> == 2) {
     if (first == 1) return scale_wanted<R, 1>(job, offset);
   }
   return first;
@@ -179,31 +172,40 @@ __device__ __forceinline__ void put(const FoldJob& job, int64_t offset, Result r
 template <class R, class T>
 __device__ __forceinline__ void finish(const typename R::State& state, const FoldJob& job,
                                        int64_t offset, double scale) {
-  using Halves = typename ForHalves<R>::Type;
-  if constexpr (!std::is_same_v<Halves, R>) {
-    if (size_of(job.to.dtype) == 2) {
-      return finish<Halves, T>(reinterpreted<typename Halves::State>(state), job, offset, scale);
-    }
-  }
-  auto result = R::finish(state, job.counts);
-  if constexpr (kGivesTwo<R>) {
+  const auto result = R::finish(state, job.counts);
+  if constexpr (reducers::kResults<R> == 2) {
     put<R, T, 0>(job, offset, result.first, scale);
     put<R, T, 1>(job, offset, result.second, scale);
   } else {
-    // A kernel cannot throw.
-    if constexpr (requires { R::is_void(state); }) result = select(R::is_void(state), -1, result);
     put<R, T, 0>(job, offset, result, scale);
   }
 }
 
+// The 16-bit floats share the kernels of float32, and finish with the reducer `ForHalves`.
+template <class R, class ForHalves>
+struct Finisher {
+  using Reducer = R;
+
+  template <class T>
+  __device__ __forceinline__ static void run(const typename R::State& state, const FoldJob& job,
+                                             int64_t offset, double scale) {
+    if constexpr (!std::is_same_v<ForHalves, R>) {
+      if (size_of(job.to.dtype) == 2) {
+        return finish<ForHalves, T>(reinterpreted<typename ForHalves::State>(state), job, offset,
+                                    scale);
+      }
+    }
+    finish<R, T>(state, job, offset, scale);
+  }
+};
+
 // Reducers that differ only in finish() share a kernel.
 template <class First, class... Others>
-struct Family {
-  using R = First;
+struct Finishers {
+  using R = typename First::Reducer;
 
   __device__ __forceinline__ static void choose(int finisher, const auto& visit) {
-    if (finisher == 0) return visit(First());
-    if constexpr (sizeof...(Others) > 0) Family<Others...>::choose(finisher - 1, visit);
+    cuda::choose<First, Others...>(finisher, visit);
   }
 };
 
@@ -232,8 +234,9 @@ __global__ void __launch_bounds__(kBlock, (kResidentBlocks<typename F::R, T, kCo
   double scale = 1;
   if constexpr (kRescues<R, T>) {
     if (job.rescues) {
-      F::choose(job.finisher,
-                [&]<class Member>(Member) { scale = rescue_scale<Member>(job, place.offset[1]); });
+      F::choose(job.finisher, [&]<class Member>(Member) {
+        scale = rescue_scale<typename Member::Reducer>(job, place.offset[1]);
+      });
       active &= scale != 1;
       if (!__syncthreads_or(active)) return;
     }
@@ -261,48 +264,12 @@ __global__ void __launch_bounds__(kBlock, (kResidentBlocks<typename F::R, T, kCo
       partials[(chunk * job.kept.volume + output) * kColumns + column] = states[0];
     } else if (active && strand == 0) {
       F::choose(job.finisher, [&]<class Member>(Member) {
-        finish<Member, T>(states[0], job, place.offset[1] + column * job.column_stride, scale);
+        Member::template run<T>(states[0], job, place.offset[1] + column * job.column_stride,
+                                scale);
       });
     }
     shift_down(states);
   }
 }
-
-// Looks through a list of reducers for the one that serves a formula.
-template <class T>
-class Search {
- public:
-  explicit Search(Formula wanted) : wanted_(wanted) {}
-
-  // A formula for each member of a family.
-  template <class... Members>
-  void offer(std::initializer_list<Formula> formulas) {
-    offer_family<false, Family<Members...>>(formulas);
-  }
-  // For those common enough to be worth a wide kernel too.
-  template <class... Members>
-  void offer_wide(std::initializer_list<Formula> formulas) {
-    offer_family<std::is_same_v<T, float>, Family<Members...>>(formulas);
-  }
-
-  FoldKernels found() const { return found_; }
-
- private:
-  template <bool kWide, class F>
-  void offer_family(std::initializer_list<Formula> formulas) {
-    using R = typename F::R;
-    const Formula* const match = std::find(formulas.begin(), formulas.end(), wanted_);
-    if (match == formulas.end()) return;
-    found_ = {.any = fold_kernel<F, T, 1>,
-              .wide = nullptr,
-              .finisher = static_cast<int>(match - formulas.begin()),
-              .state_bytes = sizeof(typename R::State),
-              .rescues = kRescues<R, T>};
-    if constexpr (kWide) found_.wide = fold_kernel<F, T, kWideColumns>;
-  }
-
-  Formula wanted_;
-  FoldKernels found_{};
-};
 
 }  // namespace axfold::cuda

@@ -4,9 +4,9 @@
 #include <optional>
 
 #include "graph/checks.h"
-#include "graph/operators/broadcast.h"
 #include "graph/operators/families.h"
 #include "graph/operators/fold.h"
+#include "graph/operators/support.h"
 
 namespace axfold::graph {
 namespace {
@@ -90,13 +90,13 @@ Types forward_types(const Call& call) {
 Elementwise forward_loop(Operation operation, const Shapes& s) {
   switch (operation) {
     case Operation::kAdd:
-      return {arithmetic::Add(), s.c, s.a, s.b};
+      return elementwise(Formula::kAdd, s.c, s.a, s.b);
     case Operation::kSub:
-      return {arithmetic::Subtract(), s.c, s.a, s.b};
+      return elementwise(Formula::kSubtract, s.c, s.a, s.b);
     case Operation::kMul:
-      return {arithmetic::Multiply(), s.c, s.a, s.b};
+      return elementwise(Formula::kMultiply, s.c, s.a, s.b);
     default:
-      return {arithmetic::Divide(), s.c, s.a, s.b};
+      return elementwise(Formula::kDivide, s.c, s.a, s.b);
   }
 }
 
@@ -157,7 +157,7 @@ class OperandGradient {
 Step plan_sum_gradient(const Call& call, const Shapes& s, bool subtracts) {
   const TensorType& b = call.output(1);
   return [subtracts, da = OperandGradient(call, s.c, s.a), db = OperandGradient(call, s.c, s.b),
-          negate = Elementwise(arithmetic::Negate(), b, b.shape)](const Operands& io) mutable {
+          negate = elementwise(Formula::kNegate, b, b.shape)](const Operands& io) mutable {
     da.run({io.inputs[0]->data()}, io.outputs[0]->data(), io.context);
     db.run({io.inputs[0]->data()}, io.outputs[1]->data(), io.context);
     if (subtracts) negate.run(io.outputs[1]->data(), {io.outputs[1]->data()}, io.context);
@@ -165,29 +165,27 @@ Step plan_sum_gradient(const Call& call, const Shapes& s, bool subtracts) {
 }
 
 Step plan_product_gradient(const Call& call, const Shapes& s) {
-  return [da = OperandGradient(call, s.c, s.a,
-                               Elementwise(arithmetic::Multiply(), s.c, s.c.shape, s.b)),
-          db = OperandGradient(call, s.c, s.b,
-                               Elementwise(arithmetic::Multiply(), s.c, s.c.shape, s.a))](
-             const Operands& io) mutable {
-    da.run({io.inputs[0]->data(), io.inputs[2]->data()}, io.outputs[0]->data(), io.context);
-    db.run({io.inputs[0]->data(), io.inputs[1]->data()}, io.outputs[1]->data(), io.context);
-  };
+  return
+      [da = OperandGradient(call, s.c, s.a, elementwise(Formula::kMultiply, s.c, s.c.shape, s.b)),
+       db = OperandGradient(call, s.c, s.b, elementwise(Formula::kMultiply, s.c, s.c.shape, s.a))](
+          const Operands& io) mutable {
+        da.run({io.inputs[0]->data(), io.inputs[2]->data()}, io.outputs[0]->data(), io.context);
+        db.run({io.inputs[0]->data(), io.inputs[1]->data()}, io.outputs[1]->data(), io.context);
+      };
 }
 
 Step plan_quotient_gradient(const Call& call, const Shapes& s, GradientInputs at) {
-  return
-      [at, divisors = call.def().inputs[at.b],
-       da = OperandGradient(call, s.c, s.a, Elementwise(arithmetic::Divide(), s.c, s.c.shape, s.b)),
-       db = OperandGradient(call, s.c, s.b,
-                            Elementwise(arithmetic::DivisorGradient(), s.c, s.c.shape, s.c.shape,
-                                        s.b))](const Operands& io) mutable {
-        const Tensor& dc = *io.inputs[at.dc];
-        const Tensor& b = *io.inputs[at.b];
-        if (dc.size() > 0) check_divisors(b, divisors);
-        da.run({dc.data(), b.data()}, io.outputs[0]->data(), io.context);
-        db.run({dc.data(), io.inputs[at.c]->data(), b.data()}, io.outputs[1]->data(), io.context);
-      };
+  return [at, divisors = call.def().inputs[at.b],
+          da = OperandGradient(call, s.c, s.a, elementwise(Formula::kDivide, s.c, s.c.shape, s.b)),
+          db = OperandGradient(call, s.c, s.b,
+                               elementwise(Formula::kDivisorGradient, s.c, s.c.shape, s.c.shape,
+                                           s.b))](const Operands& io) mutable {
+    const Tensor& dc = *io.inputs[at.dc];
+    const Tensor& b = *io.inputs[at.b];
+    if (dc.size() > 0) check_divisors(b, divisors);
+    da.run({dc.data(), b.data()}, io.outputs[0]->data(), io.context);
+    db.run({dc.data(), io.inputs[at.c]->data(), b.data()}, io.outputs[1]->data(), io.context);
+  };
 }
 
 Step plan_backward(Operation operation, const Call& call) {

@@ -17,21 +17,6 @@ constexpr double kZeroThreshold = 1e-12;
 constexpr int kLowHalfOffset = std::endian::native == std::endian::little ? 0 : 4;
 constexpr int kHighHalfOffset = 4 - kLowHalfOffset;
 
-template <class From, class To>
-void divide(const From* from, To* to, int64_t count, int64_t divisor, const Context& context) {
-  using Wide = std::conditional_t<std::is_integral_v<From>, int64_t, double>;
-  const auto wide = static_cast<Wide>(divisor);
-  if (!is_gpu(context)) {
-    for (int64_t i = 0; i < count; ++i) to[i] = static_cast<To>(from[i] / wide);
-    return;
-  }
-  const Scalar held(wide, context);
-  const ConstView dividends(from, {count});
-  const ConstView divisors = stretched(held.view(), {count});
-  cuda::apply_formula(arithmetic::number_of<arithmetic::Divide>(), dtype_of<Wide>(),
-                      {&dividends, &divisors}, View(to, {count}), context);
-}
-
 }  // namespace
 
 int64_t slice_size(const Dims& shape, const Dims& axes) {
@@ -80,8 +65,8 @@ PreparedFold::PreparedFold(const Fold& fold, const ConstView& x, const Placement
     return;
   }
   if (fold.average) {
-    const Helper mean =
-        reduction_ == Reduction::kNormL1 ? Helper::kMeanMagnitude : Helper::kMeanSquare;
+    const std::string_view mean =
+        reduction_ == Reduction::kNormL1 ? "mean_magnitude" : "mean_square";
     average_ = std::make_shared<PreparedReduction>(
         "average", Recipe{mean, dtype_, dtype_}, x, resolve_axes("average", axes, x.shape),
         View(nullptr, dtype_, kept), 0, placement.context());
@@ -105,7 +90,7 @@ PreparedFold PreparedFold::sum_to(const TensorType& whole, const Dims& part,
 
 void PreparedFold::run(const void* x, void* y, const Context& context) {
   if (average_) {
-    average_->run(x, y, nullptr, context);
+    average_->run(x, {bytes_of(y)}, context);
   } else if (!plan_) {
     with_arithmetic_type(dtype_, [&]<class T>(T) {
       using Limits = std::numeric_limits<T>;
@@ -131,7 +116,7 @@ void PreparedFold::plan_integer_mean(const ConstView& x, const Axes& axes, const
   if (dtype_ == DType::kInt64) {
     low_plan_ = plan_sum(DType::kUint32, DType::kUint64);
     low_sums_ = Tensor(sums, placement);
-    join_halves_.emplace(arithmetic::MeanOfHalves(), sums, kept, kept, Dims());
+    join_halves_ = elementwise(Formula::kMeanOfHalves, sums, kept, kept, Dims());
   }
 }
 
@@ -140,7 +125,7 @@ void PreparedFold::run_integer_mean(const void* x, void* y, const Context& conte
   auto* const sums = static_cast<int64_t*>(sums_.data());
   if (!low_plan_ || !join_halves_) {
     plan_->run(x, sums, context);
-    return divide(sums, static_cast<int32_t*>(y), output_size_, slice_size_, context);
+    return divide({sums, {output_size_}}, slice_size_, {y, dtype_, {output_size_}}, context);
   }
   plan_->run(bytes_of(x) + kHighHalfOffset, sums, context);
   low_plan_->run(bytes_of(x) + kLowHalfOffset, low_sums_.data(), context);
@@ -157,10 +142,8 @@ void fold_backward(const Fold& fold, const ConstView& x, const void* y, const vo
   if (fold.average || integer_mean) {
     const int64_t count = element_count(kept);
     void* const divided = shares.emplace(count * size_of(dx.dtype), context).data();
-    with_arithmetic_type(dx.dtype, [&]<class T>(T) {
-      divide(static_cast<const T*>(dy), static_cast<T*>(divided), count,
-             slice_size(dx.shape, fold.axes), context);
-    });
+    divide({dy, dx.dtype, {count}}, slice_size(dx.shape, fold.axes), {divided, dx.dtype, {count}},
+           context);
     dy = divided;
   }
   reduce_backward(

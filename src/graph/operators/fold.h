@@ -9,7 +9,7 @@
 
 #include "api/prepared_reduction.h"
 #include "axfold/reduce.h"
-#include "graph/operators/broadcast.h"
+#include "graph/operators/support.h"
 
 namespace axfold::graph {
 

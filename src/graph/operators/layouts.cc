@@ -2,10 +2,11 @@
 
 #include <algorithm>
 
+#include "api/copy.h"
 #include "axfold/transpose.h"
-#include "graph/operators/broadcast.h"
 #include "graph/operators/families.h"
 #include "graph/operators/fold.h"
+#include "graph/operators/support.h"
 
 namespace axfold::graph {
 namespace {
@@ -77,7 +78,7 @@ Step plan_cudnn_transpose(const Call& call) {
   return [strides, ours = plan_transpose(call, order)](const Operands& io) {
     const void* const x = io.inputs[0]->data();
     const View y = io.outputs[0]->view();
-    if (!cuda::copy_with_cudnn({x, y.dtype, y.shape, strides}, y, io.context)) {
+    if (!copy_with_cudnn({x, y.dtype, y.shape, strides}, y, io.context)) {
       ours.run(x, y.data, io.context);
     }
   };

@@ -1,9 +1,9 @@
 // Reductions whose results are not one array of the input's dtype: indices, moments and scales.
 
 #include "axfold/equalization.h"
-#include "graph/operators/broadcast.h"
 #include "graph/operators/families.h"
 #include "graph/operators/fold.h"
+#include "graph/operators/support.h"
 
 namespace axfold::graph {
 namespace {
@@ -79,7 +79,7 @@ Step plan_moments_gradient(const Call& call) {
   const Dims kept = reduced_shape(x.shape, Axes(axes), true);
   Tensor count(TensorType{x.dtype, {}}, call.placement());
   fill(slice_size(x.shape, axes), count.view(), call.placement().context());
-  const Elementwise add_share(arithmetic::AddShare(), x, x.shape, kept, Dims());
+  const Elementwise add_share = elementwise(Formula::kAddShare, x, x.shape, kept, Dims());
   return [axes, kept, add_share, count = std::move(count)](const Operands& io) {
     const View dx = io.outputs[0]->view();
     const ConstView d_variance(io.inputs[1]->data(), dx.dtype, kept);

@@ -1,8 +1,8 @@
 // Sums of whole tensors, plain and weighted.
 
-#include "graph/operators/broadcast.h"
 #include "graph/operators/families.h"
 #include "graph/operators/fold.h"
+#include "graph/operators/support.h"
 
 namespace axfold::graph {
 namespace {
@@ -17,7 +17,7 @@ Types sum_types(const Call& call) {
 
 Step plan_sum(const Call& call) {
   const TensorType& y = call.output(0);
-  return [add = Elementwise(arithmetic::Add(), y, y.shape, y.shape)](const Operands& io) {
+  return [add = elementwise(Formula::kAdd, y, y.shape, y.shape)](const Operands& io) {
     Tensor& total = *io.outputs[0];
     if (io.inputs.size() == 1) copy_elements(*io.inputs[0], total, io.context);
     for (size_t i = 1; i < io.inputs.size(); ++i) {
@@ -50,9 +50,8 @@ Types weighted_sum_types(const Call& call) {
 
 Step plan_weighted_sum(const Call& call) {
   const TensorType& y = call.output(0);
-  return [scale = Elementwise(arithmetic::Multiply(), y, y.shape, Dims()),
-          add = Elementwise(arithmetic::AddScaled(), y, y.shape, y.shape, Dims())](
-             const Operands& io) {
+  return [scale = elementwise(Formula::kMultiply, y, y.shape, Dims()),
+          add = elementwise(Formula::kAddScaled, y, y.shape, y.shape, Dims())](const Operands& io) {
     void* total = io.outputs[0]->data();
     scale.run(total, {io.inputs[0]->data(), io.inputs[1]->data()}, io.context);
     for (size_t i = 2; i < io.inputs.size(); i += 2) {
@@ -85,8 +84,8 @@ Types weighted_sum_gradient_types(const Call& call) {
 Step plan_weighted_sum_gradient(const Call& call) {
   const TensorType& dy = call.input(0);
   const bool on_weights = call.arguments().flag("grad_on_w");
-  return [on_weights, scale = Elementwise(arithmetic::Multiply(), dy, dy.shape, Dims()),
-          multiply = Elementwise(arithmetic::Multiply(), dy, dy.shape, dy.shape),
+  return [on_weights, scale = elementwise(Formula::kMultiply, dy, dy.shape, Dims()),
+          multiply = elementwise(Formula::kMultiply, dy, dy.shape, dy.shape),
           sum = PreparedFold::sum_to(dy, {}, call.placement())](const Operands& io) mutable {
     const size_t pairs = io.inputs.size() / 2;
     for (size_t i = 0; i < pairs; ++i) {

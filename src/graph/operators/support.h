@@ -2,13 +2,12 @@
 #pragma once
 
 #include <cstdint>
-#include <cstring>
 #include <string_view>
 #include <vector>
 
 #include "api/devices.h"
+#include "api/elementwise.h"
 #include "axfold/graph/registry.h"
-#include "cuda/backend.h"
 #include "graph/text.h"
 
 namespace axfold::graph {
@@ -43,28 +42,15 @@ void copy_elements(const Tensor& from, Tensor& to, const Context& context);
 ConstView stretched(const ConstView& view, const Dims& shape);
 void broadcast_copy(const ConstView& from, const View& to, const Context& context);
 
-// One number, where the context's kernels can read it.
-class Scalar {
- public:
-  template <class T>
-  Scalar(T value, const Context& context) : dtype_(dtype_of<T>()) {
-    std::memcpy(&bits_, &value, sizeof value);
-    if (is_gpu(context)) on_gpu_ = cuda::constant(bits_, context.stream);
-  }
-
-  const void* data() const { return on_gpu_ ? static_cast<const void*>(on_gpu_.get()) : &bits_; }
-  ConstView view() const { return {data(), dtype_, {}}; }
-
- private:
-  DType dtype_;
-  uint64_t bits_ = 0;
-  cuda::Memory on_gpu_;
-};
-
 // The value is converted to the dtype of `to`.
 template <class T>
 void fill(T value, const View& to, const Context& context) {
   broadcast_copy(Scalar(value, context).view(), to, context);
+}
+
+// A loop whose output has this type. The rest are the shapes of its inputs.
+Elementwise elementwise(Formula formula, const TensorType& out, const auto&... inputs) {
+  return {formula, to_dtype(out.dtype), out.shape, {inputs...}};
 }
 
 // The gradient maker of an operator whose inputs have no gradient.

@@ -5,7 +5,9 @@
 // tiny, and makes infinities need no special case: an infinite top only ever ties or dwarfs.
 #pragma once
 
+#include "reducers/derivative.h"
 #include "reducers/elementary.h"
+#include "reducers/list.h"
 #include "reducers/total.h"
 
 namespace axfold::reducers {
@@ -81,6 +83,49 @@ struct LogSumExp : Reducer<LogSumExp<V>> {
     const D more_ties = zero_where(state.ties == 0, state.ties - 1);
     const D others = more_ties + state.rest.value() * (1 / kExpLift);
     return to<ElementOf<V>>(to<double>(state.top) + log_one_plus(others));
+  }
+};
+
+// ---- Gradients
+
+// The greatest element, and the softmax there.
+template <class V>
+struct SoftmaxPeak : LogSumExp<V> {
+  AXFOLD_INLINE static auto finish(const typename LogSumExp<V>::State& state,
+                                   const Counts& /*counts*/) {
+    const auto total = state.ties + state.rest.value() * (1 / kExpLift);
+    return Pair<V, V>{state.top, to<ElementOf<V>>(As<V, double>(1) / total)};
+  }
+};
+
+// first() and second() are those of SoftmaxPeak. A slice of only -infinity passes nothing back.
+struct LogSumExpDerivative {
+  AXFOLD_INLINE static auto of(const auto& at, const DerivativeOptions& /*options*/) {
+    using T = ElementOf<decltype(at.x())>;
+    constexpr auto kDrop = static_cast<T>(1 / kExpLift);
+    const auto x = at.x();
+    const auto top = at.first();
+    const auto peak = at.second() * at.dy();
+    // A difference's rounding is put back exactly only if the larger operand comes first.
+    const auto swaps = abs(x) < abs(top);
+    const auto lifted = lifted_exp(select(swaps, top * -1, x), select(swaps, x * -1, top));
+    // The lift comes off last, unless a large dy leaves no room for it.
+    const auto large = abs(peak) > 1;
+    const auto share = lifted * select(large, peak * kDrop, peak);
+    const auto dx = select(x == top, peak, select(large, share, share * kDrop));
+    return zero_where(x == -kInfinity<T>, dx);
+  }
+};
+
+struct Exponentials {
+  template <class T>
+  static void list(auto& offer) {
+    if constexpr (kIsGradientType<T>) {
+      offer.reducers(Named<LogSumExp>{"logsumexp"}, Named<SoftmaxPeak>{"softmax_peak"});
+      offer.derivatives(Derives<LogSumExpDerivative>{"logsumexp"});
+    } else if constexpr (kIsFloat<T>) {
+      offer.reducers(Named<LogSumExp>{"logsumexp"});
+    }
   }
 };
 

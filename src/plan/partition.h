@@ -20,7 +20,7 @@ struct Cut {
   int64_t piece;
 };
 
-class Grid {
+class Partition {
  public:
   void add_axis(int64_t extent, int64_t piece = 1) {
     cuts_.push_back({extent, std::min(piece, extent)});

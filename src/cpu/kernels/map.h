@@ -1,10 +1,9 @@
 // The elementwise kernel of the backward pass.
-#include "reducers/derivatives.h"
+#pragma once
 
 #include "cpu/kernels/conversions.h"
 
 namespace axfold::cpu::AXFOLD_TARGET {
-namespace {
 
 // An operand that does not vary along a line is read, again and again, from a vector of its value.
 template <class V>
@@ -19,7 +18,8 @@ struct Line {
   AXFOLD_INLINE V dy() const { return load(2); }
   AXFOLD_INLINE V first() const { return load(3); }
   AXFOLD_INLINE V second() const { return load(4); }
-  AXFOLD_INLINE V rescaled() const { return load(5); }
+  AXFOLD_INLINE V third() const { return load(5); }
+  AXFOLD_INLINE V fourth() const { return load(6); }
 };
 
 template <class Rule, class T>
@@ -31,7 +31,7 @@ void differentiate(const Sheet& sheet, const reducers::DerivativeOptions& given_
 
   for (int64_t index = 0; index < sheet.lines; ++index) {
     Line<V> line{};
-#pragma GCC unroll 6
+#pragma GCC unroll 7
     for (int i = 0; i < kOperands; ++i) {
       const Operand& operand = sheet.operands[i];
       line.data[i] = constants[i];
@@ -73,49 +73,6 @@ void differentiate(const Sheet& sheet, const reducers::DerivativeOptions& given_
       put_edge(done, last + kVectorBytes);
     }
   }
-}
-
-template <class T>
-DerivativeKernel float_derivative(Derivative derivative) {
-  using namespace reducers;  // NOLINT(google-build-using-namespace): this function lists them
-  switch (derivative) {
-    case Derivative::kMean:
-      return differentiate<MeanDerivative, T>;
-    case Derivative::kNormL1:
-      return differentiate<NormL1Derivative, T>;
-    case Derivative::kNormL2:
-      return differentiate<NormL2Derivative, T>;
-    case Derivative::kSumSquares:
-      return differentiate<SumSquaresDerivative, T>;
-    case Derivative::kEachExtreme:
-      return differentiate<ExtremeDerivative<false, false>, T>;
-    case Derivative::kSharedExtreme:
-      return differentiate<ExtremeDerivative<false, true>, T>;
-    case Derivative::kEachMagnitude:
-      return differentiate<ExtremeDerivative<true, false>, T>;
-    case Derivative::kSharedMagnitude:
-      return differentiate<ExtremeDerivative<true, true>, T>;
-    case Derivative::kProduct:
-      return differentiate<ProductDerivative, T>;
-    case Derivative::kLogSumExp:
-      return differentiate<LogSumExpDerivative, T>;
-    case Derivative::kVariance:
-      return differentiate<VarianceDerivative, T>;
-    case Derivative::kDeviation:
-      return differentiate<DeviationDerivative, T>;
-  }
-  return nullptr;
-}
-
-}  // namespace
-
-DerivativeKernel find_derivative(Derivative derivative, DType dtype) {
-  if (dtype == DType::kFloat32) return float_derivative<float>(derivative);
-  if (dtype == DType::kFloat64) return float_derivative<double>(derivative);
-  if (dtype == DType::kInt64 && derivative == Derivative::kEachExtreme) {
-    return differentiate<reducers::ExtremeDerivative<false, false>, int64_t>;
-  }
-  return nullptr;
 }
 
 }  // namespace axfold::cpu::AXFOLD_TARGET

@@ -1,4 +1,4 @@
-// Minima and maxima.
+// How elements are compared.
 //
 // Floats are compared as integer keys. Hardware min and max disagree on NaN and on signed zeros;
 // integers have one order everywhere, and 16-bit floats need no widening.
@@ -59,64 +59,36 @@ struct Keys {
   }
 };
 
-template <class V, Seek kSeek, Nan kNan = Nan::kWins>
-struct FloatExtreme : Reducer<FloatExtreme<V, kSeek, kNan>> {
-  static constexpr bool kOrderFree = true;
-  using Key = Keys<ElementOf<V>, kSeek, kNan>;
-  using State = As<V, typename Key::I>;
+// Ranks, indices and counts share one integer type, so that one mask serves them all. Slices too
+// long for 32 bits are read as a 64-bit type.
+template <class V>
+using Rank = As<V, Signed<sizeof(ElementOf<V>) == 8 ? 8 : 4>>;
 
-  AXFOLD_INLINE static State start() { return kLowest<typename Key::I>; }
-  template <class Group>
-  AXFOLD_INLINE static void fold(State& state, const Group& x) {
-    const auto leaf = [&](int k) AXFOLD_LAMBDA { return Key::of(x[k]); };
-    state = max(state, tree<Group::kSize>(leaf, kMax));
-  }
-  AXFOLD_INLINE static void merge(State& state, const State& other, int64_t /*shift*/) {
-    state = max(state, other);
-  }
-  AXFOLD_INLINE static V finish(const State& state, const Counts& /*counts*/) {
-    return Key::value(state);
-  }
-};
-
-template <class V, Seek kSeek>
-struct IntegerExtreme : Reducer<IntegerExtreme<V, kSeek>> {
-  static constexpr bool kOrderFree = true;
+// The sought element has the greatest rank.
+template <Seek kSeek, Nan kNan, class V>
+AXFOLD_INLINE Rank<V> rank_of(V x) {
   using T = ElementOf<V>;
-  static constexpr bool kIsBool = std::is_same_v<T, bool>;
-  static constexpr bool kDropsSign = kSeek == Seek::kAbsMax && std::is_signed_v<T>;
-  using Unsigned = std::make_unsigned_t<Signed<sizeof(T)>>;
-  using State = As<V, std::conditional_t<kIsBool || kDropsSign, Unsigned, T>>;
+  using I = ElementOf<Rank<V>>;
+  if constexpr (kIsFloat<T>) {
+    return Keys<Working<T>, kSeek, kNan>::of(to<Working<T>>(x));
+  } else {
+    constexpr I kUnsigned = std::is_unsigned_v<T> && sizeof(T) == sizeof(I) ? kLowest<I> : 0;
+    constexpr I kFlip = kSeek == Seek::kMin ? ~kUnsigned : kUnsigned;
+    return to<I>(x) ^ kFlip;
+  }
+}
 
-  AXFOLD_INLINE static State key(V x) {
-    if constexpr (kIsBool) {
-      return to<Unsigned>(x);
-    } else if constexpr (kDropsSign) {
-      return bits<Unsigned>(abs(x));
-    } else {
-      return x;
-    }
+// The least rank that ties with this one: the zeros tie, and so do all NaNs.
+template <Seek kSeek, Nan kNan, class V>
+AXFOLD_INLINE Rank<V> least_tie(Rank<V> rank) {
+  using R = Rank<V>;
+  if constexpr (kIsFloat<ElementOf<V>>) {
+    using Key = Keys<Working<ElementOf<V>>, kSeek, kNan>;
+    if constexpr (kSeek != Seek::kAbsMax)
+      rank = select(rank == Key::kUpperZero, R(Key::kUpperZero - 1), rank);
+    if constexpr (kNan == Nan::kWins) rank = min(rank, R(Key::kGreatestNumber + 1));
   }
-  AXFOLD_INLINE static State better(State a, State b) {
-    return kSeek == Seek::kMin ? min(a, b) : max(a, b);
-  }
-
-  AXFOLD_INLINE static State start() {
-    return kSeek == Seek::kMin ? kHighest<ElementOf<State>> : kLowest<ElementOf<State>>;
-  }
-  template <class Group>
-  AXFOLD_INLINE static void fold(State& state, const Group& x) {
-    const auto leaf = [&](int k) AXFOLD_LAMBDA { return key(x[k]); };
-    state = better(state, tree<Group::kSize>(leaf, better));
-  }
-  AXFOLD_INLINE static void merge(State& state, const State& other, int64_t /*shift*/) {
-    state = better(state, other);
-  }
-  AXFOLD_INLINE static State finish(const State& state, const Counts& /*counts*/) { return state; }
-};
-
-template <class V, Seek kSeek>
-using Extreme =
-    std::conditional_t<kIsFloat<ElementOf<V>>, FloatExtreme<V, kSeek>, IntegerExtreme<V, kSeek>>;
+  return rank;
+}
 
 }  // namespace axfold::reducers

@@ -1,0 +1,106 @@
+// Turns a family's list into kernels. cmake/Families.cmake compiles this once for each.
+#pragma once
+
+#include "cpu/kernels/fold.h"
+#include "cpu/kernels/map.h"
+#include "reducers/list.h"
+#include "tensor/dtypes.h"
+
+namespace axfold::cpu::AXFOLD_TARGET {
+
+// A register's worth of T, or, for a reducer that widens, of T once it is 32 bits.
+template <class T>
+using FullLanes = Lanes<T, kVectorBytes / sizeof(T)>;
+template <class T>
+using WideningLanes = Lanes<T, kVectorBytes / (sizeof(T) < 4 ? 4 : sizeof(T))>;
+
+template <class R, class V>
+void describe_kernels(ReducerKernels& kernels) {
+  using Accumulator = typename R::Accumulator;
+  using Result = decltype(R::finish(R::start(), {}));
+  kernels.fold = fold<Accumulator, V>;
+  kernels.merge = merge<Accumulator, V>;
+  kernels.merge_pairs = merge_pairs<Accumulator, V>;
+  kernels.rescale = nullptr;
+  if constexpr (std::is_same_v<typename V::Element, double> && R::kScaling[0].power > 0) {
+    kernels.rescale = rescale<Accumulator, V>;
+  }
+  kernels.finish = finish<R, V>;
+  kernels.vector_cells = V::kLanes;
+  kernels.fields = 0;
+  R::start().visit([&]<class L>(L& /*lanes*/) {
+    kernels.field_bytes[kernels.fields++] = sizeof(typename L::Element);
+  });
+  kernels.results = reducers::kResults<R>;
+  if constexpr (reducers::kResults<R> == 2) {
+    constexpr DType kDType = dtype_of<typename decltype(Result::second)::Element>();
+    kernels.result_dtype = kDType;
+  } else {
+    constexpr DType kDType = dtype_of<typename Result::Element>();
+    kernels.result_dtype = kDType;
+  }
+  kernels.order_free = R::kOrderFree;
+  kernels.indexed = R::kIndexed;
+  kernels.may_refuse = requires { R::is_void(R::start()); };
+  kernels.scaling[0] = R::kScaling[0];
+  kernels.scaling[1] = R::kScaling[1];
+}
+
+// Not string_view's own comparison, which might be emitted here with this target's instructions.
+AXFOLD_INLINE bool is_same_name(std::string_view a, std::string_view b) {
+  return a.size() == b.size() && __builtin_memcmp(a.data(), b.data(), a.size()) == 0;
+}
+
+template <class T>
+struct ReducerSearch : reducers::Reader {
+  std::string_view wanted;
+  ReducerKernels& kernels;
+  bool found = false;
+
+  AXFOLD_INLINE void reducers(auto... entries) { (consider(entries), ...); }
+  AXFOLD_INLINE void hot_reducers(auto... entries) { reducers(entries...); }
+
+  template <template <class> class R>
+  AXFOLD_INLINE void consider(reducers::Named<R> entry) {
+    using V = std::conditional_t<R<WideningLanes<T>>::kKeepsWidth, FullLanes<T>, WideningLanes<T>>;
+    if (!is_same_name(entry.name, wanted)) return;
+    describe_kernels<R<V>, V>(kernels);
+    found = true;
+  }
+};
+
+template <class T>
+struct DerivativeSearch : reducers::Reader {
+  std::string_view wanted;
+  DerivativeKernel found = nullptr;
+
+  template <class... D>
+  AXFOLD_INLINE void derivatives(reducers::Derives<D>... entries) {
+    ((found = is_same_name(entries.name, wanted) ? differentiate<D, T> : found), ...);
+  }
+};
+
+template <class Family>
+bool FamilyKernels<Family>::find_reducer(std::string_view name, DType dtype,
+                                         ReducerKernels& kernels) {
+  bool found = false;
+  with_type(dtype, [&]<class T>(T /*zero*/) {
+    ReducerSearch<T> search{{}, name, kernels};
+    Family::template list<T>(search);
+    found = search.found;
+  });
+  return found;
+}
+
+template <class Family>
+DerivativeKernel FamilyKernels<Family>::find_derivative(std::string_view name, DType dtype) {
+  DerivativeKernel found = nullptr;
+  with_type(dtype, [&]<class T>(T /*zero*/) {
+    DerivativeSearch<T> search{{}, name};
+    Family::template list<T>(search);
+    found = search.found;
+  });
+  return found;
+}
+
+}  // namespace axfold::cpu::AXFOLD_TARGET

@@ -1,0 +1,164 @@
+// Minima and maxima.
+#pragma once
+
+#include "reducers/derivative.h"
+#include "reducers/keys.h"
+#include "reducers/list.h"
+
+namespace axfold::reducers {
+
+template <class V, Seek kSeek, Nan kNan = Nan::kWins>
+struct FloatExtreme : Reducer<FloatExtreme<V, kSeek, kNan>> {
+  static constexpr bool kOrderFree = true;
+  static constexpr bool kKeepsWidth = true;
+  using Key = Keys<ElementOf<V>, kSeek, kNan>;
+  using State = As<V, typename Key::I>;
+
+  AXFOLD_INLINE static State start() { return kLowest<typename Key::I>; }
+  template <class Group>
+  AXFOLD_INLINE static void fold(State& state, const Group& x) {
+    const auto leaf = [&](int k) AXFOLD_LAMBDA { return Key::of(x[k]); };
+    state = max(state, tree<Group::kSize>(leaf, kMax));
+  }
+  AXFOLD_INLINE static void merge(State& state, const State& other, int64_t /*shift*/) {
+    state = max(state, other);
+  }
+  AXFOLD_INLINE static V finish(const State& state, const Counts& /*counts*/) {
+    return Key::value(state);
+  }
+};
+
+template <class V, Seek kSeek>
+struct IntegerExtreme : Reducer<IntegerExtreme<V, kSeek>> {
+  static constexpr bool kOrderFree = true;
+  static constexpr bool kKeepsWidth = true;
+  using T = ElementOf<V>;
+  static constexpr bool kIsBool = std::is_same_v<T, bool>;
+  static constexpr bool kDropsSign = kSeek == Seek::kAbsMax && std::is_signed_v<T>;
+  using U = Unsigned<sizeof(T)>;
+  using State = As<V, std::conditional_t<kIsBool || kDropsSign, U, T>>;
+
+  AXFOLD_INLINE static State key(V x) {
+    if constexpr (kIsBool) {
+      return to<U>(x);
+    } else if constexpr (kDropsSign) {
+      return bits<U>(abs(x));
+    } else {
+      return x;
+    }
+  }
+  AXFOLD_INLINE static State better(State a, State b) {
+    return kSeek == Seek::kMin ? min(a, b) : max(a, b);
+  }
+
+  AXFOLD_INLINE static State start() {
+    return kSeek == Seek::kMin ? kHighest<ElementOf<State>> : kLowest<ElementOf<State>>;
+  }
+  template <class Group>
+  AXFOLD_INLINE static void fold(State& state, const Group& x) {
+    const auto leaf = [&](int k) AXFOLD_LAMBDA { return key(x[k]); };
+    state = better(state, tree<Group::kSize>(leaf, better));
+  }
+  AXFOLD_INLINE static void merge(State& state, const State& other, int64_t /*shift*/) {
+    state = better(state, other);
+  }
+  AXFOLD_INLINE static State finish(const State& state, const Counts& /*counts*/) { return state; }
+};
+
+template <class V, Seek kSeek>
+using Extreme =
+    std::conditional_t<kIsFloat<ElementOf<V>>, FloatExtreme<V, kSeek>, IntegerExtreme<V, kSeek>>;
+
+// ---- Gradients
+
+// How many elements equal the extreme.
+template <class V, Seek kSeek, Nan kNan = Nan::kWins>
+struct TieCount : Reducer<TieCount<V, kSeek, kNan>> {
+  static constexpr bool kOrderFree = true;
+  using R = Rank<V>;
+  using State = Pair<R, R>;  // the best rank, and how many have it
+
+  AXFOLD_INLINE static State start() { return {kLowest<ElementOf<R>>, 0}; }
+
+  template <class Group>
+  AXFOLD_INLINE static void fold(State& state, const Group& x) {
+    const auto rank = [&](int k) AXFOLD_LAMBDA { return rank_of<kSeek, kNan>(x[k]); };
+    const R best = least_tie<kSeek, kNan, V>(tree<Group::kSize>(rank, kMax));
+    const auto tie = [&](int k) AXFOLD_LAMBDA { return zero_where(rank(k) < best, R(1)); };
+    merge(state, {best, tree<Group::kSize>(tie, kAdd)}, 0);
+  }
+
+  AXFOLD_INLINE static void merge(State& state, const State& other, int64_t /*shift*/) {
+    const R best = max(state.first, other.first);
+    state = {best, zero_where(state.first < best, state.second) +
+                       zero_where(other.first < best, other.second)};
+  }
+
+  AXFOLD_INLINE static V finish(const State& state, const Counts& /*counts*/) {
+    return to<ElementOf<V>>(state.second);
+  }
+};
+
+// When ties share, first() counts them, and a NaN result is traced to the NaNs.
+template <bool kByMagnitude, bool kShares>
+struct ExtremeDerivative {
+  AXFOLD_INLINE static auto of(const auto& at, const DerivativeOptions& /*options*/) {
+    auto x = at.x();
+    auto dy = at.dy();
+    const auto zero = splat_like(x, 0);
+    if constexpr (kByMagnitude) {
+      dy = signed_by(x, dy, zero);
+      x = abs(x);
+    }
+    if constexpr (kShares) {
+      return select((x == at.y()) | is_nan(x), dy / at.first(), zero);
+    } else {
+      return select(x == at.y(), dy, zero);
+    }
+  }
+};
+
+struct Extremes {
+  // clang-format off
+  template <class V> using Min = Extreme<V, Seek::kMin>;
+  template <class V> using Max = Extreme<V, Seek::kMax>;
+  template <class V> using AbsMax =
+      Extreme<V, std::is_unsigned_v<ElementOf<V>> ? Seek::kMax : Seek::kAbsMax>;
+  template <class V> using MinMax = Both<Min<V>, Max<V>>;
+  template <class V> using NanMin = FloatExtreme<V, Seek::kMin, Nan::kSkipped>;
+  template <class V> using NanMax = FloatExtreme<V, Seek::kMax, Nan::kSkipped>;
+  template <class V> using MinTies = TieCount<V, Seek::kMin>;
+  template <class V> using MaxTies = TieCount<V, Seek::kMax>;
+  template <class V> using AbsMaxTies = TieCount<V, Seek::kAbsMax>;
+  template <class V> using NanMinTies = TieCount<V, Seek::kMin, Nan::kSkipped>;
+  template <class V> using NanMaxTies = TieCount<V, Seek::kMax, Nan::kSkipped>;
+  // clang-format on
+
+  template <class T>
+  static void list(auto& offer) {
+    offer.hot_reducers(Named<Min>{"min"});
+    offer.hot_reducers(Named<Max>{"max"});
+    offer.hot_reducers(Named<AbsMax>{"abs_max"});
+    offer.reducers(Named<MinMax>{"minmax"});
+    if constexpr (kIsFloat<T>) {
+      offer.reducers(Named<NanMin>{"nanmin"});
+      offer.reducers(Named<NanMax>{"nanmax"});
+    }
+    if constexpr (kIsGradientType<T>) {
+      offer.reducers(Named<MinTies>{"min_ties"});
+      offer.reducers(Named<MaxTies>{"max_ties"});
+      offer.reducers(Named<AbsMaxTies>{"abs_max_ties"});
+      offer.reducers(Named<NanMinTies>{"nanmin_ties"});
+      offer.reducers(Named<NanMaxTies>{"nanmax_ties"});
+      offer.derivatives(Derives<ExtremeDerivative<false, true>>{"shared_extreme"},
+                        Derives<ExtremeDerivative<false, false>>{"each_extreme"},
+                        Derives<ExtremeDerivative<true, true>>{"shared_magnitude"},
+                        Derives<ExtremeDerivative<true, false>>{"each_magnitude"},
+                        Derives<SkippingNan<ExtremeDerivative<false, true>>>{"shared_nanextreme"});
+    } else if constexpr (std::is_same_v<T, int64_t>) {  // for Caffe2's integer tensors
+      offer.derivatives(Derives<ExtremeDerivative<false, false>>{"each_extreme"});
+    }
+  }
+};
+
+}  // namespace axfold::reducers

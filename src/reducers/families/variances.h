@@ -1,0 +1,335 @@
+// Variance in one pass.
+//
+// A state sums, in float64, the deviations from a pivot and their squares. The pivot starts amid
+// the first group, so a constant gives exactly 0 and an offset cancels before anything is squared.
+// What cancels at the end is the part of the squares that the pivot's distance from the mean put
+// there. Once that part passes three quarters, the pivot has *strayed*, and is moved to the mean.
+// So rounding errors are magnified only a few times, whatever the length and whatever comes first.
+// For the pivot to stray again, the count must grow fourfold, so this is rare on any data.
+#pragma once
+
+#include "reducers/derivative.h"
+#include "reducers/elementary.h"
+#include "reducers/list.h"
+#include "reducers/mean.h"
+
+namespace axfold::reducers {
+
+// From the sums of some deviations and of their squares.
+template <Nan kNan, class D>
+AXFOLD_INLINE D variance_from(D count, D sum, D squares, const Counts& counts) {
+  const D spread = count * squares - sum * sum;
+  const D freedom = count - counts.correction;
+  // As in NumPy, too few elements give x / 0 in the plain form and NaN in the other.
+  const D result = zero_where((spread < 0) & is_finite(spread), abs(spread)) /
+                   (count * zero_where(freedom < 0, freedom));
+  if constexpr (kNan == Nan::kWins) return result;
+  return select(freedom > 0, result, D(std::numeric_limits<double>::quiet_NaN()));
+}
+
+template <class V, Nan kNan>
+struct Variance : Reducer<Variance<V, kNan>> {
+  static constexpr Scaling kScaling[2] = {{2, true}};
+  using D = As<V, double>;
+  using Powers = Pair<D, D>;  // of deviations: their sum, and that of their squares
+
+  // n elements magnify errors at most n times. A narrower result can afford that for this many.
+  static constexpr double kUnwatchedCount = sizeof(ElementOf<V>) == 8 ? 0 : 0x1p15;
+
+  struct State {
+    D count, pivot;
+    Total<V> sum, squares;
+    AXFOLD_INLINE void visit(auto&& f) {
+      f(count);
+      f(pivot);
+      sum.visit(f);
+      squares.visit(f);
+    }
+  };
+
+  AXFOLD_INLINE static State start() { return {0, 0, Total<V>::zero(), Total<V>::zero()}; }
+
+  AXFOLD_INLINE static auto strays(const State& state) {
+    return state.sum.sum * state.sum.sum > state.count * state.squares.sum * 0.75;
+  }
+  AXFOLD_INLINE static bool any_strays(const State& state) {
+    return (kUnwatchedCount == 0 || any(state.count > kUnwatchedCount)) && any(strays(state));
+  }
+  AXFOLD_INLINE static D better_pivot(const State& state) {
+    return select(strays(state) & (state.count > kUnwatchedCount),
+                  state.pivot + state.sum.value() / state.count, state.pivot);
+  }
+
+  // Lanes whose pivot stays keep their values.
+  AXFOLD_INLINE static void move(State& state, D pivot) {
+    const Powers change = change_of(state, pivot);
+    state.sum.add_roughly(change.first);
+    state.squares.add_roughly(change.second);
+    state.pivot = pivot;
+  }
+
+  // What another pivot would add to the two totals.
+  AXFOLD_INLINE static Powers change_of(const State& state, D pivot) {
+    const D gap = zero_where(state.count == 0, state.pivot - pivot);
+    const D sum = state.sum.rough_value();
+    const D shift = state.count * gap;
+    return {shift, gap * (sum + (sum + shift))};
+  }
+
+  AXFOLD_INLINE static State joined(State state, const State& other) {
+    const Powers change = change_of(other, state.pivot);
+    state.count = state.count + other.count;
+    state.sum.add_roughly(other.sum.rough_value() + change.first);
+    state.squares.add_roughly(other.squares.rough_value() + change.second);
+    return state;
+  }
+
+  // The mean of a group, or among NaNs something near it.
+  template <int kSize>
+  AXFOLD_INLINE static D middle(const auto& value) {
+    if constexpr (kNan == Nan::kWins) {
+      return tree<kSize>(value, kAdd) * (1.0 / kSize);
+    } else {
+      return tree<kSize>(value, [](D a, D b) AXFOLD_LAMBDA {
+        return (select(is_nan(a), b, a) + select(is_nan(b), a, b)) * 0.5;
+      });
+    }
+  }
+
+  template <class Group>
+  AXFOLD_INLINE static void fold(State& state, const Group& x) {
+    constexpr int kSize = Group::kSize;
+    const auto value = [&](int k) AXFOLD_LAMBDA { return to<double>(x[k]); };
+    if constexpr (kUnwatchedCount > 0 && kNan == Nan::kWins) {  // any element will do
+      state.pivot = select(state.count == 0, value(0), state.pivot);
+    } else if (any(state.count == 0)) {
+      state.pivot = select(state.count == 0, middle<kSize>(value), state.pivot);
+    }
+    if constexpr (kNan == Nan::kWins) {
+      state.count = state.count + kSize;
+    } else {
+      const auto one = [&](int k) AXFOLD_LAMBDA { return zero_where(is_nan(value(k)), D(1)); };
+      state.count = state.count + tree<kSize>(one, kAdd);
+    }
+
+    const Powers powers = tree<kSize>(
+        [&](int k) AXFOLD_LAMBDA {
+          D deviation = value(k) - state.pivot;
+          if constexpr (kNan == Nan::kSkipped) deviation = zero_where(is_nan(value(k)), deviation);
+          return Powers{deviation, deviation * deviation};
+        },
+        [](const Powers& a, const Powers& b) AXFOLD_LAMBDA {
+          return Powers{a.first + b.first, a.second + b.second};
+        });
+    state.sum.add_roughly(powers.first);
+    state.squares.add_roughly(powers.second);
+    if (any_strays(state)) [[unlikely]] {
+      move(state, better_pivot(state));
+    }
+  }
+
+  // The other state may be far the larger, so a pivot that strays is moved before they join.
+  AXFOLD_INLINE static void merge(State& state, const State& other, int64_t /*shift*/) {
+    state.pivot = select(state.count == 0, other.pivot, state.pivot);
+    State both = joined(state, other);
+    if (any_strays(both)) [[unlikely]] {
+      move(state, better_pivot(both));
+      both = joined(state, other);
+    }
+    state = both;
+  }
+
+  AXFOLD_INLINE static void rescale(State& state, D factor) {
+    state.pivot = state.pivot * factor;
+    state.sum.scale(factor);
+    state.squares.scale(factor);
+    state.squares.scale(factor);
+  }
+
+  AXFOLD_INLINE static D variance(const State& state, const Counts& counts) {
+    return variance_from<kNan>(state.count, state.sum.rough_value(), state.squares.rough_value(),
+                               counts);
+  }
+
+  AXFOLD_INLINE static V finish(const State& state, const Counts& counts) {
+    return to<ElementOf<V>>(variance(state, counts));
+  }
+};
+
+template <class V, Nan kNan>
+struct Deviation : Variance<V, kNan> {
+  static constexpr Scaling kScaling[2] = {{1, true}};
+  using Base = Variance<V, kNan>;
+
+  AXFOLD_INLINE static V finish(const typename Base::State& state, const Counts& counts) {
+    return root_as<ElementOf<V>>(Base::variance(state, counts));
+  }
+};
+
+// ---- 8- and 16-bit integers, in slices of under 2^31, have totals that are exact
+
+template <class V>
+struct IntegerVariance : Reducer<IntegerVariance<V>> {
+  static constexpr bool kOrderFree = true;
+  using U = As<V, uint64_t>;
+  using D = As<V, double>;
+  using State = Pair<U, U>;  // the sum, and that of the squares
+
+  AXFOLD_INLINE static State start() { return {0, 0}; }
+
+  template <class Group>
+  AXFOLD_INLINE static void fold(State& state, const Group& x) {
+    IntegerSum<V>::fold(state.first, x);
+    const auto square = [&](int k) AXFOLD_LAMBDA {
+      const auto value = bits<uint32_t>(to<int32_t>(x[k]));
+      return value * value;
+    };
+    if constexpr (sizeof(ElementOf<V>) == 1) {  // a group's squares fit 32 bits
+      state.second = state.second + to<uint64_t>(tree<Group::kSize>(square, kAdd));
+    } else {
+      const auto wide = [&](int k) AXFOLD_LAMBDA { return to<uint64_t>(square(k)); };
+      state.second = state.second + tree<Group::kSize>(wide, kAdd);
+    }
+  }
+
+  AXFOLD_INLINE static void merge(State& state, const State& other, int64_t /*shift*/) {
+    state = {state.first + other.first, state.second + other.second};
+  }
+
+  // Measured from the integer nearest the mean, at most half of the squares cancel.
+  AXFOLD_INLINE static D finish(const State& state, const Counts& counts) {
+    const auto real = [](U whole) AXFOLD_LAMBDA { return to<double>(bits<int64_t>(whole)); };
+    const D rounder = Format<double>::kRounder;
+    const D mean = real(state.first) * (1 / counts.elements);
+    const U pivot = bits<uint64_t>(mean + rounder) - bits<uint64_t>(rounder);
+    const U sum = state.first - pivot * static_cast<uint64_t>(counts.elements);
+    const U squares = state.second - pivot * (state.first + sum);
+    return variance_from<Nan::kWins>(D(counts.elements), real(sum), real(squares), counts);
+  }
+};
+
+template <class V>
+struct IntegerDeviation : IntegerVariance<V> {
+  AXFOLD_INLINE static auto finish(const typename IntegerVariance<V>::State& state,
+                                   const Counts& counts) {
+    return sqrt(IntegerVariance<V>::finish(state, counts));
+  }
+};
+
+template <class V>
+struct IntegerMoments : IntegerVariance<V> {
+  AXFOLD_INLINE static auto finish(const typename IntegerVariance<V>::State& state,
+                                   const Counts& counts) {
+    return Pair<As<V, double>, As<V, double>>{IntegerMean<V>::finish(state.first, counts),
+                                              IntegerVariance<V>::finish(state, counts)};
+  }
+};
+
+// ---- Gradients
+
+// What the rounding of a mean lost is kept this much too large, since it may be below every float.
+template <class T>
+inline constexpr T kLostLift = uint64_t{1} << Format<T>::kFractionBits;
+
+// The mean, and what its rounding lost, times kLostLift.
+template <class V, Nan kNan>
+struct Centre : Variance<V, kNan> {
+  static constexpr Scaling kScaling[2] = {{1}, {1}};
+  using T = ElementOf<V>;
+
+  AXFOLD_INLINE static auto finish(const typename Variance<V, kNan>::State& state,
+                                   const Counts& /*counts*/) {
+    const auto sum = state.sum.rough_value();
+    const auto offset = sum / state.count;
+    const V mean = to<T>(state.pivot + offset);
+    const auto lost = ((state.pivot - to<double>(mean)) + offset) * kLostLift<T>;
+    const auto remainder = (sum - offset * state.count) * kLostLift<T>;  // of a subnormal offset
+    return Pair<V, V>{mean, to<T>(lost + remainder / state.count)};
+  }
+};
+
+// What divides a deviation in the gradient of a standard deviation. Where NaN is skipped, each
+// slice has its own degrees of freedom, and this takes in their share of the slice's length.
+template <class V, Nan kNan>
+struct RescaledDeviation : Variance<V, kNan> {
+  static constexpr Scaling kScaling[2] = {{1, true}, {1, true}};
+  using Base = Variance<V, kNan>;
+
+  AXFOLD_INLINE static auto finish(const typename Base::State& state, const Counts& counts) {
+    auto radicand = Base::variance(state, counts);
+    if constexpr (kNan == Nan::kSkipped) {
+      const auto share = (state.count - counts.correction) / (counts.elements - counts.correction);
+      radicand = radicand * (share * share);
+    }
+    return root_and_rescaled<ElementOf<V>>(radicand);
+  }
+};
+
+// (x - mean) * scale, for a power of two. first() and second() are those of Centre.
+template <class V>
+AXFOLD_INLINE V deviation_of(const auto& at, V scale) {
+  return (at.x() * scale - at.first() * scale) -
+         at.second() * (scale * (1 / kLostLift<ElementOf<V>>));
+}
+
+// Where NaN is skipped, third() counts the numbers.
+template <Nan kNan>
+struct VarianceDerivative {
+  AXFOLD_INLINE static auto of(const auto& at, const DerivativeOptions& options) {
+    using V = decltype(at.x());
+    V weight = at.dy() * splat_like(at.dy(), 2 / options.divisor);
+    if constexpr (kNan == Nan::kSkipped) {
+      weight = at.dy() / (max(at.third() - splat_like(weight, options.correction), V(0)) * 0.5F);
+    }
+    const V deviation = deviation_of(at, V(1));
+    if (all(is_finite(deviation))) return deviation * weight;
+    return select(is_finite(deviation), deviation * weight, deviation_of(at, V(0.5F)) * weight * 2);
+  }
+};
+
+struct DeviationDerivative {
+  AXFOLD_INLINE static auto of(const auto& at, const DerivativeOptions& options) {
+    const auto [spread, scale] = divisor_of(at);
+    const auto weight = at.dy() * splat_like(spread, 1 / options.divisor);
+    return zero_where(spread == 0, deviation_of(at, scale) / spread * weight);
+  }
+};
+
+struct Variances {
+  // clang-format off
+  template <class V> using Var = Variance<V, Nan::kWins>;
+  template <class V> using Std = Deviation<V, Nan::kWins>;
+  template <class V> using PlainCentre = Centre<V, Nan::kWins>;
+  template <class V> using RescaledStd = RescaledDeviation<V, Nan::kWins>;
+  template <class V> using Moments = Both<Mean<V>, Var<V>>;
+  template <class V> using NanVar = Variance<V, Nan::kSkipped>;
+  template <class V> using NanStd = Deviation<V, Nan::kSkipped>;
+  template <class V> using NanCentre = Centre<V, Nan::kSkipped>;
+  template <class V> using RescaledNanStd = RescaledDeviation<V, Nan::kSkipped>;
+  // clang-format on
+
+  template <class T>
+  static void list(auto& offer) {
+    if constexpr (kIsGradientType<T>) {
+      offer.reducers(Named<Var>{"var"}, Named<Std>{"std"}, Named<PlainCentre>{"centre"},
+                     Named<RescaledStd>{"rescaled_std"});
+      offer.reducers(Named<NanVar>{"nanvar"}, Named<NanStd>{"nanstd"},
+                     Named<NanCentre>{"nancentre"}, Named<RescaledNanStd>{"rescaled_nanstd"});
+      offer.derivatives(Derives<VarianceDerivative<Nan::kWins>>{"var"},
+                        Derives<DeviationDerivative>{"std"},
+                        Derives<SkippingNan<VarianceDerivative<Nan::kSkipped>>>{"nanvar"},
+                        Derives<SkippingNan<DeviationDerivative>>{"nanstd"});
+    } else if constexpr (kIsFloat<T>) {
+      offer.reducers(Named<Var>{"var"}, Named<Std>{"std"});
+      offer.reducers(Named<NanVar>{"nanvar"}, Named<NanStd>{"nanstd"});
+    } else if constexpr (sizeof(T) < 4) {
+      offer.reducers(Named<IntegerVariance>{"var"}, Named<IntegerDeviation>{"std"},
+                     Named<IntegerMoments>{"moments"});
+    }
+    if constexpr (kIsFloat<T>) {
+      offer.reducers(Named<Moments>{"moments"});
+    }
+  }
+};
+
+}  // namespace axfold::reducers

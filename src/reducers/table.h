@@ -1,0 +1,64 @@
+// The table of reductions. The API, Python, Dask and the tests read its rows; kernels never do. A
+// name in a row is that of an entry in a family's list (see list.h).
+#pragma once
+
+#include <array>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "axfold/reduce.h"
+
+namespace axfold {
+
+// The result's dtype, and the dtypes for which a family must list the reducer. Float input is read
+// as it is and keeps its dtype, unless this says otherwise. api/recipe.cc has the rules in full.
+enum class Typing : uint8_t {
+  kReal,       // integers are read as float64, and give it
+  kVariance,   // the same, but those of 8 and 16 bits are read as they are; takes a correction
+  kMean,       // the same, but those of under 64 bits are read as they are
+  kSum,        // integers give int64 or uint64; all but uint64 are read as they are
+  kWrapping,   // the same, but all are read as int64
+  kSquares,    // as kWrapping up to 16 bits, and as kReal beyond
+  kElement,    // every dtype is read as it is, and kept
+  kMagnitude,  // the same, but signed integers give the unsigned type
+  kIndex,      // every dtype is read as it is, and gives int64
+  kCount,      // the same, but signed integers are read as unsigned ones
+  kTruth,      // as kCount, and gives bool
+};
+
+struct Gradient {
+  std::string_view derivative = {};  // empty if there is no gradient
+  bool reads_x = true;
+  bool reads_y = false;
+  std::string_view facts = {};       // the reducer that gives first() and second()
+  std::string_view more_facts = {};  // and third() and fourth()
+  // more_facts finds y anew, so it is spared if the given y is fit to divide by.
+  bool divides_by_y = false;
+  std::string_view for_each_tie = {};  // the derivative for Ties::kEach, which needs no facts
+};
+
+// The derivative of a sum, which needs no kernel.
+inline constexpr std::string_view kCopyOfDy = "copy";
+
+struct Row {
+  std::string_view name;  // of the Python function, and of the reducer
+  Typing typing = Typing::kReal;
+  bool takes_dtype = false;
+  bool needs_elements = false;  // else an empty slice gives what the reducer's start() finishes as
+  std::optional<Reduction> without_nan = {};  // what serves for a dtype that has none
+  // A reduction with two results gives those of these two, and has their gradients.
+  std::optional<std::array<Reduction, 2>> parts = {};
+  Gradient gradient = {};
+
+  int results() const { return parts ? 2 : 1; }
+};
+
+// In the order of Reduction.
+std::span<const Row> all_rows();
+
+// Both throw if there is none.
+const Row& row_of(Reduction reduction);
+Reduction reduction_named(std::string_view name);
+
+}  // namespace axfold
