@@ -26,7 +26,7 @@ run: build
 
 build: .venv/build.stamp
 	$(call configure,$(cpu_targets)) -B build/release -DAXFOLD_PYTHON=ON -DPython_EXECUTABLE=$(python)
-	cmake --build build/release -j $(JOBS) --target _native
+	cmake --build build/release -j $(JOBS) --target stubs
 
 test: build .venv/test.stamp
 	scripts/need-packages libgtest-dev
@@ -35,7 +35,7 @@ test: build .venv/test.stamp
 	ctest --test-dir build/release -j $(JOBS) --output-on-failure
 	$(python) -m pytest
 
-lint: .venv/lint.stamp .venv/test.stamp
+lint: build .venv/lint.stamp .venv/test.stamp
 	scripts/need-packages clang-format
 	@clang-format --dry-run -Werror $(sources)
 	ruff format --check
@@ -81,4 +81,4 @@ $(python):
 	chmod +x .venv/bin/axfold
 
 clean:
-	rm -rf build .venv* python/axfold/*.so
+	rm -rf build .venv* python/axfold/*.so python/axfold/_native

@@ -33,7 +33,8 @@ def gradients() -> None:
             shares = []
             for name in names:
                 y = getattr(axfold, name)(x, axis)
-                call = partial(_native.reduce_backward, name, x, axis, y, y, None, dx)
+                options, given = {"reduction": name, "axis": axis}, {"y": y, "dy": y, "out": dx}
+                call = partial(_native.run, "reduce_backward", x, options, given)
                 arrays = 1 if name in ("sum", "mean") else 2  # those two do not read x
                 moved = arrays * (x.nbytes + y.nbytes)
                 shares.append(copying * moved / (2 * x.nbytes) / seconds(call, BUDGET))

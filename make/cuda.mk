@@ -9,7 +9,7 @@
 define build_for_cuda
 	scripts/need-packages libgtest-dev
 	mkdir -p build/$(1)/site && tar -cC python --exclude='*.so' axfold caffe2 | tar -xC build/$(1)/site
-	$(configure) -B build/$(1) -DAXFOLD_CUDA=$(2) -DAXFOLD_WERROR=ON -DAXFOLD_TESTS=ON \
+	$(call configure,) -B build/$(1) -DAXFOLD_CUDA=$(2) -DAXFOLD_WERROR=ON -DAXFOLD_TESTS=ON \
 	  -DAXFOLD_PYTHON=ON -DPython_EXECUTABLE=$(python) \
 	  -DAXFOLD_EXTENSION_DIR=$(CURDIR)/build/$(1)/site/axfold \
 	  $(if $(filter x86_64,$(shell uname -m)),-DAXFOLD_CPU_TARGETS=avx2) $(subst CXX,CUDA,$(launcher))

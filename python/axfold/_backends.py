@@ -1,27 +1,32 @@
 """Which module serves each kind of array."""
 
+import sys
+
 import numpy as np
 
 from . import _array_like, _native
-from ._types import Backend
+from ._signature import Backend
+
+
+def _is_kind(kind: type, module: str, name: str) -> bool:
+    """A library that has not been imported has made no arrays, so none is imported to ask."""
+    return issubclass(kind, getattr(sys.modules.get(module), name, ()))
 
 
 def _backend_for(kind: type) -> Backend:
-    """Knows a library by the names of its classes, and so imports none that is not in use."""
-    ancestry = {(base.__module__.partition(".")[0], base.__name__) for base in kind.__mro__}
-    if ("torch", "Tensor") in ancestry:
+    if _is_kind(kind, "torch", "Tensor"):
         from . import _torch
 
         return _torch
-    if ("dask", "Array") in ancestry:
+    if _is_kind(kind, "dask.array", "Array") or _is_kind(kind, "dask.array.core", "Array"):
         from . import _dask
 
         return _dask
-    if any(library in ("jax", "jaxlib") for library, _ in ancestry):
+    if _is_kind(kind, "jax", "Array") or _is_kind(kind, "jax.core", "Tracer"):
         from . import _jax
 
         return _jax
-    if ("cupy", "ndarray") in ancestry:
+    if _is_kind(kind, "cupy", "ndarray"):
         from . import _cupy
 
         return _cupy

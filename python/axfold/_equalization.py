@@ -1,11 +1,16 @@
 """Scales that move range from activations into weights before quantization."""
 
+from collections.abc import Sequence
+from typing import Any, overload
+
 import numpy as np
+from numpy.typing import NDArray
 
 from . import _array_like, _native
 from ._backends import BACKENDS
 from ._channel_range import ChannelRange
-from ._types import Array, Backend
+from ._signature import Backend
+from ._types import Array
 
 
 def _rank(array: Array) -> int:
@@ -24,6 +29,12 @@ def _backend_of(*arrays: Array) -> Backend:
     return backend
 
 
+@overload
+def equalization_scale(
+    x: NDArray[Any] | ChannelRange, w: NDArray[Any] | Sequence[NDArray[Any]], *, alpha: float = 0.5
+) -> NDArray[Any]: ...
+@overload
+def equalization_scale(x: object, w: object, *, alpha: float = 0.5) -> Array: ...
 def equalization_scale(x: Array, w: Array, *, alpha: float = 0.5) -> Array:
     """The scale S of each channel, to be used as x * S and w / S.
 
@@ -36,4 +47,4 @@ def equalization_scale(x: Array, w: Array, *, alpha: float = 0.5) -> Array:
     weights = tuple(w) if is_several else (w,)
     if isinstance(x, ChannelRange):
         x = x._seen_bounds("equalization_scale")
-    return _backend_of(x, *weights).equalization_scale(x, weights, alpha)
+    return _backend_of(x, *weights).run("equalization_scale", x, {"alpha": alpha}, {"w": weights})

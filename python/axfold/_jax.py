@@ -9,11 +9,12 @@ import jax
 import jax.dlpack
 import numpy as np
 
-from . import _array_like, _native
+from . import _native
 from ._conversion import as_ndarray
 from ._native import cuda
-from ._stand_ins import listed_axes, permutation, rehearse
-from ._types import Array, Axis
+from ._signature import Arrays, Options, inputs, mapped, with_inputs
+from ._specs import result_shape
+from ._types import Array
 
 _ADOPTED_ALIGNMENT = 64  # XLA takes over memory so aligned, and copies any other
 _LEGACY_STREAM = 1  # JAX does not show its own
@@ -21,9 +22,7 @@ _LEGACY_STREAM = 1  # JAX does not show its own
 _waiter = ThreadPoolExecutor(1, "axfold-jax")
 
 
-def _is_on_gpu(operation: str, x: Array, out: Array = None) -> bool:
-    if out is not None:
-        raise TypeError(f"{operation}: out is given; expected none, as JAX arrays are immutable")
+def _is_on_gpu(operation: str, x: Array) -> bool:
     if isinstance(x, jax.core.Tracer):
         raise TypeError(
             f"{operation}: the input is a JAX tracer; expected an array that holds values, "
@@ -80,50 +79,34 @@ def _as_jax(operation: str, result: Any, like: Array) -> Array:
     return jax.device_put(result, like.device, may_alias=True)
 
 
-def reduce(
-    name: str,
-    x: Array,
-    axis: Axis,
-    keepdims: bool,
-    out: Array,
-    dtype: Any,
-    correction: float | None,
-) -> Array:
-    if _is_on_gpu(name, x, out):
-        return _on_gpu(
-            name, x, lambda gpu: gpu.reduce(name, x, axis, keepdims, None, dtype, correction)
-        )
-    result = _native.reduce(name, np.asarray(x), axis, keepdims, None, dtype, correction)
-    return _as_jax(name, result, x)
-
-
-def reduce_twice(name: str, x: Array, axis: Axis, keepdims: bool) -> tuple[Array, Array]:
-    if _is_on_gpu(name, x):
-        first, second = _on_gpu(name, x, lambda gpu: gpu.reduce_twice(name, x, axis, keepdims))
-        return first, second
-    first, second = _native.reduce_twice(name, np.asarray(x), axis, keepdims)
-    return _as_jax(name, first, x), _as_jax(name, second, x)
-
-
-def transpose(x: Array, axes: Axis, out: Array) -> Array:
-    if _is_on_gpu("transpose", x, out):
-        return _on_gpu("transpose", x, lambda gpu: gpu.transpose(x, axes, None))
-    rehearse(lambda tiny: _native.transpose(tiny, axes, None), x.shape, x.dtype)
-    order = permutation(listed_axes("transpose", axes, x.ndim), x.ndim)
+def _adoptable_result(name: str, x: Array, options: Options) -> Array:
+    spec = _native.result_spec(name, np.asarray(x), options, {})
     memory = np.empty(x.nbytes + _ADOPTED_ALIGNMENT, np.uint8)
     offset = -memory.ctypes.data % _ADOPTED_ALIGNMENT
-    result = np.ndarray([x.shape[axis] for axis in order], x.dtype, memory, offset)
-    return _as_jax("transpose", _native.transpose(np.asarray(x), order, result), x)
+    return np.ndarray(result_shape(spec, x.shape), spec.dtype, memory, offset)
 
 
-def equalization_scale(x: Array, weights: tuple[Array, ...], alpha: float) -> Array:
-    name = "equalization_scale"
-    ours = [array for array in (x, *weights) if isinstance(array, jax.Array)]
-    is_on_gpu, *_ = (_is_on_gpu(name, array) for array in ours)
+def run(name: str, x: Array, options: Options, arrays: Arrays) -> Array:
+    """What is not a JAX array, such as the bounds of a ChannelRange, joins the first that is."""
+    if arrays.get("out") is not None:
+        raise TypeError(f"{name}: out is given; expected none, as JAX arrays are immutable")
+    first, *others = (array for array in inputs(x, arrays) if isinstance(array, jax.Array))
+    is_on_gpu, *_ = [_is_on_gpu(name, array) for array in (first, *others)]
     if is_on_gpu:
-        first, *rest = (
-            jax.device_put(a if isinstance(a, jax.Array) else as_ndarray(name, a), ours[0].device)
-            for a in (x, *weights)
-        )
-        return _on_gpu(name, first, lambda gpu: gpu.equalization_scale(first, tuple(rest), alpha))
-    return _as_jax(name, _array_like.equalization_scale(x, weights, alpha), ours[0])
+
+        def placed(array: Array) -> Array:
+            if array is first:
+                return array
+            values = array if isinstance(array, jax.Array) else as_ndarray(name, array)
+            return jax.device_put(values, first.device)
+
+        x, arrays = placed(x), with_inputs(placed, arrays)
+        return _on_gpu(name, x, lambda gpu: gpu.run(name, x, options, arrays))
+
+    def on_host(array: Array) -> Array:
+        return np.asarray(array) if isinstance(array, jax.Array) else as_ndarray(name, array)
+
+    if name == "transpose":  # whose result is as large as its input
+        arrays = {"out": _adoptable_result(name, x, options)}
+    result = _native.run(name, on_host(x), options, with_inputs(on_host, arrays))
+    return mapped(lambda part: _as_jax(name, part, first), result)

@@ -1,7 +1,19 @@
 """The types that the public signatures share."""
 
-from collections.abc import Sequence
-from typing import Any, Protocol, SupportsIndex, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import (
+    Any,
+    Concatenate,
+    ParamSpec,
+    Protocol,
+    SupportsIndex,
+    TypeAlias,
+    cast,
+    overload,
+)
+
+import numpy as np
+from numpy.typing import NDArray
 
 Array: TypeAlias = Any
 """A PyTorch, JAX, Dask or CuPy array, or anything that `numpy.asarray` takes.
@@ -11,31 +23,39 @@ A result is the same kind of array as its input.
 
 Axis: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | None
 
-PARTS = {"minmax": ("min", "max"), "moments": ("mean", "var")}
-"""The reductions whose results `Backend.reduce_twice` gives."""
+_P = ParamSpec("_P")
+_ForNumPy: TypeAlias = NDArray[Any] | Sequence[Any]
+# The overloads for a scalar also keep mypy from taking an argument of unknown type for an ndarray.
+_OfScalar: TypeAlias = np.generic | NDArray[Any]
 
 
-class Backend(Protocol):
-    """A module that runs the array API on one kind of array. None is an option not given."""
+class GivesArray(Protocol[_P]):
+    @overload
+    def __call__(self, x: _ForNumPy, *args: _P.args, **kwargs: _P.kwargs) -> NDArray[Any]: ...
+    @overload
+    def __call__(self, x: float, *args: _P.args, **kwargs: _P.kwargs) -> _OfScalar: ...
+    @overload
+    def __call__(self, x: object, *args: _P.args, **kwargs: _P.kwargs) -> Array: ...
 
-    def reduce(
-        self,
-        name: str,
-        x: Array,
-        axis: Axis,
-        keepdims: bool,
-        out: Array,
-        dtype: Any,
-        correction: float | None,
-        /,
-    ) -> Array: ...
 
-    def reduce_twice(
-        self, name: str, x: Array, axis: Axis, keepdims: bool, /
-    ) -> tuple[Array, Array]: ...
+class GivesPair(Protocol[_P]):
+    @overload
+    def __call__(
+        self, x: _ForNumPy, *args: _P.args, **kwargs: _P.kwargs
+    ) -> tuple[NDArray[Any], NDArray[Any]]: ...
+    @overload
+    def __call__(
+        self, x: float, *args: _P.args, **kwargs: _P.kwargs
+    ) -> tuple[_OfScalar, _OfScalar]: ...
+    @overload
+    def __call__(self, x: object, *args: _P.args, **kwargs: _P.kwargs) -> tuple[Array, Array]: ...
 
-    def transpose(self, x: Array, axes: Axis, out: Array, /) -> Array: ...
 
-    def equalization_scale(
-        self, x: Array, weights: tuple[Array, ...], alpha: float, /
-    ) -> Array: ...
+def gives_array(function: Callable[Concatenate[Array, _P], Array]) -> GivesArray[_P]:
+    """Tells a type checker that an ndarray gives an ndarray. The function is unchanged."""
+    return cast("GivesArray[_P]", function)
+
+
+def gives_pair(function: Callable[Concatenate[Array, _P], Array]) -> GivesPair[_P]:
+    """The same, for two results."""
+    return cast("GivesPair[_P]", function)

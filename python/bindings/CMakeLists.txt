@@ -11,8 +11,21 @@ target_include_directories(_native PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(_native PRIVATE axfold::axfold axfold::graph Python::NumPy)
 
 if(SKBUILD)
+  set(package_dir ${CMAKE_CURRENT_BINARY_DIR})
   install(TARGETS _native LIBRARY DESTINATION axfold COMPONENT python)
+  install(DIRECTORY ${package_dir}/_native DESTINATION axfold COMPONENT python)
 else()  # a development build, which makes python/ importable as it stands
   set(AXFOLD_EXTENSION_DIR ${PROJECT_SOURCE_DIR}/python/axfold CACHE PATH "Where the extension goes")
-  set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${AXFOLD_EXTENSION_DIR})
+  set(package_dir ${AXFOLD_EXTENSION_DIR})
+  set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package_dir})
 endif()
+
+# The generator imports the extension by its full name, from a package that holds nothing else.
+set(bare_package ${CMAKE_CURRENT_BINARY_DIR}/bare/axfold)
+file(WRITE ${bare_package}/__init__.py "")
+add_custom_command(TARGET _native POST_BUILD COMMAND ${CMAKE_COMMAND} -E create_symlink
+                   $<TARGET_FILE:_native> ${bare_package}/$<TARGET_FILE_NAME:_native>)
+set(stubs __init__.pyi cuda.pyi runtime.pyi)
+list(TRANSFORM stubs PREPEND ${package_dir}/_native/)
+nanobind_add_stub(stubs MODULE axfold._native RECURSIVE PYTHON_PATH ${bare_package}/..
+                  DEPENDS _native OUTPUT_PATH ${package_dir} OUTPUT ${stubs})

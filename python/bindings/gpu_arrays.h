@@ -40,7 +40,7 @@ class GpuArrays final : public Arrays {
   std::vector<nb::ndarray<>> held_;  // the input comes first
 };
 
-// The class has no functions of the array API yet.
+// The class lacks only run().
 nb::class_<GpuArrays> bind_gpu_arrays(nb::module_& module);
 
 }  // namespace axfold::python

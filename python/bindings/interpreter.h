@@ -2,6 +2,7 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
+#include <nanobind/typing.h>
 #include <unistd.h>
 
 #include <string>
@@ -9,6 +10,10 @@
 namespace axfold::python {
 
 namespace nb = nanobind;
+
+// These two only shape the generated stubs.
+using Keywords = nb::typed<nb::dict, nb::str, nb::any>;
+inline nb::any as_any(nb::object object) { return nb::steal<nb::any>(object.release()); }
 
 // Calls a function of the C API that may wait for the GIL, as any that runs Python code may. During
 // exit, Python before 3.14 ends such a thread with pthread_exit. Unwinding any further would drop

@@ -2,21 +2,25 @@
 
 #include "api/axis_out_of_range.h"
 #include "axfold/axfold.h"
+#include "chunks.h"
 #include "functions.h"
 #include "interpreter.h"
 #include "numpy_arrays.h"
 #include "runtime.h"
+#include "specs.h"
 
 namespace {
 
-namespace nb = nanobind;
+using namespace axfold::python;  // NOLINT(google-build-using-namespace)
 
-void translate_error(const std::exception_ptr& thrown, void* axis_error) {
-  auto* const type = static_cast<PyObject*>(axis_error);
+void translate_error(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
   } catch (const axfold::AxisOutOfRange& error) {
-    PyErr_SetObject(type, axfold::python::call(type, error.what(), error.axis, error.rank).ptr());
+    // Imported only now, so that the extension loads by itself when its stubs are generated.
+    const nb::object type =
+        checked(enter_python(PyImport_ImportModule, "axfold._errors")).attr("AxisError");
+    PyErr_SetObject(type.ptr(), call(type, error.what(), error.axis, error.rank).ptr());
   } catch (const axfold::ValueError& error) {
     PyErr_SetString(PyExc_ValueError, error.what());
   } catch (const axfold::DTypeError& error) {
@@ -29,15 +33,16 @@ void translate_error(const std::exception_ptr& thrown, void* axis_error) {
 NB_MODULE(_native, module) {
   // A daemon thread keeps its objects beyond exit, so a report would often be false: -X dev has it.
   nb::set_leak_warnings(nb::cast<bool>(nb::module_::import_("sys").attr("flags").attr("dev_mode")));
-  axfold::python::import_numpy();
-  nb::object axis_error = nb::module_::import_("axfold._errors").attr("AxisError");
-  nb::register_exception_translator(translate_error, axis_error.release().ptr());
+  import_numpy();
+  nb::register_exception_translator(translate_error);
 
   module.def("set_num_threads", axfold::set_num_threads);
   module.def("get_num_threads", axfold::get_num_threads);
   module.def("cpu_target", axfold::cpu_target);
   module.def("version", axfold::version);
-  axfold::python::bind_functions(module);
+  bind_functions(module);
+  bind_specs(module);
+  bind_chunks(module);
   nb::module_ runtime = module.def_submodule("runtime");
-  axfold::python::bind_runtime(runtime);
+  bind_runtime(runtime);
 }

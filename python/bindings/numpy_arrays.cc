@@ -57,13 +57,6 @@ void check_writeable(Argument argument, nb::handle array) {
 // NumPy's number for each dtype, found by its name on import.
 std::array<int, std::size(kDTypes)> type_numbers;
 
-// bfloat16 is not NumPy's own, so its dtype must come from `model`.
-nb::object numpy_dtype_of(DType dtype, nb::handle model) {
-  return checked(PyArray_DescrFromType(dtype == DType::kBFloat16
-                                           ? as_descr(model)->type_num
-                                           : type_numbers[static_cast<size_t>(dtype)]));
-}
-
 nb::object new_array(nb::handle numpy_dtype, const Dims& shape, const Dims* order) {
   Dims strides = shape;
   if (order != nullptr) {
@@ -121,8 +114,8 @@ class NumPyArrays final : public Arrays {
 
   nb::object empty(DType dtype, const Dims& shape, const Dims& order, nb::handle x,
                    nb::handle requested) override {
-    const nb::handle model = requested.is_valid() || !x.is_valid() ? requested : dtype_of_array(x);
-    return new_array(numpy_dtype_of(dtype, model), shape, order.size() > 1 ? &order : nullptr);
+    return new_array(result_numpy_dtype(dtype, x, requested), shape,
+                     order.size() > 1 ? &order : nullptr);
   }
 
   nb::object empty_records(const Dims& shape, nb::handle x) override {
@@ -160,6 +153,14 @@ nb::object numpy_dtype(std::string_view operation, nb::handle description) {
                      "; expected a NumPy dtype, or the name of one");
   }
   return checked(descr);
+}
+
+nb::object result_numpy_dtype(DType dtype, nb::handle x, nb::handle requested) {
+  int number = type_numbers[static_cast<size_t>(dtype)];
+  if (dtype == DType::kBFloat16) {
+    number = as_descr(requested.is_valid() ? requested : dtype_of_array(x))->type_num;
+  }
+  return checked(PyArray_DescrFromType(number));
 }
 
 DType dtype_from(Argument argument, nb::handle numpy_dtype) {

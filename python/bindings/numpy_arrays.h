@@ -13,4 +13,7 @@ Arrays& numpy_arrays();
 nb::object numpy_dtype(std::string_view operation, nb::handle description);
 DType dtype_from(Argument argument, nb::handle numpy_dtype);
 
+// bfloat16 is not NumPy's own, so it comes from the dtype `requested`, or else from the array `x`.
+nb::object result_numpy_dtype(DType dtype, nb::handle x, nb::handle requested);
+
 }  // namespace axfold::python

@@ -77,7 +77,7 @@ void bind_registry(nb::module_& module) {
   module.def(
       "find_schema",
       [](std::string_view type) { return Registry::global().find(std::string(type)); },
-      nb::rv_policy::reference);
+      nb::rv_policy::reference, nb::sig("def find_schema(type: str, /) -> Schema | None"));
 }
 
 nb::tuple infer(nb::handle given_operators, const nb::dict& given_types, SharedWorkspace& start) {

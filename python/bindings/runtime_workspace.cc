@@ -27,7 +27,7 @@ void feed(SharedWorkspace& self, std::string_view name, nb::handle value, int32_
 }
 
 // Numbers go straight into their array if the workspace is free, and else by way of a copy.
-nb::object fetch(SharedWorkspace& self, std::string_view given_name) {
+nb::any fetch(SharedWorkspace& self, std::string_view given_name) {
   const std::string name(given_name);
   nb::object array;
   self.peek([&](const Workspace& workspace) {
@@ -35,13 +35,14 @@ nb::object fetch(SharedWorkspace& self, std::string_view given_name) {
     const Tensor* const tensor = std::get_if<Tensor>(blob);
     if (tensor != nullptr && tensor->dtype() != DataType::kString) array = from_blob(*blob);
   });
-  if (array.is_valid()) return array;
-  return from_blob(self.with([&](const Workspace& workspace) -> Blob {
+  if (array.is_valid()) return as_any(array);
+  const Blob copied = self.with([&](const Workspace& workspace) -> Blob {
     const Blob* const blob = workspace.find(name);
     if (blob == nullptr) fail<GraphError>("cannot fetch blob '", name, "': it does not exist");
     const Tensor* const tensor = std::get_if<Tensor>(blob);
     return tensor != nullptr ? tensor->copied_to({}) : *blob;
-  }));
+  });
+  return as_any(from_blob(copied));
 }
 
 void run_operator_once(SharedWorkspace& self, const OperatorDef& def) {

@@ -1,26 +1,28 @@
 #include "api/result_spec.h"
 
 #include "api/checks.h"
-#include "reducers/table.h"
 #include "tensor/layout.h"
 #include "tensor/text.h"
 
 namespace axfold {
+
+void check_slices_have_elements(const Row& row, const Dims& shape, AxisSet reduced) {
+  if (row.needs_elements && slice_length(shape, reduced) == 0) {
+    fail(row.name, ": x has shape ", shape,
+         ", and a reduced axis is empty; expected at least one element to choose from");
+  }
+}
 
 ReductionSpec reduction_spec(Reduction reduction, const ConstView& x, const Axes& axes,
                              const ReduceOptions& options) {
   const Row& row = row_of(reduction);
   check_layout(row.name, "x", x);
   const AxisSet reduced = resolve_axes(row.name, axes, x.shape);
-  const int64_t count = slice_length(x.shape, reduced);
-  if (count == 0 && row.needs_elements) {
-    fail(row.name, ": x has shape ", x.shape,
-         ", and a reduced axis is empty; expected at least one element to choose from");
-  }
+  check_slices_have_elements(row, x.shape, reduced);
   if (!__builtin_isfinite(options.correction)) {
     fail(row.name, ": correction is ", options.correction, "; expected a finite number");
   }
-  return {reduced, recipe_for(reduction, x.dtype, count, options)};
+  return {reduced, recipe_for(reduction, x.dtype, slice_length(x.shape, reduced), options)};
 }
 
 DType equalization_spec(const ConstView& x, std::span<const ConstView> weights, double alpha) {

@@ -6,6 +6,7 @@
 
 #include "api/recipe.h"
 #include "plan/slices.h"
+#include "reducers/table.h"
 
 namespace axfold {
 
@@ -13,6 +14,8 @@ struct ReductionSpec {
   AxisSet reduced;
   Recipe recipe;
 };
+
+void check_slices_have_elements(const Row& row, const Dims& shape, AxisSet reduced);
 
 // Of `x`, these read only the shape and the dtype.
 ReductionSpec reduction_spec(Reduction reduction, const ConstView& x, const Axes& axes,

@@ -12,7 +12,8 @@ DIFFERENTIABLE = [name for name in REDUCTIONS if "arg" not in name]
 def gradient(name, x, axis, dy, correction=None, out=None):
     options = {} if correction is None else {"correction": correction}
     y = np.asarray(call(name, x, axis, **options))
-    return _native.reduce_backward(name, x, axis, y, np.asarray(dy, x.dtype), correction, out)
+    arrays = {"y": y, "dy": np.asarray(dy, x.dtype), "out": out}
+    return _native.run("reduce_backward", x, {"reduction": name, "axis": axis, **options}, arrays)
 
 
 @pytest.mark.parametrize("name", DIFFERENTIABLE)

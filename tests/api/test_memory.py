@@ -26,7 +26,8 @@ MEASURE = """
 
     def backward(name, x, axis):
         y = np.broadcast_to(np.float32(0), np.delete(x.shape, axis))
-        return [axfold._native.reduce_backward(name, x, axis, y, y, None, None)]
+        options = {"reduction": name, "axis": axis}
+        return [axfold._native.run("reduce_backward", x, options, {"y": y, "dy": y})]
 
     base = np.ones(6_000_000, np.float32)
     arrays = {

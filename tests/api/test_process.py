@@ -45,7 +45,7 @@ for call in [
     lambda: axfold.transpose(x),
     lambda: axfold.sum(x, Slow()),
     lambda: axfold.sum(x, keepdims=Slow()),
-    lambda: axfold._native.reduce("var", x, None, False, None, None, Slow()),
+    lambda: axfold.var(x, correction=Slow()),
     lambda: refused(x, Unprintable()),
     lambda: refused(x, 5),
 ]:
@@ -74,7 +74,8 @@ def test_every_function_on_a_small_stack(run_python, kibibytes):
             results = [getattr(axfold, name)(x, 63) for name in [*names, "minmax", "moments"]]
             for name in smooth:
                 y = getattr(axfold, name)(x, axes)
-                results += [y, axfold._native.reduce_backward(name, x, axes, y, y, None, None)]
+                given = dict(reduction=name, axis=axes), dict(y=y, dy=y)
+                results += [y, axfold._native.run("reduce_backward", x, *given)]
             square = np.arange(250_000.0).reshape(500, 500)
             results += [axfold.transpose(x), axfold.transpose(square, out=square)]
             results += [axfold.equalization_scale(square, square)]

@@ -23,14 +23,14 @@ def test_results_are_those_of_numpy_arrays(dtype):
 @pytest.mark.parametrize("dtype", [jnp.float32, jnp.bfloat16])
 def test_the_kernel_reads_and_writes_jax_memory(dtype, monkeypatch):
     addresses = []
-    transpose = _native.transpose
+    run = _native.run
 
-    def watched(x, axes, out):
-        result = transpose(x, axes, out)
+    def watched(name, x, options, arrays):
+        result = run(name, x, options, arrays)
         addresses.append((x.ctypes.data, result.ctypes.data))
         return result
 
-    monkeypatch.setattr(_native, "transpose", watched)
+    monkeypatch.setattr(_native, "run", watched)
     x = jnp.ones((300, 200), dtype)
     y = axfold.transpose(x)
     assert addresses[-1] == (x.unsafe_buffer_pointer(), y.unsafe_buffer_pointer())

@@ -1,6 +1,5 @@
 """The back end for Dask arrays. A call checks its arguments and builds a graph; nothing runs."""
 
-from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -10,15 +9,15 @@ from numpy.typing import NDArray
 
 from .. import _native
 from .._conversion import as_ndarray, refuse_mask, values_of
-from .._stand_ins import listed_axes, permutation, reduced_axes, rehearse, stand_in
-from .._types import PARTS, Array, Axis
-from .reducers import Call, reducer_for
-from .tree import fold_in_tree, thickened
+from .._signature import Arrays, Options, inputs, with_inputs
+from .._specs import stand_in
+from .._types import Array
+from .tree import reduce_in_tree
 
 
-def _check(operation: str, x: da.Array, out: Array = None) -> None:
-    if out is not None:
-        raise TypeError(f"{operation}: out is given; expected none, as the result is lazy")
+def _lazy(operation: str, x: Array) -> da.Array:
+    if not isinstance(x, da.Array):
+        return da.from_array(as_ndarray(operation, x))
     chunk = da.utils.meta_from_array(x)
     if isinstance(chunk, np.ma.MaskedArray):
         refuse_mask(operation, chunk)
@@ -26,72 +25,39 @@ def _check(operation: str, x: da.Array, out: Array = None) -> None:
         raise TypeError(
             f"{operation}: the chunks are of type {type(chunk).__name__}; expected NumPy arrays"
         )
+    return x
 
 
-def reduce(
-    name: str,
-    x: da.Array,
-    axis: Axis,
-    keepdims: bool,
-    out: Array,
-    dtype: Any,
-    correction: float | None,
-) -> da.Array:
-    _check(name, x, out)
-    model = rehearse(
-        lambda tiny: _native.reduce(name, tiny, axis, True, None, dtype, correction),
-        x.shape,
-        x.dtype,
-    )
-    axes = reduced_axes(listed_axes(name, axis, x.ndim), x.ndim)
-    call = Call(name, axes, None if dtype is None else model.dtype, correction, model.dtype)
-    x = thickened(name, x, axes)
-    return fold_in_tree(reducer_for(call, x.chunks), x, bool(keepdims))
+def _described(x: da.Array) -> NDArray[Any]:
+    return stand_in(x.shape, x.dtype)
 
 
-def reduce_twice(name: str, x: da.Array, axis: Axis, keepdims: bool) -> tuple[da.Array, da.Array]:
-    """Computed together, the two results share each loaded chunk."""
-    _check(name, x)
-    rehearse(lambda tiny: _native.reduce_twice(name, tiny, axis, True), x.shape, x.dtype)
-    first, second = (reduce(part, x, axis, keepdims, None, None, None) for part in PARTS[name])
-    return first, second
+def run(name: str, x: Array, options: Options, arrays: Arrays) -> Array:
+    if arrays.get("out") is not None:
+        raise TypeError(f"{name}: out is given; expected none, as the result is lazy")
+    x, arrays = _lazy(name, x), with_inputs(partial(_lazy, name), arrays)
+    spec = _native.result_spec(name, _described(x), options, with_inputs(_described, arrays))
+    meta = np.empty((0,) * len(spec.source_axes), spec.dtype)
+
+    if name == "transpose":
+        order = tuple(spec.source_axes)
+        move = partial(_transposed, order)
+        return da.blockwise(move, order, x, tuple(range(x.ndim)), meta=meta, token=name)
+
+    if name == "equalization_scale":  # which depends only on each column's peak
+        peaks: list[Any] = []
+        for array in inputs(x, arrays):
+            peaks += run("abs_max", array, {"axis": tuple(range(array.ndim - 1))}, {}), "k"
+        return da.blockwise(partial(_scale_of_peaks, options), "k", *peaks, meta=meta, token=name)
+
+    results = reduce_in_tree(name, x, options, spec)
+    return results if spec.results == 2 else results[0]
 
 
-def transpose(x: da.Array, axes: Axis, out: Array) -> da.Array:
-    _check("transpose", x, out)
-    model = rehearse(lambda tiny: _native.transpose(tiny, axes, None), x.shape, x.dtype)
-    order = permutation(listed_axes("transpose", axes, x.ndim), x.ndim)
-    move = partial(_transposed, order)
-    return da.blockwise(move, order, x, tuple(range(x.ndim)), meta=model, token="transpose")
+def _transposed(order: tuple[Any, ...], chunk: Array) -> Array:
+    return _native.run("transpose", values_of("transpose", chunk), {"axis": order}, {})
 
 
-def _transposed(order: tuple[int, ...], chunk: Array) -> Array:
-    return _native.transpose(values_of("transpose", chunk), order, None)
-
-
-def _scale_of_peaks(alpha: float, x: NDArray[Any], *weights: NDArray[Any]) -> Array:
-    return _native.equalization_scale(x, tuple(w[np.newaxis] for w in weights), alpha)
-
-
-def equalization_scale(x: da.Array, weights: Sequence[Array], alpha: float) -> da.Array:
-    """The scale depends only on each column's peak, so the kernel is given those as one row."""
-    name = "equalization_scale"
-    arrays = [
-        a if isinstance(a, da.Array) else da.from_array(as_ndarray(name, a)) for a in (x, *weights)
-    ]
-    for array in arrays:
-        _check(name, array)
-
-    def scale_of(shapes: list[tuple[float, ...]]) -> Array:
-        first, *rest = (stand_in(s, a.dtype) for s, a in zip(shapes, arrays, strict=True))
-        return _native.equalization_scale(first, tuple(rest), alpha)
-
-    try:
-        model = scale_of([(*(min(n, 1) for n in a.shape[:-1]), *a.shape[-1:]) for a in arrays])
-    except ValueError:
-        model = scale_of([a.shape for a in arrays])  # refuses again, with the true shapes
-
-    peaks: list[Any] = []
-    for a in arrays:
-        peaks += reduce("abs_max", a, tuple(range(a.ndim - 1)), False, None, None, None), "k"
-    return da.blockwise(partial(_scale_of_peaks, alpha), "k", *peaks, meta=model[:0], token=name)
+def _scale_of_peaks(options: Options, x: NDArray[Any], *weights: NDArray[Any]) -> Array:
+    rows = tuple(w[np.newaxis] for w in weights)
+    return _native.run("equalization_scale", x, options, {"w": rows})

@@ -6,58 +6,49 @@ settings, or on the order in which tasks happen to end.
 
 import math
 from functools import partial
-from typing import Any, NamedTuple
+from itertools import accumulate
+from typing import Any
 
 import dask.array as da
 import numpy as np
 from dask.core import flatten
-from numpy.typing import NDArray
 
+from .. import _native
 from .._conversion import in_numpy_chunks, values_of
-from .reducers import Reducer
+from .._signature import Options
+from .steps import AcrossChunks, Steps, WithinChunks
 
-_FAN_IN = 8  # the states that a merge holds in memory at once
+_FAN_IN = 8  # the partials that a merge holds in memory at once
 # A state has up to seven numbers for each slice, so for shorter slices it would outweigh its chunk.
 _LEAST_SLICE = 32
 _JOINED_BYTES = 32 << 20
 
 
-class _Nothing(NamedTuple):
-    """The state of chunks that are empty along a reduced axis: one of them."""
-
-    chunk: NDArray[Any]
+def _fold(steps: Steps, chunk: Any, corner: tuple[int, ...] = ()) -> Any:
+    return steps.fold(values_of(steps.name, chunk), corner)
 
 
-def _fold(chunk: Any, reducer: Reducer, block_id: tuple[int, ...] = ()) -> Any:
-    chunk = values_of(reducer.call.name, chunk)
-    if any(chunk.shape[axis] == 0 for axis in reducer.call.axes):
-        return _Nothing(chunk)
-    with np.errstate(all="ignore"):
-        return reducer.fold(chunk, block_id)
+def _fold_from_corner(
+    steps: Steps, starts: list[list[int]], chunk: Any, block_id: tuple[int, ...] = ()
+) -> Any:
+    return _fold(steps, chunk, tuple(s[i] for s, i in zip(starts, block_id, strict=True)))
 
 
-def _unchanged(state: Any, **_: Any) -> Any:
-    return state
+def _unchanged(folded: Any, **_: Any) -> Any:
+    return folded
 
 
-def _merge(reducer: Reducer, nested: Any, computing_meta: bool = False, **_: Any) -> Any:
-    if computing_meta:
-        return np.empty(0, object)
-    states = list(flatten([nested]))
-    filled = [state for state in states if not isinstance(state, _Nothing)]
-    with np.errstate(all="ignore"):
-        return reducer.merge(filled) if filled else states[0]
+def _merge(steps: Steps, nested: Any, computing_meta: bool = False, **_: Any) -> Any:
+    return np.empty(0, object) if computing_meta else steps.merge(tuple(flatten([nested])))
 
 
 def _finish(
-    reducer: Reducer, nested: Any, keepdims: bool, computing_meta: bool = False, **_: Any
+    steps: Steps, part: int, nested: Any, keepdims: bool, computing_meta: bool = False, **_: Any
 ) -> Any:
     if computing_meta:
         return nested
-    state, call = _merge(reducer, nested), reducer.call
-    with np.errstate(all="ignore"):
-        result = call.run(state.chunk) if isinstance(state, _Nothing) else reducer.finish(state)
-    return (result if keepdims else result.squeeze(call.axes))[()]  # at rank 0, a scalar
+    result = steps.finish(tuple(flatten([nested])))[part]
+    return (result if keepdims else result.squeeze(steps.options["axis"]))[()]  # or a scalar
 
 
 def thickened(operation: str, x: da.Array, axes: tuple[int, ...]) -> da.Array:
@@ -80,19 +71,46 @@ def thickened(operation: str, x: da.Array, axes: tuple[int, ...]) -> da.Array:
     return in_numpy_chunks(operation, x).rechunk(chunks, method="tasks") if chunks else x
 
 
-def fold_in_tree(reducer: Reducer, x: da.Array, keepdims: bool) -> da.Array:
-    call = reducer.call
-    states = x.map_blocks(partial(_fold, reducer=reducer), meta=np.empty((0,) * x.ndim, object))
-    return da.reduction(
-        states,
-        _unchanged,
-        partial(_finish, reducer),
-        call.axes,
-        keepdims,
-        call.result,
-        split_every=_FAN_IN,
-        combine=partial(_merge, reducer),
-        name=call.name,
-        concatenate=False,
-        meta=np.empty((0,) * (x.ndim if keepdims else x.ndim - len(call.axes)), call.result),
+def _folded(steps: Steps, x: da.Array) -> da.Array:
+    """An array whose every chunk is the partial of that of `x`."""
+    fold: Any = partial(_fold, steps)
+    if isinstance(steps, AcrossChunks) and steps.kernels().gives_index:
+        if steps.longest_part is None:
+            raise ValueError(
+                f"{steps.name}: the chunks have unknown sizes, {x.chunks}; "
+                "expected known ones, which x.compute_chunk_sizes() finds"
+            )
+        starts = [
+            [0, *accumulate(map(int, sizes))] if axis in steps.options["axis"] else [0] * len(sizes)
+            for axis, sizes in enumerate(x.chunks)
+        ]
+        fold = partial(_fold_from_corner, steps, starts)
+    return x.map_blocks(fold, meta=np.empty((0,) * x.ndim, object))
+
+
+def reduce_in_tree(
+    name: str, x: da.Array, given: Options, spec: _native.ResultSpec
+) -> tuple[da.Array, ...]:
+    """An array for each result. Computed together, two results fold each chunk once."""
+    axes = tuple(spec.reduced_axes)
+    options = {**given, "axis": axes, "keepdims": True}
+    x = thickened(name, x, axes)
+    is_within = all(len(x.chunks[axis]) == 1 for axis in axes)
+    steps = WithinChunks(name, options) if is_within else AcrossChunks.of(name, options, x)
+    folded = _folded(steps, x)
+    return tuple(
+        da.reduction(
+            folded,
+            _unchanged,
+            partial(_finish, steps, part),
+            axes,
+            bool(given.get("keepdims")),
+            spec.dtype,
+            split_every=_FAN_IN,
+            combine=partial(_merge, steps),
+            name=name,
+            concatenate=False,
+            meta=np.empty((0,) * len(spec.source_axes), spec.dtype),
+        )
+        for part in range(spec.results)
     )

@@ -5,7 +5,6 @@ These functions only fit the arguments to the operators' schemas, and torch.comp
 """
 
 import numbers
-from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -13,10 +12,14 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from .._conversion import as_ndarray, refuse_mask
-from .._stand_ins import listed_axes
-from .._types import Array, Axis
+from .._signature import Arrays, Options, listed_axes
+from .._specs import ROWS
+from .._types import Array
 from . import gradients  # noqa: F401  (importing it registers the operators)
 from .views import as_array, as_tensor, torch_dtype
+
+# As plain data, which torch.compile can read.
+_PAIRS = frozenset(name for name, row in ROWS.items() if len(row.parts) == 2)
 
 
 def _checked(operation: str, x: Tensor) -> Tensor:
@@ -63,48 +66,33 @@ def host_view(operation: str, x: Tensor) -> Array:
     return as_array(operation, _checked(operation, x)) if is_plain else x
 
 
-def reduce(
-    name: str,
-    x: Tensor,
-    axis: Axis,
-    keepdims: bool,
-    out: Array,
-    dtype: Any,
-    correction: float | None,
-) -> Tensor:
-    result = torch.ops.axfold.reduce.default(
-        _checked(name, x),
-        name,
-        listed_axes(name, axis, x.ndim),
-        bool(keepdims),
-        None if dtype is None else torch_dtype(name, dtype),
-        0.0 if correction is None else _number(name, "correction", correction),
-    )
-    return _delivered(name, result, out)
+def run(name: str, x: Array, options: Options, arrays: Arrays) -> Array:
+    operators = torch.ops.axfold
+    if name == "equalization_scale":
+        first, *weights = _on_one_device(name, (x, *arrays["w"]))
+        alpha = _number(name, "alpha", options["alpha"])
+        return operators.equalization_scale.default(first, weights, alpha)
+
+    x, axes = _checked(name, x), listed_axes(name, options["axis"], x.ndim)
+    if name == "transpose":
+        return _delivered(name, operators.transpose.default(x, axes), arrays["out"])
+
+    keepdims, dtype, given = bool(options["keepdims"]), options["dtype"], options["correction"]
+    correction = 0.0 if given is None else _number(name, "correction", given)
+    if name in _PAIRS:
+        return tuple(operators.reduce_twice.default(x, name, axes, keepdims, correction))
+    dtype = None if dtype is None else torch_dtype(name, dtype)
+    result = operators.reduce.default(x, name, axes, keepdims, dtype, correction)
+    return _delivered(name, result, arrays["out"])
 
 
-def reduce_twice(name: str, x: Tensor, axis: Axis, keepdims: bool) -> tuple[Tensor, Tensor]:
-    first, second = torch.ops.axfold.reduce_twice.default(
-        _checked(name, x), name, listed_axes(name, axis, x.ndim), bool(keepdims)
-    )
-    return first, second
-
-
-def transpose(x: Tensor, axes: Axis, out: Array) -> Tensor:
-    name = "transpose"
-    result = torch.ops.axfold.transpose.default(_checked(name, x), listed_axes(name, axes, x.ndim))
-    return _delivered(name, result, out)
-
-
-def equalization_scale(x: Array, weights: Sequence[Array], alpha: float) -> Tensor:
+def _on_one_device(operation: str, arrays: tuple[Array, ...]) -> list[Tensor]:
     """What is not a tensor, such as the bounds of a ChannelRange, joins the first that is."""
-    name = "equalization_scale"
-    device = next(a.device for a in (x, *weights) if isinstance(a, Tensor))
-    first, *rest = (
-        _checked(name, a) if isinstance(a, Tensor) else _tensor_from(name, a).to(device)
-        for a in (x, *weights)
-    )
-    return torch.ops.axfold.equalization_scale.default(first, rest, _number(name, "alpha", alpha))
+    device = next(a.device for a in arrays if isinstance(a, Tensor))
+    return [
+        _checked(operation, a) if isinstance(a, Tensor) else _tensor_from(operation, a).to(device)
+        for a in arrays
+    ]
 
 
 def _tensor_from(operation: str, values: Array) -> Tensor:

@@ -5,22 +5,19 @@ from typing import Any, NoReturn
 import torch
 from torch import Tensor
 
-from .._stand_ins import permutation
-from .._types import PARTS
+from .._specs import ROWS
 from . import operators  # noqa: F401  (a rule can be registered only after its operator)
 
-# What a gradient does not read is not saved, so that it may be freed or changed in place.
-_IGNORE_INPUT = {"sum", "mean"}
-_READ_RESULT = {"min", "max", "abs_max", "nanmin", "nanmax", "norm_l2", "prod", "std"}
 
-
-def _save(ctx: Any, x: Tensor, axes: Any, correction: float, results: dict[str, Tensor]) -> None:
-    ctx.names, ctx.axes, ctx.correction = list(results), axes, correction
+def _save(ctx: Any, x: Tensor, name: str, axes: Any, correction: float, *results: Tensor) -> None:
+    """What a gradient does not read is not saved, so that it may be freed or changed in place."""
+    ctx.names, ctx.axes, ctx.correction = ROWS[name].parts, axes, correction
     ctx.shape, ctx.dtype = x.shape, x.dtype
     ctx.set_materialize_grads(False)  # an unused result costs no pass, and spreads no NaN
+    rows = [ROWS[part] for part in ctx.names]
     ctx.save_for_backward(
-        None if results.keys() <= _IGNORE_INPUT else x,
-        *(y if name in _READ_RESULT else None for name, y in results.items()),
+        x if any(row.gradient_reads_x for row in rows) else None,
+        *(y if row.gradient_reads_y else None for row, y in zip(rows, results, strict=True)),
     )
 
 
@@ -40,7 +37,7 @@ def _gradient_of_input(ctx: Any, *gradients: Tensor | None) -> Tensor | None:
 
 def _save_reduce(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
     x, name, axes, _, _, correction = inputs
-    _save(ctx, x, axes, correction, {name: output})
+    _save(ctx, x, name, axes, correction, output)
 
 
 def _reduce(ctx: Any, dy: Tensor | None) -> tuple[Tensor | None, ...]:
@@ -48,12 +45,12 @@ def _reduce(ctx: Any, dy: Tensor | None) -> tuple[Tensor | None, ...]:
 
 
 def _save_reduce_twice(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
-    x, name, axes, _ = inputs
-    _save(ctx, x, axes, 0.0, dict(zip(PARTS[name], output, strict=True)))
+    x, name, axes, _, correction = inputs
+    _save(ctx, x, name, axes, correction, *output)
 
 
 def _reduce_twice(ctx: Any, *gradients: Tensor | None) -> tuple[Tensor | None, ...]:
-    return _gradient_of_input(ctx, *gradients), None, None, None
+    return _gradient_of_input(ctx, *gradients), None, None, None, None
 
 
 def _save_name(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
@@ -67,8 +64,8 @@ def _refuse_second_derivative(ctx: Any, _: Tensor) -> NoReturn:
 
 
 def _save_transpose(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    order = permutation(inputs[1], output.ndim)
-    ctx.inverse = [order.index(axis) for axis in range(output.ndim)]
+    axes, rank = inputs[1], output.ndim
+    ctx.inverse = None if axes is None else sorted(range(rank), key=lambda i: axes[i] % rank)
 
 
 def _transpose(ctx: Any, dy: Tensor) -> tuple[Tensor, None]:

@@ -4,6 +4,7 @@ Results are contiguous, because the compiler must know their strides beforehand.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -12,12 +13,12 @@ from torch.utils.dlpack import to_dlpack
 
 from .. import _native
 from .._native import cuda
-from .._stand_ins import permutation, reduced_axes, rehearse
-from .._types import PARTS
-from .skipping_nan import gradient_skipping_nan
+from .._signature import Arrays, Options, inputs, mapped, with_inputs
+from .._specs import result_shape, stand_in
 from .views import as_array, as_tensor, numpy_dtype, torch_dtype
 
 Axes = list[int] | None
+Run = Callable[[str, Tensor, Options, Arrays], Any]
 
 
 def _gpu_kernels(x: Tensor) -> cuda.Kernels:
@@ -28,106 +29,100 @@ def _gpu_kernels(x: Tensor) -> cuda.Kernels:
     return cuda.Kernels(x.device.index, stream, to_dlpack, empty)
 
 
-def _run(function: str, operation: str, *arguments: Any) -> Any:
-    """Calls a function of the back-end protocol where its first tensor lies."""
-    x = next(argument for argument in arguments if isinstance(argument, Tensor))
+def _run(name: str, x: Tensor, options: Options, arrays: Arrays) -> Any:
+    """Where `x` lies."""
     if x.is_cuda:
-        return getattr(_gpu_kernels(x), function)(*_mapped(Tensor.detach, arguments))
-    result = getattr(_native, function)(*_mapped(lambda t: as_array(operation, t), arguments))
-    if isinstance(result, tuple):
-        return tuple(as_tensor(operation, part) for part in result)
-    return as_tensor(operation, result)
+        return _gpu_kernels(x).run(name, x.detach(), options, with_inputs(Tensor.detach, arrays))
+    on_host = partial(as_array, name)
+    result = _native.run(name, on_host(x), options, with_inputs(on_host, arrays))
+    return mapped(partial(as_tensor, name), result)
 
 
-def _mapped(convert: Callable[[Tensor], Any], item: Any) -> Any:
-    if isinstance(item, tuple):
-        return tuple(_mapped(convert, part) for part in item)
-    return convert(item) if isinstance(item, Tensor) else item
+def _trace(name: str, x: Tensor, options: Options, arrays: Arrays) -> Any:
+    """Empty tensors like those of `_run`, after the same checks."""
+    is_dynamic = not all(isinstance(n, int) for t in inputs(x, arrays) for n in t.shape)
+
+    def described(tensor: Tensor) -> Any:
+        # Between several tensors, only the run can tell whether symbolic extents agree.
+        shape = [None] * tensor.ndim if is_dynamic and arrays else tensor.shape
+        return stand_in(shape, "u1" if name == "transpose" else numpy_dtype(name, tensor.dtype))
+
+    spec = _native.result_spec(name, described(x), options, with_inputs(described, arrays))
+    dtype = x.dtype if name == "transpose" else torch_dtype(name, spec.dtype)
+    results = [x.new_empty(result_shape(spec, x.shape), dtype=dtype) for _ in range(spec.results)]
+    return results[0] if spec.results == 1 else tuple(results)
+
+
+# Each of the next five takes `_run` or `_trace`, and then the arguments of its schema.
 
 
 def _reduce(
-    x: Tensor, name: str, axes: Axes, keepdims: bool, dtype: torch.dtype | None, correction: float
-) -> Tensor:
+    run: Run,
+    x: Tensor,
+    name: str,
+    axes: Axes,
+    keepdims: bool,
+    dtype: torch.dtype | None,
+    correction: float,
+) -> Any:
     wanted = None if dtype is None else numpy_dtype(name, dtype)
-    return _run("reduce", name, name, x, axes, keepdims, None, wanted, correction).contiguous()
+    options = {"axis": axes, "keepdims": keepdims, "dtype": wanted, "correction": correction}
+    return mapped(Tensor.contiguous, run(name, x, options, {}))
 
 
-def _traced_reduce(
-    x: Tensor, name: str, axes: Axes, keepdims: bool, dtype: torch.dtype | None, correction: float
-) -> Tensor:
-    wanted = None if dtype is None else numpy_dtype(name, dtype)
-    model = rehearse(
-        lambda tiny: _native.reduce(name, tiny, axes, True, None, wanted, None),
-        x.shape,
-        numpy_dtype(name, x.dtype),
-    )
-    reduced = reduced_axes(axes, x.ndim)
-    shape = [
-        1 if i in reduced else n for i, n in enumerate(x.shape) if keepdims or i not in reduced
-    ]
-    return x.new_empty(shape, dtype=torch_dtype(name, model.dtype))
+def _reduce_twice(
+    run: Run, x: Tensor, name: str, axes: Axes, keepdims: bool, correction: float = 0.0
+) -> Any:
+    return _reduce(run, x, name, axes, keepdims, None, correction)
 
 
-def _reduce_twice(x: Tensor, name: str, axes: Axes, keepdims: bool) -> tuple[Tensor, Tensor]:
-    first, second = _run("reduce_twice", name, name, x, axes, keepdims)
-    return first.contiguous(), second.contiguous()
+def _transpose(run: Run, x: Tensor, axes: Axes) -> Tensor:
+    return run("transpose", x, {"axis": axes}, {})
 
 
-def _traced_reduce_twice(x: Tensor, name: str, axes: Axes, keepdims: bool) -> tuple[Tensor, Tensor]:
-    first, second = (_traced_reduce(x, part, axes, keepdims, None, 0) for part in PARTS[name])
-    return first, second
+def _equalization_scale(run: Run, x: Tensor, weights: list[Tensor], alpha: float) -> Tensor:
+    name = "equalization_scale"
+    for w in weights:
+        if w.device != x.device:
+            raise ValueError(f"{name}: w is on {w.device}; expected {x.device}, where x is")
+    return run(name, x, {"alpha": alpha}, {"w": tuple(weights)})
 
 
 def _reduce_backward(
-    x: Tensor, name: str, axes: Axes, y: Tensor, dy: Tensor, correction: float
+    run: Run, x: Tensor, name: str, axes: Axes, y: Tensor, dy: Tensor, correction: float
 ) -> Tensor:
     """`dx` is laid out like `x`, as autograd prefers."""
-    if name.startswith("nan"):
-        return torch.empty_like(x).copy_(gradient_skipping_nan(x, name, axes, y, dy, correction))
+    if run is _trace:
+        return torch.empty_like(x)
+    options = {"reduction": name, "axis": axes, "correction": correction}
     out = torch.empty_like(x) if x.is_cuda else None  # NumPy asks for huge pages
-    dx = _run("reduce_backward", name, name, x, axes, y, dy, correction, out)
+    dx = run("reduce_backward", x, options, {"y": y, "dy": dy, "out": out})
     layout = torch.empty_like(x, device="meta").stride()
     if any(n > 1 and a != b for n, a, b in zip(x.shape, dx.stride(), layout, strict=True)):
         return torch.empty_like(x).copy_(dx)
     return dx.as_strided(x.shape, layout)
 
 
-def _traced_reduce_backward(x: Tensor, *_: Any) -> Tensor:
-    return torch.empty_like(x)
+# Exported programs store these schemas. Only append to one, and give what is appended a default.
+_OPERATORS: dict[str, Callable[..., Any]] = {
+    "reduce(Tensor x, str name, SymInt[]? axes, bool keepdims, ScalarType? dtype, "
+    "float correction) -> Tensor": _reduce,
+    "reduce_twice(Tensor x, str name, SymInt[]? axes, bool keepdims, float correction=0.0) "
+    "-> (Tensor, Tensor)": _reduce_twice,
+    "reduce_backward(Tensor x, str name, SymInt[]? axes, Tensor y, Tensor dy, float correction) "
+    "-> Tensor": _reduce_backward,
+    "transpose(Tensor x, SymInt[]? axes) -> Tensor": _transpose,
+    "equalization_scale(Tensor x, Tensor[] weights, float alpha) -> Tensor": _equalization_scale,
+}
 
 
-def _transpose(x: Tensor, axes: Axes) -> Tensor:
-    return _run("transpose", "transpose", x, axes, None)
-
-
-def _traced_transpose(x: Tensor, axes: Axes) -> Tensor:
-    rehearse(lambda tiny: _native.transpose(tiny, axes, None), x.shape, "u1")
-    return x.new_empty([x.shape[axis] for axis in permutation(axes, x.ndim)])
-
-
-def _equalization_scale(x: Tensor, weights: list[Tensor], alpha: float) -> Tensor:
-    name = "equalization_scale"
-    for w in weights:
-        if w.device != x.device:
-            raise ValueError(f"{name}: w is on {w.device}; expected {x.device}, where x is")
-    return _run(name, name, x, tuple(weights), alpha)
-
-
-def _traced_equalization_scale(x: Tensor, weights: list[Tensor], alpha: float) -> Tensor:
-    is_wide = any(tensor.dtype == torch.float64 for tensor in (x, *weights))
-    return x.new_empty(x.shape[-1:], dtype=torch.float64 if is_wide else torch.float32)
-
-
-def _define(name: str, kernel: Callable[..., Any], traced: Callable[..., Any]) -> None:
+def _define(declaration: str, function: Callable[..., Any]) -> None:
+    name, bracket, rest = declaration.partition("(")
     operator = f"axfold::{name}"
-    schema = torch.library.infer_schema(kernel, mutates_args=())
-    torch.library.define(operator, schema, tags=torch.Tag.pt2_compliant_tag)
-    torch.library.impl(operator, ("cpu", "cuda"), torch.compiler.disable(kernel))
-    torch.library.register_fake(operator, traced)
+    torch.library.define(operator, bracket + rest, tags=torch.Tag.pt2_compliant_tag)
+    torch.library.impl(operator, ("cpu", "cuda"), torch.compiler.disable(partial(function, _run)))
+    torch.library.register_fake(operator, partial(function, _trace))
 
 
-_define("reduce", _reduce, _traced_reduce)
-_define("reduce_twice", _reduce_twice, _traced_reduce_twice)
-_define("reduce_backward", _reduce_backward, _traced_reduce_backward)
-_define("transpose", _transpose, _traced_transpose)
-_define("equalization_scale", _equalization_scale, _traced_equalization_scale)
+for _declaration, _function in _OPERATORS.items():
+    _define(_declaration, _function)

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from .._stand_ins import reduced_axes
 from ._kernels import Tensor, kernel, slice_length
 
 # Below this, a sum of squares is exact in float64, and its root cannot round up to an integer.
@@ -58,7 +57,7 @@ def norm_l2(x: Tensor, axes: Any, keepdims: bool) -> Any:
     if not np.any((norm >= _EXACT_NORM) & (norm < 2.0 * greatest)):
         return norm
     squares = np.asarray(x.astype(object) ** 2, object)  # Python's integers have no bound
-    totals = squares.sum(reduced_axes(axes, x.ndim), keepdims=keepdims)
+    totals = squares.sum(None if axes is None else tuple(axes), keepdims=keepdims)
     root = np.frompyfunc(lambda total: min(math.isqrt(total), greatest), 1, 1)
     return np.array(root(totals), x.dtype)
 

@@ -7,17 +7,16 @@ from typing import Any, TypeAlias
 from numpy.typing import NDArray
 
 from .. import _native
-from .._stand_ins import reduced_axes, rehearse
 
 Tensor: TypeAlias = NDArray[Any]
 Reduction: TypeAlias = Callable[[Tensor, Any, bool], Any]
 
 
 def kernel(name: str, x: Tensor, axes: Any, keepdims: bool, dtype: Any = None) -> Any:
-    return _native.reduce(name, x, axes, keepdims, None, dtype, None)
+    return _native.run(name, x, {"axis": axes, "keepdims": keepdims, "dtype": dtype}, {})
 
 
 def slice_length(name: str, x: Tensor, axes: Any) -> int:
     """How many elements make each result, once the kernel `name` has accepted `axes`."""
-    rehearse(lambda tiny: kernel(name, tiny, axes, True), x.shape, x.dtype)
-    return math.prod(x.shape[axis] for axis in reduced_axes(axes, x.ndim))
+    spec = _native.result_spec(name, x, {"axis": axes}, {})
+    return math.prod(x.shape[axis] for axis in spec.reduced_axes)

@@ -61,7 +61,7 @@ def _transpose(x: Tensor, *, perm: list[int] | None = None) -> Tensor:
         raise ValueError(f"perm is {perm}; expected each of 0..{x.ndim - 1} once")
     if x.dtype == object:  # strings, which are references and not bits
         return x.transpose(perm).copy()
-    return np.asarray(_native.transpose(x, perm, None))
+    return np.asarray(_native.run("transpose", x, {"axis": perm}, {}))
 
 
 OPERATORS: dict[str, Callable[..., Tensor]] = {

@@ -181,7 +181,7 @@ class Workspace:
         return f"{name_of(name)}, a blob that was never filled".encode() if value is None else value
 
     def _value(self, name: str) -> Array | bytes | None:
-        value = self._native.fetch(name)
+        value: Array | bytes | tuple[list[int], list[bytes]] | None = self._native.fetch(name)
         if isinstance(value, tuple):
             shape, strings = value
             return np.array(strings, object).reshape(shape)

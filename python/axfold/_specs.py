@@ -1,0 +1,23 @@
+"""What the extension can tell without data, for arrays that have none yet: lazy or traced ones."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native
+
+ROWS = {row.name: row for row in _native.rows()}
+"""The table of reductions."""
+
+
+def stand_in(shape: Sequence[Any], dtype: Any) -> NDArray[Any]:
+    """For `_native.result_spec`, in no memory. An extent that is NaN or symbolic becomes 1."""
+    extents = [int(n) if isinstance(n, (int, np.integer)) else 1 for n in shape]
+    return np.broadcast_to(np.empty((), dtype), extents)
+
+
+def result_shape(spec: _native.ResultSpec, shape: Sequence[Any]) -> list[Any]:
+    """From the true `shape` of the input, whose unknown extents stay so."""
+    return [1 if axis is None else shape[axis] for axis in spec.source_axes]

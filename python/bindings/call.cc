@@ -1,0 +1,125 @@
+#include "call.h"
+
+#include <algorithm>
+
+#include "api/checks.h"
+#include "from_python.h"
+#include "numpy_arrays.h"
+
+namespace axfold::python {
+namespace {
+
+struct Keyword {
+  std::string_view name;
+  nb::handle Call::*member;
+};
+
+constexpr Keyword kOptions[] = {{"axis", &Call::axis},   {"keepdims", &Call::keepdims},
+                                {"dtype", &Call::dtype}, {"correction", &Call::correction},
+                                {"alpha", &Call::alpha}, {"reduction", &Call::reduction}};
+constexpr Keyword kArrays[] = {
+    {"out", &Call::out}, {"w", &Call::w}, {"y", &Call::y}, {"dy", &Call::dy}};
+
+void take_keywords(Call& call, const nb::dict& given, std::span<const Keyword> known) {
+  PyObject* key = nullptr;
+  PyObject* value = nullptr;
+  for (Py_ssize_t place = 0; PyDict_Next(given.ptr(), &place, &key, &value) != 0;) {
+    if (value == Py_None) continue;
+    const auto name = from_python<std::string_view>(key);
+    const auto found = std::ranges::find(known, name, &Keyword::name);
+    if (found == known.end()) fail<DTypeError>(call.name, ": ", name, " is given; expected none");
+    call.*found->member = value;
+  }
+}
+
+bool is_list_like(nb::handle given) {
+  PyObject* const object = given.ptr();
+  if (!PySequence_Check(object) || PyUnicode_Check(object) || PyBytes_Check(object)) return false;
+  if (enter_python(PySequence_Size, object) >= 0) return true;
+  PyErr_Clear();  // a 0-d array claims to be a sequence, but has no size
+  return false;
+}
+
+double number_from(Argument argument, nb::handle given) {
+  const double number = enter_python(PyFloat_AsDouble, given.ptr());
+  if (number == -1 && PyErr_Occurred() != nullptr) {
+    PyErr_Clear();
+    fail<DTypeError>(argument.operation, ": ", argument.name, " is ", repr_of(given),
+                     "; expected a number");
+  }
+  return number;
+}
+
+}  // namespace
+
+Call::Call(std::string_view name, nb::handle x, const nb::dict& options, const nb::dict& arrays)
+    : name(name), x(x) {
+  take_keywords(*this, options, kOptions);
+  take_keywords(*this, arrays, kArrays);
+}
+
+Dims integers_from(std::string_view operation, nb::handle given) {
+  Dims integers;
+  const auto append = [&](nb::handle item) {
+    const Py_ssize_t integer = enter_python(PyNumber_AsSsize_t, item.ptr(), nullptr);
+    if ((integer == -1 && PyErr_Occurred() != nullptr) || PyBool_Check(item.ptr())) {
+      PyErr_Clear();
+      fail<DTypeError>(operation, ": the axes are ", repr_of(given),
+                       "; expected None, an integer or a tuple of integers");
+    }
+    integers.push_back(integer);
+  };
+  if (PyTuple_Check(given.ptr())) {
+    for (const nb::handle item : nb::borrow<nb::tuple>(given)) append(item);
+  } else if (is_list_like(given)) {
+    for_each_item(given, append);
+  } else {
+    append(given);
+  }
+  return integers;
+}
+
+Axes axes_from(std::string_view operation, nb::handle axis, const ConstView& x) {
+  if (axis.is_none()) return Axes::all();
+  const Dims axes = integers_from(operation, axis);
+  const bool names_scalar = x.rank() == 0 && !is_list_like(axis) && (axes[0] == 0 || axes[0] == -1);
+  return names_scalar ? Axes::all() : Axes(axes);
+}
+
+double correction_from(std::string_view operation, nb::handle given) {
+  return given.is_none() ? 0 : number_from({operation, "correction"}, given);
+}
+
+ReductionCall::ReductionCall(Arrays& arrays, const Call& call)
+    : reduction(reduction_named(call.name)),
+      model(call.x),
+      x(arrays.input({call.name, "x"}, call.x)),
+      axes(axes_from(call.name, call.axis, x)),
+      keepdims(truth(enter_python(PyObject_IsTrue, call.keepdims.ptr()))),
+      options{.correction = correction_from(call.name, call.correction)} {
+  if (!call.dtype.is_none()) {
+    requested_dtype = numpy_dtype(call.name, call.dtype);
+    options.dtype = dtype_from({call.name, "the requested result"}, requested_dtype);
+  }
+  spec = reduction_spec(reduction, x, axes, options);
+}
+
+TransposeCall::TransposeCall(Arrays& arrays, const Call& call)
+    : x(arrays.input_records({call.name, "x"}, call.x)) {
+  if (!call.axis.is_none()) {
+    permutation = resolve_permutation(integers_from(call.name, call.axis), x.view.shape);
+    return;
+  }
+  for (int i = x.view.rank() - 1; i >= 0; --i) permutation.push_back(i);
+}
+
+EqualizationCall::EqualizationCall(Arrays& arrays, const Call& call)
+    : x(arrays.input({call.name, "x"}, call.x)),
+      alpha(number_from({call.name, "alpha"}, call.alpha)) {
+  for_each_item(call.w, [&](nb::handle w) {
+    weights.push_back(arrays.input({call.name, "w"}, w));
+  });
+  result = equalization_spec(x, weights, alpha);
+}
+
+}  // namespace axfold::python

@@ -1,0 +1,75 @@
+#include "specs.h"
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include "call.h"
+#include "numpy_arrays.h"
+
+namespace axfold::python {
+namespace {
+
+struct ResultSpec {
+  nb::any dtype;
+  // For each axis of a result, the axis of `x` whose extent it has, or none if that is 1.
+  std::vector<std::optional<int>> source_axes = {};
+  std::vector<int> reduced_axes = {};
+  int results = 1;
+};
+
+// The arrays are NumPy's, and only their shapes and dtypes are read.
+ResultSpec result_spec(std::string_view name, nb::handle x, const Keywords& options,
+                       const Keywords& arrays) {
+  const Call given(name, x, options, arrays);
+  if (name == kTranspose) {
+    const TransposeCall call(numpy_arrays(), given);
+    return {as_any(x.attr("dtype")), {call.permutation.begin(), call.permutation.end()}};
+  }
+  if (name == kEqualizationScale) {
+    const EqualizationCall call(numpy_arrays(), given);
+    return {as_any(result_numpy_dtype(call.result, {}, {})), {call.x.rank() - 1}};
+  }
+  const ReductionCall call(numpy_arrays(), given);
+  ResultSpec spec{as_any(result_numpy_dtype(call.spec.recipe.result, x, call.requested_dtype))};
+  spec.results = row_of(call.reduction).results();
+  for (int i = 0; i < call.x.rank(); ++i) {
+    if (!call.spec.reduced[i]) {
+      spec.source_axes.emplace_back(i);
+      continue;
+    }
+    spec.reduced_axes.push_back(i);
+    if (call.keepdims) spec.source_axes.emplace_back();
+  }
+  return spec;
+}
+
+std::vector<std::string_view> parts_of(const Row& row) {
+  if (!row.parts) return {row.name};
+  return {name_of((*row.parts)[0]), name_of((*row.parts)[1])};
+}
+
+void bind_rows(nb::module_& module) {
+  nb::class_<Row>(module, "Row")
+      .def_ro("name", &Row::name)
+      .def_prop_ro("parts", parts_of, "The reduction that gives each result.")
+      .def_ro("takes_dtype", &Row::takes_dtype)
+      .def_prop_ro("has_gradient", [](const Row& row) { return !row.gradient.derivative.empty(); })
+      .def_prop_ro("gradient_reads_x", [](const Row& row) { return row.gradient.reads_x; })
+      .def_prop_ro("gradient_reads_y", [](const Row& row) { return row.gradient.reads_y; });
+  module.def("rows", [] { return std::vector(all_rows().begin(), all_rows().end()); });
+}
+
+}  // namespace
+
+void bind_specs(nb::module_& module) {
+  bind_rows(module);
+  nb::class_<ResultSpec>(module, "ResultSpec")
+      .def_ro("dtype", &ResultSpec::dtype)
+      .def_ro("source_axes", &ResultSpec::source_axes)
+      .def_ro("reduced_axes", &ResultSpec::reduced_axes)
+      .def_ro("results", &ResultSpec::results);
+  module.def("result_spec", result_spec);
+}
+
+}  // namespace axfold::python

@@ -1,0 +1,265 @@
+#include "api/chunked_reduction.h"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "api/checks.h"
+#include "api/copy.h"
+#include "api/partial.h"
+#include "api/prepared_reduction.h"
+#include "cpu/dispatch.h"
+#include "cpu/rescue.h"
+#include "cpu/tasks.h"
+#include "reducers/table.h"
+#include "tensor/text.h"
+
+namespace axfold {
+namespace {
+
+using Partials = ChunkedReduction::Partials;
+using reducers::kRescueExponent;
+
+// A partial that lasts for one step.
+class Spare {
+ public:
+  explicit Spare(const PartialLayout& layout)
+      : bytes_(std::make_unique_for_overwrite<std::byte[]>(layout.bytes())),
+        states_(layout.states(bytes_.get())) {
+    layout.start(bytes_.get(), 0);
+  }
+  const cpu::States& states() const { return states_; }
+
+ private:
+  std::unique_ptr<std::byte[]> bytes_;
+  cpu::States states_;
+};
+
+// The results of some states, as the reducer gives them.
+class Finished {
+ public:
+  Finished(const cpu::ReducerKernels& reducer, const cpu::States& states, int64_t cells,
+           const reducers::Counts& counts) {
+    cells = std::max(cells, reducer.vector_cells);
+    const int64_t each = cells * size_of(reducer.result_dtype);
+    bytes_ = std::make_unique_for_overwrite<std::byte[]>(each * reducer.results);
+    values = {bytes_.get(), bytes_.get() + each};
+    is_doubtful = reducer.finish(states, cells, counts, values.data());
+  }
+
+  cpu::Results values;
+  bool is_doubtful;
+
+ private:
+  std::unique_ptr<std::byte[]> bytes_;
+};
+
+// The states of one step, which produce(exponent, states) gives for input times 2^exponent.
+struct Step {
+  const cpu::ReducerKernels& reducer;
+  const PartialLayout& layout;
+  DType input;
+  std::function<void(int, const cpu::States&)> produce;
+
+  bool may_leave_range() const { return reducer.rescale != nullptr && input == DType::kFloat64; }
+
+  // taken(cell, exponent, the states at that exponent, their results) is told of each rescue.
+  Finished finish(const cpu::States& states, const reducers::Counts& counts,
+                  const auto& taken) const {
+    Finished results(reducer, states, layout.cells(), counts);
+    if (!results.is_doubtful || !may_leave_range()) return results;
+    const Spare scaled(layout);
+    std::optional<Finished> again;
+    const auto redo = [&](int exponent) {
+      produce(exponent, scaled.states());
+      return again.emplace(reducer, scaled.states(), layout.cells(), counts).values;
+    };
+    cpu::rescue(reducer, results.values, layout.cells(), redo, [&](int64_t cell, int exponent) {
+      taken(cell, exponent, scaled.states(), again->values);
+    });
+    return results;
+  }
+
+  // Writes a partial, each of whose cells has the scale at which its results can be trusted.
+  void keep(std::byte* partial, int64_t count) const {
+    layout.start(partial, count);
+    const cpu::States states = layout.states(partial);
+    if (layout.cells() > 0) produce(0, states);
+    if (layout.cells() == 0 || !may_leave_range()) return;
+    finish(states, {static_cast<double>(count), 0},
+           [&](int64_t cell, int exponent, const cpu::States& scaled, const cpu::Results& values) {
+             // Results share a state, so one that is tiny must not make the other overflow.
+             for (int i = 0; exponent > 0 && i < reducer.results; ++i) {
+               if (!__builtin_isfinite(cpu::load_double(values[i], cell))) return;
+             }
+             layout.copy_cells(states, scaled, cell, 1);
+             layout.scales(partial)[cell] = static_cast<int8_t>(exponent / kRescueExponent);
+           });
+  }
+};
+
+// In their order, each brought to the scale of `exponent` first.
+void merge_at(const cpu::ReducerKernels& reducer, const PartialLayout& layout, Partials partials,
+              int exponent, const cpu::States& into) {
+  const int64_t cells = layout.cells();
+  const int scale = exponent / kRescueExponent;
+  for (size_t i = 0; i < partials.size(); ++i) {
+    cpu::States states = layout.states(partials[i].data());
+    const std::span<const int8_t> scales(layout.scales(partials[i].data()), cells);
+    std::optional<Spare> rescaled;
+    if (reducer.rescale != nullptr && std::ranges::count(scales, scale) != cells) {
+      layout.copy_cells(rescaled.emplace(layout).states(), states, 0, cells);
+      states = rescaled->states();
+      // In two halves, since the whole factor may be beyond the range.
+      std::vector<double> halves(cells + reducer.vector_cells, 1);
+      for (int64_t cell = 0; cell < cells; ++cell) {
+        halves[cell] = std::ldexp(1.0, (scale - scales[cell]) * (kRescueExponent / 2));
+      }
+      for (int half = 0; half < 2; ++half) reducer.rescale(states, cells, halves.data());
+    }
+    i == 0 ? layout.copy_cells(into, states, 0, cells) : reducer.merge(into, states, cells, 0);
+  }
+}
+
+Step merging(const cpu::ReducerKernels& reducer, const PartialLayout& layout, DType input,
+             Partials partials) {
+  const auto produce = [&reducer, &layout, partials](int exponent, const cpu::States& states) {
+    merge_at(reducer, layout, partials, exponent, states);
+  };
+  return {reducer, layout, input, produce};
+}
+
+int64_t count_of(Partials partials) {
+  int64_t count = 0;
+  for (const auto partial : partials) count += PartialHeader::read(partial, 0).count;
+  return count;
+}
+
+}  // namespace
+
+ChunkedReduction::ChunkedReduction(Reduction reduction, const ConstView& whole, const Axes& axes,
+                                   const ReduceOptions& options,
+                                   std::optional<int64_t> longest_part)
+    : reduction_(reduction),
+      whole_shape_(whole.shape),
+      input_(whole.dtype),
+      correction_(options.correction) {
+  const ReductionSpec spec = reduction_spec(reduction, whole, axes, options);
+  reduced_ = spec.reduced;
+  // A total must hold a whole slice, but an index only a chunk's part, as it is widened after.
+  const bool is_planned_whole = longest_part && !spec.recipe.gives_index;
+  recipe_ = is_planned_whole ? spec.recipe : recipe_for(reduction, input_, longest_part, options);
+  folder_ = cpu::reducer_named(recipe_.reducer, recipe_.reads);
+  merger_ = recipe_.gives_index ? cpu::reducer_named("argmax", DType::kInt64) : folder_;
+}
+
+size_t ChunkedReduction::partial_bytes(const Dims& chunk_shape) const {
+  return PartialLayout(merger_, shape_after(chunk_shape, reduced_, true)).bytes();
+}
+
+Dims ChunkedReduction::result_shape(Partials partials) const {
+  if (partials.empty()) fail(name_of(reduction_), ": there are no chunks; expected at least one");
+  const Dims shape = PartialHeader::read(partials[0], whole_shape_.size()).shape;
+  for (const Partial partial : partials) {
+    check_shape(name_of(reduction_), "the result of a chunk",
+                PartialHeader::read(partial, shape.size()).shape, shape);
+    if (partial.size() != partial_bytes(shape)) {
+      fail(name_of(reduction_), ": a partial result has ", partial.size(), " bytes; expected ",
+           partial_bytes(shape), ", from the same version of axfold");
+    }
+  }
+  return shape;
+}
+
+void ChunkedReduction::fold(const ConstView& chunk, const Dims& corner,
+                            std::span<std::byte> partial) const {
+  if (chunk.rank() != whole_shape_.size() || (gives_index() && corner.size() != chunk.rank())) {
+    fail(name_of(reduction_), ": a chunk has shape ", chunk.shape, "; expected a part of shape ",
+         whole_shape_);
+  }
+  const PartialLayout layout(merger_, shape_after(chunk.shape, reduced_, true));
+  const auto produce = [&](int exponent, const cpu::States& states) {
+    gives_index() ? fold_places(chunk, corner, states) : fold_to(chunk, exponent, states);
+  };
+  Step{merger_, layout, input_, produce}.keep(partial.data(), slice_length(chunk.shape, reduced_));
+}
+
+void ChunkedReduction::fold_to(const ConstView& chunk, int exponent,
+                               const cpu::States& states) const {
+  const Dims cell_strides = dense_strides(shape_after(chunk.shape, reduced_, false), DType::kUint8);
+  const Slices slices =
+      find_slices(chunk.shape, chunk.byte_strides, reduced_, cell_strides, gives_index());
+  Conversion in = way_in(encoding_of(chunk), recipe_.reads);
+  in.scale = std::ldexp(1.0, exponent);
+  const Encoding result{folder_.result_dtype};
+  cpu::Fold(folder_, slices, in, {result, result}, 0, cpu::threads_of({}))
+      .run_to_states(bytes_of(chunk.data), states, {});
+}
+
+// The ranks are widened, and each index becomes that in the whole, or stays -1 for a void slice.
+void ChunkedReduction::fold_places(const ConstView& chunk, const Dims& corner,
+                                   const cpu::States& states) const {
+  const PartialLayout layout(folder_, shape_after(chunk.shape, reduced_, true));
+  const int64_t cells = layout.cells();
+  auto* const ranks = reinterpret_cast<int64_t*>(states.data);
+  auto* const indices = reinterpret_cast<int64_t*>(states.data + states.pitch);
+  if (slice_length(chunk.shape, reduced_) == 0) {  // it loses to any other
+    std::fill_n(ranks, cells, INT64_MIN);
+    std::fill_n(indices, cells, INT64_MAX);
+    return;
+  }
+  const Spare local(layout);
+  fold_to(chunk, 0, local.states());
+  copy({local.states().data, integer_dtype(true, folder_.field_bytes[0]), {cells}},
+       {ranks, {cells}});
+  const Finished within(folder_, local.states(), cells, {});
+  std::memcpy(indices, within.values[0], cells * sizeof(int64_t));
+
+  const Dims extents = shape_after(chunk.shape, ~reduced_, false);
+  const Dims starts = shape_after(corner, ~reduced_, false);
+  const Dims steps = dense_strides(shape_after(whole_shape_, ~reduced_, false), DType::kUint8);
+  for (int64_t& index : std::span(indices, cells)) {
+    if (index < 0) continue;
+    int64_t rest = std::exchange(index, 0);
+    for (int i = extents.size() - 1; i >= 0; --i) {
+      index += (starts[i] + (i > 0 ? rest % extents[i] : rest)) * steps[i];
+      if (i > 0) rest /= extents[i];
+    }
+  }
+}
+
+void ChunkedReduction::merge(Partials partials, std::span<std::byte> merged) const {
+  const PartialLayout layout(merger_, result_shape(partials));
+  merging(merger_, layout, input_, partials).keep(merged.data(), count_of(partials));
+}
+
+void ChunkedReduction::finish(Partials partials, cpu::Results outs) const {
+  const Dims shape = result_shape(partials);
+  const int64_t count = count_of(partials);
+  if (count == 0) {  // which unknown extents may have hidden until now
+    Dims empty = shape;
+    for (int i = 0; i < empty.size(); ++i) empty[i] *= reduced_[i] ? 0 : 1;
+    check_slices_have_elements(row_of(reduction_), empty, reduced_);
+  }
+  const PartialLayout layout(merger_, shape);
+  const int64_t cells = layout.cells();
+  if (cells == 0) return;
+  const Step step = merging(merger_, layout, input_, partials);
+  const Spare merged(layout);
+  step.produce(0, merged.states());
+  const Finished results = step.finish(merged.states(), {static_cast<double>(count), correction_},
+                                       [](auto... /*rescued*/) {});
+  if (folder_.may_refuse) {
+    const std::span indices(reinterpret_cast<const int64_t*>(results.values[0]), cells);
+    if (std::ranges::min(indices) < 0) refuse_void_slice(name_of(reduction_));
+  }
+  const DType computed = way_out(merger_.result_dtype, {recipe_.result}).from.dtype;
+  for (int i = 0; i < merger_.results; ++i) {
+    copy({results.values[i], computed, {cells}}, {outs[i], recipe_.result, {cells}});
+  }
+}
+
+}  // namespace axfold

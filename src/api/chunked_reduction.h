@@ -1,0 +1,49 @@
+// A reduction of an array that is never in one place. Each chunk is folded to the reducer's own
+// states, and those are merged and finished wherever they are sent. It runs on the CPU.
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "api/result_spec.h"
+#include "cpu/fold.h"
+
+namespace axfold {
+
+class ChunkedReduction {
+ public:
+  // The states of some slices, over some chunks. Any CPU target of this version can read them.
+  using Partial = std::span<const std::byte>;
+  using Partials = std::span<const Partial>;
+
+  // Of `whole`, only the shape and the dtype are read. `longest_part` is the most elements that a
+  // chunk has of one slice. Without it the extents are taken as unknown, and no index can be found.
+  ChunkedReduction(Reduction reduction, const ConstView& whole, const Axes& axes,
+                   const ReduceOptions& options, std::optional<int64_t> longest_part);
+
+  bool gives_index() const { return recipe_.gives_index; }
+  size_t partial_bytes(const Dims& chunk_shape) const;
+  // With the reduced axes kept. Throws unless all are partials of the same slices.
+  Dims result_shape(Partials partials) const;
+
+  // `corner` is where the chunk starts in the whole; it is read only if gives_index().
+  void fold(const ConstView& chunk, const Dims& corner, std::span<std::byte> partial) const;
+  void merge(Partials partials, std::span<std::byte> merged) const;
+  // Merges them too. There is a C-order output, of the recipe's dtype, for each result.
+  void finish(Partials partials, cpu::Results outs) const;
+
+ private:
+  void fold_to(const ConstView& chunk, int exponent, const cpu::States& states) const;
+  void fold_places(const ConstView& chunk, const Dims& corner, const cpu::States& states) const;
+
+  Reduction reduction_;
+  Dims whole_shape_;
+  DType input_;
+  double correction_;
+  AxisSet reduced_;
+  Recipe recipe_;
+  cpu::ReducerKernels folder_;
+  cpu::ReducerKernels merger_;  // the same, but for indices, which merge as 64 bits
+};
+
+}  // namespace axfold
