@@ -39,6 +39,13 @@ enum class Reduction : uint8_t {
   kNanArgMax,
   kMinMax,   // two results: kMin and kMax
   kMoments,  // two results: kMean and kVar
+  kNanMinMax,
+  kNanMoments,
+  kNanProd,
+  kAny,
+  kAll,
+  kCountNonzero,
+  kCount,  // of the elements that are not NaN
 };
 
 // The name of the Python function, such as "norm_l2".

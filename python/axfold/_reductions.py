@@ -9,8 +9,12 @@ from ._types import Array, Axis, gives_array, gives_pair
 
 __all__ = [
     "abs_max",
+    "all",
+    "any",
     "argmax",
     "argmin",
+    "count",
+    "count_nonzero",
     "logsumexp",
     "max",
     "mean",
@@ -22,6 +26,9 @@ __all__ = [
     "nanmax",
     "nanmean",
     "nanmin",
+    "nanminmax",
+    "nanmoments",
+    "nanprod",
     "nanstd",
     "nansum",
     "nanvar",
@@ -186,9 +193,42 @@ def minmax(x: Array, axis: Axis = None, *, keepdims: bool = False) -> Array:
 
 
 @gives_pair
-def moments(x: Array, axis: Axis = None, *, keepdims: bool = False) -> Array:
+def moments(
+    x: Array,
+    axis: Axis = None,
+    *,
+    correction: float | None = None,
+    ddof: float = 0,
+    keepdims: bool = False,
+) -> Array:
     """`mean` and `var`, from one trip to memory."""
-    return _reduce("moments", x, axis, keepdims)
+    return _reduce("moments", x, axis, keepdims, correction=_either("moments", correction, ddof))
+
+
+@gives_array
+def any(x: Array, axis: Axis = None, *, keepdims: bool = False, out: Array = None) -> Array:
+    """Whether some element along `axis` is not zero. NaN is not zero."""
+    return _reduce("any", x, axis, keepdims, out)
+
+
+@gives_array
+def all(x: Array, axis: Axis = None, *, keepdims: bool = False, out: Array = None) -> Array:
+    """Whether no element along `axis` is zero; true for an empty slice."""
+    return _reduce("all", x, axis, keepdims, out)
+
+
+@gives_array
+def count_nonzero(
+    x: Array, axis: Axis = None, *, keepdims: bool = False, out: Array = None
+) -> Array:
+    """How many elements along `axis` are not zero, as int64."""
+    return _reduce("count_nonzero", x, axis, keepdims, out)
+
+
+@gives_array
+def count(x: Array, axis: Axis = None, *, keepdims: bool = False, out: Array = None) -> Array:
+    """How many elements along `axis` are not NaN, as int64."""
+    return _reduce("count", x, axis, keepdims, out)
 
 
 @gives_array
@@ -205,6 +245,14 @@ def nanmean(
 ) -> Array:
     """`mean`, skipping NaN; NaN for a slice with no number."""
     return _reduce("nanmean", x, axis, keepdims, out, dtype)
+
+
+@gives_array
+def nanprod(
+    x: Array, axis: Axis = None, *, dtype: Any = None, keepdims: bool = False, out: Array = None
+) -> Array:
+    """`prod`, skipping NaN."""
+    return _reduce("nanprod", x, axis, keepdims, out, dtype)
 
 
 @gives_array
@@ -257,3 +305,24 @@ def nanargmin(x: Array, axis: Axis = None, *, keepdims: bool = False, out: Array
 def nanargmax(x: Array, axis: Axis = None, *, keepdims: bool = False, out: Array = None) -> Array:
     """`argmax`, skipping NaN. A slice with no number is a ValueError."""
     return _reduce("nanargmax", x, axis, keepdims, out)
+
+
+@gives_pair
+def nanminmax(x: Array, axis: Axis = None, *, keepdims: bool = False) -> Array:
+    """`nanmin` and `nanmax`, from one trip to memory."""
+    return _reduce("nanminmax", x, axis, keepdims)
+
+
+@gives_pair
+def nanmoments(
+    x: Array,
+    axis: Axis = None,
+    *,
+    correction: float | None = None,
+    ddof: float = 0,
+    keepdims: bool = False,
+) -> Array:
+    """`nanmean` and `nanvar`, from one trip to memory."""
+    return _reduce(
+        "nanmoments", x, axis, keepdims, correction=_either("nanmoments", correction, ddof)
+    )

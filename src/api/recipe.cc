@@ -19,9 +19,12 @@ Recipe integer_total(Reduction reduction, DType input, DType result) {
     if (reduction == kNanSum) {
       fail<DTypeError>("nansum: dtype is bool; expected a number type for ", input, " input");
     }
-    return {reduction == kProd ? "all" : "any", DType::kBool, result};
+    return {reduction == kProd || reduction == kNanProd ? "all" : "any", DType::kBool, result};
   }
-  // NaN converts to 0.
+  // NaN converts to 0, which a sum skips but a product does not.
+  if (reduction == kNanProd) {
+    fail<DTypeError>("nanprod: dtype is ", result, "; expected a float type for ", input, " input");
+  }
   if (reduction == kNanSum || (reduction == kNormL1 && !is_signed_integer(input))) reduction = kSum;
   const Row& row = row_of(reduction);
   const bool widens_itself = row.typing == Typing::kSum && !is_float(input) && size_of(input) < 8;

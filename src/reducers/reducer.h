@@ -129,6 +129,20 @@ AXFOLD_INLINE Mapped<Group, Map> mapped(const Group& x, Map map) {
   return {x, map};
 }
 
+// R, with each NaN taken as kValue. R must widen a 16-bit float before all else.
+template <class V, class R, int kValue>
+struct NanAs : R {
+  using Accumulator = NanAs;
+  using W = As<V, Working<ElementOf<V>>>;
+
+  AXFOLD_INLINE static void fold(typename R::State& state, const auto& group) {
+    R::fold(state, mapped(group, [](V x) AXFOLD_LAMBDA {
+              const W wide = to<ElementOf<W>>(x);
+              return select(is_nan(wide), W(kValue), wide);
+            }));
+  }
+};
+
 // Two reducers from one read of the input.
 template <class A, class B>
 struct Both : Reducer<Both<A, B>> {

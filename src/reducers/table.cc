@@ -39,6 +39,10 @@ constexpr Row describe(Reduction reduction) {
     case kProd:
       return {.name = "prod", .typing = Typing::kWrapping, .takes_dtype = true,
               .gradient = {.derivative = "prod", .reads_y = true, .facts = "product_parts"}};
+    case kNanProd:
+      return {.name = "nanprod", .typing = Typing::kWrapping, .takes_dtype = true,
+              .without_nan = kProd,
+              .gradient = {.derivative = "nanprod", .reads_y = true, .facts = "nanproduct_parts"}};
 
     // Exponentials.
     case kLogSumExp:
@@ -62,6 +66,9 @@ constexpr Row describe(Reduction reduction) {
       return {.name = "nanstd", .typing = Typing::kVariance, .without_nan = kStd,
               .gradient = {.derivative = "nanstd", .facts = "nancentre",
                            .more_facts = "rescaled_nanstd", .divides_by_y = true}};
+    case kNanMoments:
+      return {.name = "nanmoments", .typing = Typing::kVariance, .without_nan = kMoments,
+              .parts = {{kNanMean, kNanVar}}};
 
     // Extremes.
     case kMin:
@@ -89,6 +96,9 @@ constexpr Row describe(Reduction reduction) {
               .without_nan = kMax,
               .gradient = {.derivative = "shared_nanextreme", .reads_y = true,
                            .facts = "nanmax_ties", .for_each_tie = "each_extreme"}};
+    case kNanMinMax:
+      return {.name = "nanminmax", .typing = Typing::kElement, .needs_elements = true,
+              .without_nan = kMinMax, .parts = {{kNanMin, kNanMax}}};
 
     // Places.
     case kArgMin:
@@ -101,6 +111,16 @@ constexpr Row describe(Reduction reduction) {
     case kNanArgMax:
       return {.name = "nanargmax", .typing = Typing::kIndex, .needs_elements = true,
               .without_nan = kArgMax};
+
+    // Tallies.
+    case kAny:
+      return {.name = "any", .typing = Typing::kTruth};
+    case kAll:
+      return {.name = "all", .typing = Typing::kTruth};
+    case kCountNonzero:
+      return {.name = "count_nonzero", .typing = Typing::kCount};
+    case kCount:
+      return {.name = "count", .typing = Typing::kCount};
   }
   // clang-format on
   return {};

@@ -4,20 +4,26 @@ import ml_dtypes
 import numpy as np
 
 import axfold
+from axfold._specs import ROWS
 
 BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
 FLOATS = [np.dtype("f2"), BFLOAT16, np.dtype("f4"), np.dtype("f8")]
 DTYPES = [*map(np.dtype, ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"]), *FLOATS]
 
-_PLAIN = ["sum", "mean", "var", "std", "min", "max", "argmin", "argmax"]
-IN_NUMPY = ["prod", *_PLAIN, *("nan" + name for name in _PLAIN)]
 _FORMULAS = {
+    "count": lambda x, **options: (x == x).sum(**options),
     "abs_max": lambda x, **options: np.abs(x).max(**options),
     "norm_l1": lambda x, **options: np.abs(x).sum(**options),
     "norm_l2": lambda x, **options: np.sqrt(np.square(x).sum(**options)),
     "sum_squares": lambda x, **options: np.square(x).sum(**options),
     "logsumexp": lambda x, **options: np.log(np.exp(x).sum(**options)),
 }
+# From the table, so that a new row is tested with no more said.
+EVERY = list(ROWS)
+PAIRS = [name for name in ROWS if len(ROWS[name].parts) == 2]
+# Those that NumPy can check too. tests/core/reference.cc has a reference for every row.
+_PLAIN = ["sum", "mean", "prod", "var", "std", "min", "max", "argmin", "argmax"]
+IN_NUMPY = [*_PLAIN, *("nan" + name for name in _PLAIN), "any", "all", "count_nonzero"]
 REDUCTIONS = [*IN_NUMPY, *_FORMULAS]
 
 

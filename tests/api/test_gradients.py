@@ -5,8 +5,9 @@ import pytest
 from reductions import REDUCTIONS, assert_close, call, reference
 
 from axfold import _native
+from axfold._specs import ROWS
 
-DIFFERENTIABLE = [name for name in REDUCTIONS if "arg" not in name]
+DIFFERENTIABLE = [name for name in REDUCTIONS if ROWS[name].has_gradient]
 
 
 def gradient(name, x, axis, dy, correction=None, out=None):

@@ -6,7 +6,7 @@ import collections
 import numpy as np
 import pandas as pd
 import pytest
-from reductions import DTYPES, REDUCTIONS, assert_close, call, reference, sample
+from reductions import DTYPES, EVERY, REDUCTIONS, assert_close, call, reference, sample
 
 import axfold
 
@@ -88,7 +88,7 @@ class Convertible:
 )
 def test_whatever_asarray_takes(x):
     plain = np.asarray(x)
-    for name in [*REDUCTIONS, "minmax", "moments", "transpose"]:
+    for name in [*EVERY, "transpose"]:
         result, expected = call(name, x), call(name, plain)
         assert type(result) is type(expected)
         np.testing.assert_array_equal(result, expected, strict=True)
@@ -122,8 +122,8 @@ def test_out_may_overlap_the_input(name):
     for axis, place in [(0, np.s_[1]), (1, np.s_[0, ::-1]), (0, np.s_[:, 2])]:
         x = np.random.default_rng(0).standard_normal((300, 300))
         expected = call(name, x, axis)
-        out = call(name, x, axis, out=x[place].view(expected.dtype))
-        np.testing.assert_array_equal(out, expected)
+        out = x[place][:, None].view(expected.dtype)[:, 0]
+        np.testing.assert_array_equal(call(name, x, axis, out=out), expected)
 
 
 @pytest.mark.parametrize("dtype", ["f4", "c16", "S3"])

@@ -5,7 +5,7 @@ import collections
 import numpy as np
 import pandas as pd
 import pytest
-from reductions import REDUCTIONS, call
+from reductions import EVERY, call
 
 import axfold
 
@@ -68,7 +68,7 @@ class Rows:
 )
 def test_a_mask_is_refused_whatever_brings_it(x):
     message = r": the input is a masked array.*; expected .*filled\(nan\)"
-    for name in [*REDUCTIONS, "minmax", "moments", "transpose"]:
+    for name in [*EVERY, "transpose"]:
         with pytest.raises(TypeError, match=f"^{name}{message}"):
             call(name, x)
     plain = np.ones((1, 4))

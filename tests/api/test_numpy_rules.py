@@ -7,8 +7,10 @@ import pytest
 from reductions import (
     BFLOAT16,
     DTYPES,
+    EVERY,
     FLOATS,
     IN_NUMPY,
+    PAIRS,
     REDUCTIONS,
     assert_close,
     call,
@@ -22,8 +24,12 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # NumPy's, on
 
 
 def expected_dtype(name, dtype):
+    if name in ("any", "all"):
+        return np.dtype(bool)
+    if "arg" in name or "count" in name:
+        return np.dtype(np.int64)
     if dtype in FLOATS:
-        return np.dtype(np.int64) if "arg" in name else dtype
+        return dtype
     if name == "abs_max":
         return np.dtype(dtype.str.replace("i", "u"))
     if name == "sum_squares" and dtype.itemsize >= 4:
@@ -100,6 +106,20 @@ def test_dtype_option(name):
         assert_close(result, reference(name, x, 1))
 
 
+def test_nanprod_in_a_requested_dtype():
+    x = np.float16([300, np.nan, 300])
+    assert axfold.nanprod(x, dtype=np.float32) == 90_000
+    assert axfold.nanprod(x, dtype=bool) is np.True_
+    assert axfold.nanprod(np.uint8([16, 17]), dtype=np.uint8) == 16
+    with pytest.raises(TypeError, match=r"^nanprod: dtype is int32; expected a float type"):
+        axfold.nanprod(x, dtype=np.int32)
+
+
+@pytest.mark.parametrize("name", ["moments", "nanmoments"])
+def test_moments_take_a_correction(name):
+    assert call(name, [1, 3], ddof=1) == call(name, [1.0, 3.0], correction=1) == (2, 2)
+
+
 def test_integers_wrap_in_the_requested_dtype():
     x = np.full(300, 201, np.uint8)
     for name, dtype in itertools.product(["sum", "prod"], ["i1", np.uint16, int, bool]):
@@ -117,7 +137,11 @@ def test_correction(name, keyword):
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 def test_pairs(dtype):
     x = sample((5, 7), dtype)
-    for pair, names in [("minmax", ["min", "max"]), ("moments", ["mean", "var"])]:
+    if dtype in FLOATS:
+        x[1, 2] = np.nan
+    for pair in PAIRS:
+        names = ["min", "max"] if pair.endswith("minmax") else ["mean", "var"]
+        names = ["nan" * pair.startswith("nan") + name for name in names]
         for axis, keepdims in itertools.product([None, 0], [False, True]):
             for result, name in zip(call(pair, x, axis, keepdims=keepdims), names, strict=True):
                 alone = call(name, x, axis, keepdims=keepdims)
@@ -186,7 +210,7 @@ def test_squares_of_wide_integers_wrap_only_on_request():
     assert axfold.sum_squares(np.uint32([2**32 - 1]), dtype=np.uint64) == (2**32 - 1) ** 2
 
 
-@pytest.mark.parametrize("name", [*REDUCTIONS, "minmax", "moments"])
+@pytest.mark.parametrize("name", EVERY)
 def test_keepdims_as_wrappers_pass_it(name):
     x = np.ones((2, 3))
     assert np.shape(call(name, x, keepdims=np._NoValue)) == np.shape(call(name, x))

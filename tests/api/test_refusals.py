@@ -7,20 +7,19 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.exceptions import AxisError
-from reductions import REDUCTIONS, call
+from reductions import EVERY, REDUCTIONS, call
 
 import axfold
 
 X = np.ones((2, 3))
 MASKED = np.ma.array([1.0, 2.0, 3.0], mask=[False, True, False])
-ALL = [*REDUCTIONS, "minmax", "moments"]
 
 
 def refuses(error, name, words):
     return pytest.raises(error, match=f"^{name}: .*{re.escape(words)}.*; expected ")
 
 
-@pytest.mark.parametrize("name", ALL)
+@pytest.mark.parametrize("name", EVERY)
 def test_bad_axes(name):
     message = f"{name}: axis 2 is out of range for shape (2, 3); expected -2..1"
     with pytest.raises(AxisError, match=re.escape(message)):
@@ -55,7 +54,7 @@ def test_bad_axes(name):
     ids=lambda x: str(np.asarray(x).dtype),
 )
 def test_dtypes_that_are_not_supported(x):
-    for name in ALL:
+    for name in EVERY:
         with refuses(TypeError, name, f"dtype {np.asarray(x).dtype}"):
             call(name, x)
 
@@ -84,7 +83,7 @@ def test_a_bad_out_is_left_as_it_was(name):
     ]:
         with refuses(error, name, words):
             call(name, X, axis, out=out)
-        assert np.all(np.asarray(out) == 7)
+        assert np.all(np.asarray(out) == good.dtype.type(7))
 
 
 @pytest.mark.parametrize("name", ["nanargmin", "nanargmax"])

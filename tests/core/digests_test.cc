@@ -28,6 +28,8 @@ const Digests kOfResults = {
     {"nanvar", 0xf62449ebf4e51589},
     {"nanstd", 0x34ef691743941ade},
     {"moments", 0xfb60dec5948190df},
+    {"nanmoments", 0x82b75389e9c96b7a},
+    {"nanprod", 0xa47f02f8ca80a95b},
 };
 
 const Digests kOfGradients = {
@@ -39,6 +41,10 @@ const Digests kOfGradients = {
     {"logsumexp", 0xe18f73ed52e44503},
     {"var", 0x590814dee73f8da8},
     {"std", 0xebd75dd7435452d5},
+    {"nanprod", 0x5a5d0b0ee63ce2c5},
+    {"nanmean", 0xc06c81ab28312bc0},
+    {"nanvar", 0x8fde16373b5e6fe2},
+    {"nanstd", 0x05d076c52be4d018},
 };
 // clang-format on
 

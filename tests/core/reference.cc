@@ -212,6 +212,14 @@ std::optional<Expected> exact(Reduction reduction, DType result, Slice x, double
     case kArgMin:
     case kArgMax:
       return if_any([&] { return place_of_extreme(x, reduction == kArgMax); });
+    case kAny:
+      return exactly(std::ranges::count(x, 0) < std::ssize(x));
+    case kAll:
+      return exactly(std::ranges::count(x, 0) == 0);
+    case kCountNonzero:
+      return exactly(std::ssize(x) - std::ranges::count(x, 0));
+    case kCount:
+      return exactly(numbers_in(x).size());
     default:
       lacks_a_case(reduction);
   }

@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 
 import axfold
+from axfold._specs import ROWS
 
-_PLAIN = ["sum", "mean", "var", "std", "min", "max", "argmin", "argmax"]
-_OTHERS = ["prod", "abs_max", "norm_l1", "norm_l2", "sum_squares", "logsumexp"]
-REDUCTIONS = [*_PLAIN, *("nan" + name for name in _PLAIN), *_OTHERS]
+REDUCTIONS = [name for name in ROWS if len(ROWS[name].parts) == 1]
 
 
 def sample(shape, dtype="f4"):
@@ -46,7 +45,7 @@ def test_options_and_pairs(gpu):
     on_gpu = gpu.put(x)
     assert_same(gpu.get(axfold.sum(on_gpu, 0, dtype="f8")), axfold.sum(x, 0, dtype="f8"))
     assert_same(gpu.get(axfold.var(on_gpu, 0, ddof=1)), axfold.var(x, 0, ddof=1))
-    for function in (axfold.minmax, axfold.moments):
+    for function in (axfold.minmax, axfold.moments, axfold.nanminmax, axfold.nanmoments):
         for actual, expected in zip(function(on_gpu, 1), function(x, 1), strict=True):
             assert_same(gpu.get(actual), expected)
 

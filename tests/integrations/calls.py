@@ -4,14 +4,11 @@ import ml_dtypes
 import numpy as np
 
 import axfold
+from axfold._specs import ROWS
 
 FLOATS = [np.dtype(t) for t in (np.float16, ml_dtypes.bfloat16, np.float32, np.float64)]
 DTYPES = FLOATS + [np.dtype(code) for code in ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"]]
-REDUCTIONS = [
-    name
-    for name in axfold.__all__
-    if "keepdims" in (getattr(getattr(axfold, name), "__kwdefaults__", None) or {})
-]
+REDUCTIONS = list(ROWS)
 
 
 def sample(shape, dtype, seed=0):

@@ -11,6 +11,7 @@ from ml_dtypes import finfo
 
 import axfold
 from axfold._dask import tree
+from axfold._specs import ROWS
 
 f16, bf16, f32, f64 = FLOATS
 nan, inf = np.nan, np.inf
@@ -65,16 +66,16 @@ def test_special_values_in_any_chunk(name, dtype):
     assert_agrees(name, x, ((1, 2, 1), -1), 0)
 
 
-@pytest.mark.parametrize("name", ["sum", "nansum", "prod", "mean", "nanmean", "sum_squares"])
+@pytest.mark.parametrize("name", [name for name in ROWS if ROWS[name].takes_dtype])
 @pytest.mark.parametrize("given", [f64, f16, np.dtype("i2"), np.dtype(">f4")], ids=str)
 def test_dtype_option(name, given):
     x = (1 + abs(sample((6, 3), f64))).astype(given)
-    integers = ["i1", "u8"] if "mean" not in name else []
+    integers = ["i1", "u8"] if "mean" not in name and name != "nanprod" else []
     for dtype in *FLOATS, *integers, *(["?"] if name in ("sum", "prod") else []):
         assert_agrees(name, x, 2, 0, dtype=dtype)
 
 
-@pytest.mark.parametrize("name", ["var", "std", "nanvar", "nanstd"])
+@pytest.mark.parametrize("name", ["var", "std", "nanvar", "nanstd", "moments", "nanmoments"])
 @pytest.mark.parametrize("correction", [-1, 1, 2.5, 3, 4])
 def test_correction(name, correction):
     x = np.array([[1, 2, nan], [nan, 3, nan], [4, 7, nan]], f32)

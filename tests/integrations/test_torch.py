@@ -9,9 +9,10 @@ from calls import DTYPES, REDUCTIONS, results, sample
 from torch.autograd import forward_ad, gradcheck
 
 import axfold
+from axfold._specs import ROWS
 from axfold._torch.views import as_array
 
-DIFFERENTIABLE = [name for name in REDUCTIONS if "arg" not in name]
+DIFFERENTIABLE = [name for name in REDUCTIONS if ROWS[ROWS[name].parts[0]].has_gradient]
 
 
 def tensor(array):
@@ -141,7 +142,7 @@ def test_the_gradient_of_a_scale_that_overflowed():
 
 @pytest.mark.parametrize("name", DIFFERENTIABLE)
 def test_gradcheck(name):
-    options = {"correction": 1} if name.endswith(("var", "std")) else {}
+    options = {"correction": 1} if name.endswith(("var", "std", "moments")) else {}
     mask = torch.zeros(3, 4, 2, dtype=torch.bool)
     mask[0, 1] = mask[2, 3, 0] = name.startswith("nan")
     for axis, keepdims in (None, False), (0, True), ((-1, 1), False):
@@ -221,7 +222,7 @@ def test_other_derivatives_are_refused():
 @pytest.mark.parametrize("name", REDUCTIONS)
 def test_opcheck(name):
     x = leaf(4, 2, 3, dtype=torch.float32).detach().permute(2, 0, 1).requires_grad_()
-    if name in ("minmax", "moments"):
+    if len(ROWS[name].parts) == 2:
         torch.library.opcheck(torch.ops.axfold.reduce_twice, (x, name, [1], False))
     else:
         torch.library.opcheck(torch.ops.axfold.reduce, (x, name, [1], False, None, 0.0))
@@ -241,7 +242,10 @@ def test_every_function_traces_with_dynamic_shapes():
         parts = [part for name in REDUCTIONS for part in results(name, x, -1)]
         parts.append(axfold.var(axfold.transpose(x), 0, ddof=1))
         parts.append(axfold.sum(x, (1,), dtype=torch.float64))
-        return torch.stack(parts).sum() + axfold.equalization_scale(x, [x * x, x + 1]).sum()
+        return (
+            torch.stack([part.double() for part in parts]).sum()
+            + axfold.equalization_scale(x, [x * x, x + 1]).sum()
+        )
 
     compiled = torch.compile(everything, fullgraph=True, dynamic=True, backend="aot_eager")
     for x in leaf(3, 4), leaf(5, 7):

@@ -127,6 +127,7 @@ struct Extremes {
   template <class V> using MinMax = Both<Min<V>, Max<V>>;
   template <class V> using NanMin = FloatExtreme<V, Seek::kMin, Nan::kSkipped>;
   template <class V> using NanMax = FloatExtreme<V, Seek::kMax, Nan::kSkipped>;
+  template <class V> using NanMinMax = Both<NanMin<V>, NanMax<V>>;
   template <class V> using MinTies = TieCount<V, Seek::kMin>;
   template <class V> using MaxTies = TieCount<V, Seek::kMax>;
   template <class V> using AbsMaxTies = TieCount<V, Seek::kAbsMax>;
@@ -143,6 +144,7 @@ struct Extremes {
     if constexpr (kIsFloat<T>) {
       offer.reducers(Named<NanMin>{"nanmin"});
       offer.reducers(Named<NanMax>{"nanmax"});
+      offer.reducers(Named<NanMinMax>{"nanminmax"});
     }
     if constexpr (kIsGradientType<T>) {
       offer.reducers(Named<MinTies>{"min_ties"});

@@ -126,13 +126,23 @@ struct ProductDerivative {
 };
 
 struct Products {
+  // clang-format off
+  template <class V> using NanProduct = NanAs<V, Product<V>, 1>;
+  template <class V> using NanProductParts = NanAs<V, ProductParts<V>, 1>;
+  // clang-format on
+
   template <class T>
   static void list(auto& offer) {
-    if constexpr (kIsFloat<T>) offer.reducers(Named<Product>{"prod"});
+    if constexpr (kIsFloat<T>) {
+      offer.reducers(Named<Product>{"prod"});
+      offer.reducers(Named<NanProduct>{"nanprod"});
+    }
     if constexpr (std::is_same_v<T, int64_t>) offer.reducers(Named<IntegerProduct>{"prod"});
     if constexpr (kIsGradientType<T>) {
       offer.reducers(Named<ProductParts>{"product_parts"});
-      offer.derivatives(Derives<ProductDerivative>{"prod"});
+      offer.reducers(Named<NanProductParts>{"nanproduct_parts"});
+      offer.derivatives(Derives<ProductDerivative>{"prod"},
+                        Derives<SkippingNan<ProductDerivative>>{"nanprod"});
     }
   }
 };

@@ -166,6 +166,15 @@ struct Deviation : Variance<V, kNan> {
   }
 };
 
+// The variance's count serves the mean too.
+template <class V>
+struct NanMoments : Both<NanAs<V, Sum<V>, 0>, Variance<V, Nan::kSkipped>> {
+  AXFOLD_INLINE static auto finish(const typename NanMoments::State& state, const Counts& counts) {
+    return Pair<V, V>{to<ElementOf<V>>(state.first.value() / state.second.count),
+                      Variance<V, Nan::kSkipped>::finish(state.second, counts)};
+  }
+};
+
 // ---- 8- and 16-bit integers, in slices of under 2^31, have totals that are exact
 
 template <class V>
@@ -328,6 +337,7 @@ struct Variances {
     }
     if constexpr (kIsFloat<T>) {
       offer.reducers(Named<Moments>{"moments"});
+      offer.reducers(Named<NanMoments>{"nanmoments"});
     }
   }
 };
