@@ -46,6 +46,7 @@ enum class Reduction : uint8_t {
   kAll,
   kCountNonzero,
   kCount,  // of the elements that are not NaN
+  kPtp,
 };
 
 // The name of the Python function, such as "norm_l2".

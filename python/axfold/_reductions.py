@@ -35,6 +35,7 @@ __all__ = [
     "norm_l1",
     "norm_l2",
     "prod",
+    "ptp",
     "std",
     "sum",
     "sum_squares",
@@ -118,6 +119,12 @@ def max(x: Array, axis: Axis = None, *, keepdims: bool = False, out: Array = Non
 def abs_max(x: Array, axis: Axis = None, *, keepdims: bool = False, out: Array = None) -> Array:
     """The greatest magnitude along `axis`. Signed integers give the unsigned type."""
     return _reduce("abs_max", x, axis, keepdims, out)
+
+
+@gives_array
+def ptp(x: Array, axis: Axis = None, *, keepdims: bool = False, out: Array = None) -> Array:
+    """`max` less `min`. Signed integers give the unsigned type, so it never wraps."""
+    return _reduce("ptp", x, axis, keepdims, out)
 
 
 @gives_array

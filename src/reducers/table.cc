@@ -86,6 +86,9 @@ constexpr Row describe(Reduction reduction) {
     case kMinMax:
       return {.name = "minmax", .typing = Typing::kElement, .needs_elements = true,
               .parts = {{kMin, kMax}}};
+    case kPtp:
+      return {.name = "ptp", .typing = Typing::kMagnitude, .needs_elements = true,
+              .gradient = {.derivative = "ptp", .facts = "minmax", .more_facts = "minmax_ties"}};
     case kNanMin:
       return {.name = "nanmin", .typing = Typing::kElement, .needs_elements = true,
               .without_nan = kMin,

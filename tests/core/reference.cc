@@ -209,6 +209,11 @@ std::optional<Expected> exact(Reduction reduction, DType result, Slice x, double
       return if_any([&] { return extreme(x, reduction == kMax); });
     case kAbsMax:
       return if_any([&] { return std::abs(x[place_of_best(x, magnitude)]); });
+    case kPtp: {
+      if (x.empty()) return std::nullopt;
+      const Real range = extreme(x, true) - extreme(x, false);
+      return is_float(result) ? within_share(result, range, 0) : exactly(range);
+    }
     case kArgMin:
     case kArgMax:
       return if_any([&] { return place_of_extreme(x, reduction == kArgMax); });
@@ -255,6 +260,14 @@ std::vector<Expected> exact_gradient(Reduction reduction, DType dtype, Slice x, 
   };
   const Real sharers = shares ? std::ranges::count_if(x, is_best) : 1;
   const bool is_zero_norm = y == 0 || y < options.zero_threshold;
+  const auto share_of = [&](bool greatest) {
+    const Real peak = extreme(x, greatest);
+    return [peak, count = std::ranges::count(x, peak)](Real value) {
+      return value == peak ? Real{1} / count : 0;
+    };
+  };
+  const auto of_greatest = share_of(true);
+  const auto of_least = share_of(false);
   const Centre centre(x);
   const auto absorbs = [](Real value) { return value == 0 || !std::isfinite(value); };
   Values ordinary;
@@ -287,6 +300,8 @@ std::vector<Expected> exact_gradient(Reduction reduction, DType dtype, Slice x, 
       case kMax:
       case kAbsMax:
         return is_best(value) ? (reduction == kAbsMax ? sign(value, 0) : 1) / sharers : 0;
+      case kPtp:
+        return of_greatest(value) - of_least(value);
       default:
         lacks_a_case(reduction);
     }

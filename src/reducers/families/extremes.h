@@ -69,6 +69,22 @@ template <class V, Seek kSeek>
 using Extreme =
     std::conditional_t<kIsFloat<ElementOf<V>>, FloatExtreme<V, kSeek>, IntegerExtreme<V, kSeek>>;
 
+// The greatest less the least. Integers subtract as unsigned ones, where any difference fits.
+template <class V>
+struct PeakToPeak : Both<Extreme<V, Seek::kMin>, Extreme<V, Seek::kMax>> {
+  using T = ElementOf<V>;
+  static constexpr bool kKeepsWidth = !kIsFloat<T> || sizeof(T) > 2;
+
+  AXFOLD_INLINE static auto finish(const typename PeakToPeak::State& state, const Counts& counts) {
+    const auto [least, greatest] = PeakToPeak::Accumulator::finish(state, counts);
+    if constexpr (kIsFloat<T>) {
+      return to<T>(to<Working<T>>(greatest) - to<Working<T>>(least));
+    } else {
+      return bits<Unsigned<sizeof(T)>>(greatest) - bits<Unsigned<sizeof(T)>>(least);
+    }
+  }
+};
+
 // ---- Gradients
 
 // How many elements equal the extreme.
@@ -118,6 +134,16 @@ struct ExtremeDerivative {
   }
 };
 
+// first() and second() are the least and the greatest; third() and fourth() count their ties.
+struct PeakToPeakDerivative {
+  AXFOLD_INLINE static auto of(const auto& at, const DerivativeOptions& /*options*/) {
+    const auto share = [&](auto extreme, auto ties) AXFOLD_LAMBDA {
+      return zero_where(~(at.x() == extreme), at.dy() / ties);
+    };
+    return share(at.second(), at.fourth()) - share(at.first(), at.third());
+  }
+};
+
 struct Extremes {
   // clang-format off
   template <class V> using Min = Extreme<V, Seek::kMin>;
@@ -130,6 +156,7 @@ struct Extremes {
   template <class V> using NanMinMax = Both<NanMin<V>, NanMax<V>>;
   template <class V> using MinTies = TieCount<V, Seek::kMin>;
   template <class V> using MaxTies = TieCount<V, Seek::kMax>;
+  template <class V> using MinMaxTies = Both<MinTies<V>, MaxTies<V>>;
   template <class V> using AbsMaxTies = TieCount<V, Seek::kAbsMax>;
   template <class V> using NanMinTies = TieCount<V, Seek::kMin, Nan::kSkipped>;
   template <class V> using NanMaxTies = TieCount<V, Seek::kMax, Nan::kSkipped>;
@@ -141,6 +168,7 @@ struct Extremes {
     offer.hot_reducers(Named<Max>{"max"});
     offer.hot_reducers(Named<AbsMax>{"abs_max"});
     offer.reducers(Named<MinMax>{"minmax"});
+    offer.reducers(Named<PeakToPeak>{"ptp"});
     if constexpr (kIsFloat<T>) {
       offer.reducers(Named<NanMin>{"nanmin"});
       offer.reducers(Named<NanMax>{"nanmax"});
@@ -149,6 +177,7 @@ struct Extremes {
     if constexpr (kIsGradientType<T>) {
       offer.reducers(Named<MinTies>{"min_ties"});
       offer.reducers(Named<MaxTies>{"max_ties"});
+      offer.reducers(Named<MinMaxTies>{"minmax_ties"});
       offer.reducers(Named<AbsMaxTies>{"abs_max_ties"});
       offer.reducers(Named<NanMinTies>{"nanmin_ties"});
       offer.reducers(Named<NanMaxTies>{"nanmax_ties"});
@@ -156,7 +185,8 @@ struct Extremes {
                         Derives<ExtremeDerivative<false, false>>{"each_extreme"},
                         Derives<ExtremeDerivative<true, true>>{"shared_magnitude"},
                         Derives<ExtremeDerivative<true, false>>{"each_magnitude"},
-                        Derives<SkippingNan<ExtremeDerivative<false, true>>>{"shared_nanextreme"});
+                        Derives<SkippingNan<ExtremeDerivative<false, true>>>{"shared_nanextreme"},
+                        Derives<PeakToPeakDerivative>{"ptp"});
     } else if constexpr (std::is_same_v<T, int64_t>) {  // for Caffe2's integer tensors
       offer.derivatives(Derives<ExtremeDerivative<false, false>>{"each_extreme"});
     }
