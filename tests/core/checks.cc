@@ -26,10 +26,12 @@ struct Slices {
   Values elements;
   int64_t count;
   int64_t length = 1;
+  bool has_wide_integers;
 
   Slices(const Array& x, const Dims& axes)
       : elements(by_slice(x, axes).values()),
-        count(element_count(reduced_shape(x.shape, Axes(axes)))) {
+        count(element_count(reduced_shape(x.shape, Axes(axes)))),
+        has_wide_integers(x.dtype == kInt64 || x.dtype == kUint64) {
     for (const int64_t axis : axes) length *= x.shape[axis];
   }
 
@@ -41,8 +43,13 @@ struct Slices {
     if (length == 0 && !exact(reduction, result, {})) return std::nullopt;
     std::vector<Expected> results;
     results.reserve(count);
+    Values slice;
     for (int64_t i = 0; i < count; ++i) {
-      const std::optional<Expected> one = exact(reduction, result, (*this)[i], correction);
+      slice.assign((*this)[i].begin(), (*this)[i].end());
+      if (has_wide_integers && result == kFloat64) {  // they become floats first, as in NumPy
+        for (Real& element : slice) element = rounded(result, element);
+      }
+      const std::optional<Expected> one = exact(reduction, result, slice, correction);
       if (!one) return std::nullopt;
       results.push_back(*one);
     }
@@ -140,6 +147,11 @@ Bits reduced_bits(Reduction reduction, const ConstView& x, const Dims& axes,
   }
 }
 
+std::optional<std::vector<Expected>> expected_results(Reduction reduction, const Array& x,
+                                                      const Dims& axes, DType result) {
+  return Slices(x, axes).expect(reduction, result);
+}
+
 AssertionResult same_bits(const Bits& actual, const Bits& expected) {
   if (actual == expected) return testing::AssertionSuccess();
   if (actual.size() != expected.size()) return failure("only one call gave a result");
@@ -166,16 +178,7 @@ AssertionResult reduces_rightly(std::span<const Reduction> reductions, const Arr
   }
   for (const Reduction reduction : reductions) {
     const Array y = result_for(reduction, x, axes, options, out);
-    // Wide integers become float64 before anything else, as in NumPy.
-    std::optional<Slices> converted;
-    if (x.dtype == kInt64 || x.dtype == kUint64) {
-      if (y.dtype == kFloat64) {
-        for (Real& element : converted.emplace(slices).elements)
-          element = rounded(y.dtype, element);
-      }
-    }
-    const auto expected =
-        (converted ? *converted : slices).expect(reduction, y.dtype, options.correction);
+    const auto expected = slices.expect(reduction, y.dtype, options.correction);
     const Bits untouched = y.bits();
     Bits verified;
     AssertionResult verdict = on_every_target([&] {
@@ -206,8 +209,7 @@ AssertionResult pairs_rightly(const Array& x, const Dims& axes, const Layout& ou
     const auto [one, other] = parts_of(pair);
     const Array first = result_for(pair, x, axes, {}, out);
     const Array second = result_for(pair, x, axes, {}, out);
-    Slices slices(x, axes);
-    for (Real& element : slices.elements) element = rounded(first.dtype, element);
+    const Slices slices(x, axes);
     const auto firsts = slices.expect(one, first.dtype, correction);
     const auto seconds = slices.expect(other, first.dtype, correction);
     AssertionResult verdict = on_every_target([&] {

@@ -63,6 +63,10 @@ Bits promised_bits(const Array& array);
 Bits reduced_bits(Reduction reduction, const ConstView& x, const Dims& axes,
                   const Context& context = {});
 
+// Nothing, if the reduction must refuse. `result` is the dtype of its result.
+std::optional<std::vector<Expected>> expected_results(Reduction reduction, const Array& x,
+                                                      const Dims& axes, DType result);
+
 AssertionResult same_bits(const Bits& actual, const Bits& expected);
 AssertionResult matches(const Array& actual, const std::vector<Expected>& expected);
 

@@ -204,6 +204,15 @@ def test_nothing_runs_until_asked():
             result.compute()
 
 
+@pytest.mark.parametrize("chunks", [2, (-1, 2)])
+def test_two_results_fold_each_chunk_once(chunks, monkeypatch):
+    folded = []
+    monkeypatch.setattr(tree, "values_of", lambda _, chunk: (folded.append(chunk), chunk)[1])
+    x = da.from_array(sample((20, 4), f32), chunks)
+    dask.compute(*axfold.moments(x, 0))
+    assert len(folded) == x.npartitions
+
+
 @pytest.mark.parametrize("chunks", [2, -1])
 @pytest.mark.parametrize("name", REDUCTIONS)
 def test_a_whole_reduction_gives_a_scalar(name, chunks):
