@@ -1,4 +1,4 @@
-"""Each folder of C++ includes only what docs/architecture.md allows it."""
+"""Each folder includes only what docs/architecture.md allows it."""
 
 import re
 from pathlib import Path
@@ -45,3 +45,14 @@ def test_a_change_to_a_family_or_to_the_table_rebuilds_no_other_kernels():
         assert [name for name in reached_from(path) if name.startswith(shunned)] == [], path
     for path in SOURCE.rglob("*.[ch]*"):
         assert not any(name.startswith("reducers/families/") for name in includes(path)), path
+
+
+def test_only_the_command_imports_caffe2_and_none_of_its_private_modules():
+    package = SOURCE.parent / "python" / "axfold"
+    imports = [
+        (path.parent.name, line)
+        for path in package.rglob("*.py")
+        for line in re.findall(r"^ *(?:from|import) caffe2.*", path.read_text("utf-8"), re.M)
+    ]
+    assert {folder for folder, _ in imports} == {"cli"}
+    assert [line for _, line in imports if re.search(r"[. ]_", line)] == []

@@ -1,48 +1,33 @@
 """Reading nets and arrays, and writing blobs."""
 
-import codecs
 import re
 import zipfile
 from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
-from google.protobuf import text_format
+from numpy.typing import NDArray
 
 from caffe2.proto.caffe2_pb2 import NetDef
-from caffe2.python._definitions import as_message, native_net
-from caffe2.python._tensors import Array
+from caffe2.python.net_reading import parse_net
 from caffe2.python.workspace import Workspace
 
 _PROTOBUF_LIMIT_BYTES = 2**31
-# In binary, the tag of every operator's outputs. It is a control character, so text has none.
-_BINARY_MARK = b"\x12"
 _ZIP_NAME_LIMIT_BYTES = 2**16
 _ESCAPING_PATH = re.compile(r"^([A-Za-z]:)?[/\\]|(^|[/\\])\.\.[/\\]")
-
-
-def _parse_net(data: bytes) -> NetDef:
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    if _BINARY_MARK in data and not is_utf16:
-        return as_message(NetDef, data)
-    return text_format.Parse(data.decode("utf-16" if is_utf16 else "utf-8-sig"), NetDef())
 
 
 def read_net(path: Path) -> NetDef:
     try:
         if path.stat().st_size >= _PROTOBUF_LIMIT_BYTES or path.is_char_device():
             raise ValueError("expected a file of under 2 GiB")
-        net = _parse_net(path.read_bytes())
-        if not net.op or not all(op.type for op in net.op):
-            raise ValueError("expected at least one operator, each with a type")
-        native_net(net)
-    except (RuntimeError, ValueError, text_format.ParseError) as error:
+        return parse_net(path.read_bytes())
+    except ValueError as error:
         raise ValueError(f"{path} is not a Caffe2 net: {error}") from None
-    return net
 
 
-def read_array(path: str) -> Array:
+def read_array(path: str) -> NDArray[Any]:
     """Mapped, so that a header that claims more than the file holds costs nothing."""
     try:
         with np.errstate(over="raise"):

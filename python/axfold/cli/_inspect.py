@@ -7,12 +7,10 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 
 from axfold._atomic import replacing
-from axfold._native import runtime
 from axfold.cli._drawing import draw
 from axfold.cli._files import check_blob_names, read_array, read_net, write_blobs
 from axfold.cli._nets import (
@@ -25,12 +23,8 @@ from axfold.cli._nets import (
 from axfold.cli._text import printable
 from caffe2.proto.caffe2_pb2 import NetDef, TensorProto
 from caffe2.python import core
-from caffe2.python._definitions import native_operator
-from caffe2.python._tensors import data_type_of, dtype_of
+from caffe2.python.net_reading import TensorType, data_type_of, dtype_of, infer_types
 from caffe2.python.workspace import Workspace
-
-TensorType: TypeAlias = tuple[int, list[int]]
-Inferred: TypeAlias = tuple[list[TensorType], str]  # an operator's outputs, and its problem
 
 _MAX_RANK = 64
 
@@ -48,16 +42,10 @@ def _could_be_a_shape(tensor: TensorType) -> bool:
     return data_type in (TensorProto.INT32, TensorProto.INT64) and math.prod(shape) <= _MAX_RANK
 
 
-def _infer(
-    net: NetDef, types: dict[str, TensorType], values: Workspace
-) -> tuple[dict[str, TensorType], list[Inferred]]:
-    return runtime.infer_types([native_operator(op) for op in net.op], types, values._native)
-
-
 def _starting_point(init: NetDef, options: Namespace) -> tuple[dict[str, TensorType], Workspace]:
     """The types that a net starts with. Only blobs that could hold a shape are given values."""
     values = Workspace()
-    types, inferred = _infer(init, {}, values)
+    types, inferred = infer_types(init, {}, values)
     for op, (outputs, _) in zip(init.op, inferred, strict=True):
         if not op.input and outputs and all(map(_could_be_a_shape, outputs)):
             values.run(core.CreateOperator(op.type, [], op.output[:], arg=op.arg))
@@ -112,8 +100,8 @@ def inspect(options: Namespace) -> None:
     init = read_net(options.init) if options.init else NetDef()
     check_inputs(net, [name for name, _ in [*options.input, *options.shape]])
     types, values = _starting_point(init, options)
-    start, _ = _infer(NetDef(), types, values)
-    _, inferred = _infer(net, types, values)
+    start, _ = infer_types(NetDef(), types, values)
+    _, inferred = infer_types(net, types, values)
     inputs = {name: _describe(start.get(name)) for name in needed_blobs(net)}
     outputs = [
         [_describe(tensor) for tensor in tensors] or [_describe(None)] * len(op.output)
