@@ -70,7 +70,7 @@ def main() -> None:
         chunks = ((CHUNK_ROWS,) * count, (COLUMNS,))
         x = da.map_blocks(mapped_chunk, path, chunks=chunks, meta=np.empty((0, 0), np.float32))
         print(f"float32 {x.shape}, axis 0; {WORKERS} workers of {WORKER_MEMORY >> 20} MiB")
-        for name in "nanmean", "var", "argmax":
+        for name in "sum", "mean", "nanmean", "var", "argmax":
             compare(name, x, options.repeats)
 
 

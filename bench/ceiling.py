@@ -52,15 +52,25 @@ def share_cores() -> None:
     os.environ["GOMP_SPINCOUNT"] = "5000"
 
 
+def _fastest(call: Callable[[int, int], object], modes: tuple[int, int], budget: float) -> float:
+    ways = [(threads, mode) for threads in {1, THREADS} for mode in modes]
+    return min(seconds(functools.partial(call, *way), budget / len(ways)) for way in ways)
+
+
 def read_seconds(source: NDArray[Any], size: int, budget: float) -> float:
     """The fastest way found to read the first `size` bytes of a dense array."""
-    read = functools.partial(library().read_all, _address(source), ctypes.c_int64(size), THREADS)
-    return min(seconds(functools.partial(read, streams), budget / 2) for streams in (1, 4))
+    read = functools.partial(library().read_all, _address(source), ctypes.c_int64(size))
+    return _fastest(read, (1, 4), budget)  # streams
 
 
-def copy_seconds(source: NDArray[Any], size: int, budget: float) -> float:
-    """The same for a copy into memory that is already in use."""
-    target = np.ones(size, np.uint8)
-    arguments = _address(target), _address(source), ctypes.c_int64(size), THREADS
-    copy = functools.partial(library().copy_all, *arguments)
-    return min(seconds(functools.partial(copy, streaming), budget / 2) for streaming in (0, 1))
+def copy_seconds(source: NDArray[Any], size: int, budget: float, fresh: bool = False) -> float:
+    """The same for a copy into memory that is already in use, or else is `fresh` for each."""
+    copy, arguments = library().copy_all, (_address(source), ctypes.c_int64(size))
+
+    def into_fresh(*way: int) -> None:
+        target = np.empty(size, np.uint8)
+        copy(_address(target), *arguments, *way)
+
+    used = np.ones(size, np.uint8)
+    into_used = functools.partial(copy, _address(used), *arguments)
+    return _fastest(into_fresh if fresh else into_used, (0, 1), budget)  # streaming or not

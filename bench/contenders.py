@@ -11,6 +11,10 @@ Axes: TypeAlias = tuple[int, ...]
 Call: TypeAlias = Callable[[], Array]
 
 
+class NotOffered(Exception):
+    """The library has no such call."""
+
+
 def empty_transpose(x: Array, axes: Axes) -> Array:
     """Like all of NumPy's functions here, it hands a CuPy array over to CuPy."""
     return np.empty_like(x, shape=[x.shape[a] for a in axes], order="C")
@@ -70,7 +74,8 @@ def torch_call(op: str, x: Array, axes: Axes, w: Array) -> Call:
 def jax_launch(op: str, x: Array, axes: Axes, w: Array) -> Call:
     import jax
 
-    assert x.flags.c_contiguous, "JAX would time a packed copy, not the view"
+    if not x.flags.c_contiguous:
+        raise NotOffered  # JAX would time a packed copy, not the view
     jax.config.update("jax_enable_x64", True)
     if op.startswith("transpose"):
         function = jax.jit(lambda a, b: a.transpose(axes))
@@ -88,6 +93,8 @@ def jax_call(op: str, x: Array, axes: Axes, w: Array) -> Call:
 def numbagg_call(op: str, x: Array, axes: Axes, w: Array) -> Call:
     import numbagg
 
+    if not op.startswith("nan"):
+        raise NotOffered
     function = getattr(numbagg, op)
     return lambda: function(x, axis=axes)
 
@@ -103,6 +110,8 @@ def onnxruntime_call(op: str, x: Array, axes: Axes, w: Array) -> Call:
     import onnxruntime
     from onnx import helper, numpy_helper
 
+    if op not in OPERATOR_NAMES:
+        raise NotOffered
     name, constants = OPERATOR_NAMES[op], []
     if op.startswith("transpose"):
         node = helper.make_node(name, ["x"], ["y"], perm=axes)
@@ -118,7 +127,10 @@ def onnxruntime_call(op: str, x: Array, axes: Axes, w: Array) -> Call:
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=9)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = THREADS, 4
-    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    try:
+        session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    except onnxruntime.capi.onnxruntime_pybind11_state.NotImplemented:
+        raise NotOffered from None  # for this dtype
     return lambda: session.run(None, {"x": x})[0]
 
 
