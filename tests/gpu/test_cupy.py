@@ -30,8 +30,8 @@ def test_a_result_of_our_own_orders_its_reader():
     with cupy.cuda.Stream(non_blocking=True) as ours:
         x = cupy.asarray(X)
         kernels = cuda.Kernels(0, ours.ptr, lambda a: a.__dlpack__(stream=-1), None)
-        moved = kernels.transpose(x, None, None)
-        total = kernels.reduce("sum", x, None, False, None, None, None)
+        moved = kernels.run("transpose", x, {}, {})
+        total = kernels.run("sum", x, {}, {})
     with cupy.cuda.Stream(non_blocking=True):
         assert np.array_equal(cupy.from_dlpack(moved).get(), X.T)
         assert cupy.from_dlpack(total).get() == X.sum()
@@ -55,7 +55,8 @@ def test_out():
 def test_backward():
     x, out = cupy.asarray(X), cupy.empty(X.shape, X.dtype)
     kernels = cuda.Kernels(0, 0, lambda a: a.__dlpack__(stream=-1), None)
-    kernels.reduce_backward("max", x, 0, axfold.max(x, 0), cupy.asarray(X[1]), None, out)
+    arrays = {"y": axfold.max(x, 0), "dy": cupy.asarray(X[1]), "out": out}
+    kernels.run("reduce_backward", x, {"reduction": "max", "axis": 0}, arrays)
     assert np.array_equal(out.get(), (X.max(0) == X) * X[1])
 
 
