@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ._backends import BACKENDS
+from ._signature import Options
 from ._types import Array, Axis, gives_array, gives_pair
 
 __all__ = [
@@ -47,7 +48,7 @@ _UNSET: Any = np._NoValue
 
 
 def _keeps(operation: str, keepdims: Any) -> bool:
-    """Called only for a true `keepdims`, so that the default costs nothing."""
+    """What a true `keepdims` means."""
     if keepdims is _UNSET:
         return False
     if not isinstance(keepdims, (int, np.integer, np.bool_)):
@@ -74,9 +75,15 @@ def _reduce(
     dtype: Any = None,
     correction: float | None = None,
 ) -> Array:
-    keepdims = keepdims and _keeps(name, keepdims)
-    options = {"axis": axis, "keepdims": keepdims, "dtype": dtype, "correction": correction}
-    return BACKENDS[type(x)].run(name, x, options, {"out": out})
+    """Only what is given goes into the dicts: each entry is a twentieth of a tiny call."""
+    options: Options = {} if axis is None else {"axis": axis}
+    if keepdims:
+        options["keepdims"] = _keeps(name, keepdims)
+    if dtype is not None:
+        options["dtype"] = dtype
+    if correction is not None:
+        options["correction"] = correction
+    return BACKENDS[type(x)].run(name, x, options, {} if out is None else {"out": out})
 
 
 @gives_array

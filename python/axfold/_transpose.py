@@ -10,4 +10,5 @@ def transpose(x: Array, axes: Axis = None, *, out: Array = None) -> Array:
 
     It moves the bits of any fixed-size dtype that holds no Python objects.
     """
-    return BACKENDS[type(x)].run("transpose", x, {"axis": axes}, {"out": out})
+    options = {} if axes is None else {"axis": axes}
+    return BACKENDS[type(x)].run("transpose", x, options, {} if out is None else {"out": out})

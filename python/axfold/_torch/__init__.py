@@ -73,17 +73,18 @@ def run(name: str, x: Array, options: Options, arrays: Arrays) -> Array:
         alpha = _number(name, "alpha", options["alpha"])
         return operators.equalization_scale.default(first, weights, alpha)
 
-    x, axes = _checked(name, x), listed_axes(name, options["axis"], x.ndim)
+    x, axes = _checked(name, x), listed_axes(name, options.get("axis"), x.ndim)
     if name == "transpose":
-        return _delivered(name, operators.transpose.default(x, axes), arrays["out"])
+        return _delivered(name, operators.transpose.default(x, axes), arrays.get("out"))
 
-    keepdims, dtype, given = bool(options["keepdims"]), options["dtype"], options["correction"]
+    keepdims, dtype = bool(options.get("keepdims")), options.get("dtype")
+    given = options.get("correction")
     correction = 0.0 if given is None else _number(name, "correction", given)
     if name in _PAIRS:
         return tuple(operators.reduce_twice.default(x, name, axes, keepdims, correction))
     dtype = None if dtype is None else torch_dtype(name, dtype)
     result = operators.reduce.default(x, name, axes, keepdims, dtype, correction)
-    return _delivered(name, result, arrays["out"])
+    return _delivered(name, result, arrays.get("out"))
 
 
 def _on_one_device(operation: str, arrays: tuple[Array, ...]) -> list[Tensor]:
