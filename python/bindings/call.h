@@ -19,7 +19,7 @@ struct Call {
   nb::handle x;
   // Options.
   nb::handle axis = Py_None, keepdims = Py_None, dtype = Py_None, correction = Py_None,
-             alpha = Py_None, reduction = Py_None;
+             alpha = Py_None, reduction = Py_None, serial = Py_None;
   // Arrays; `w` is a tuple of them.
   nb::handle out = Py_None, w = Py_None, y = Py_None, dy = Py_None;
 };
@@ -40,6 +40,12 @@ struct ReductionCall {
     return arrays.empty(spec.recipe.result, shape, order, model, requested_dtype);
   }
 
+  // A `serial` call stays on its thread, for a caller that keeps the other cores busy itself.
+  Context context(Context placed) const {
+    placed.executor = executor;
+    return placed;
+  }
+
   Reduction reduction;
   nb::handle model;
   ConstView x;
@@ -48,6 +54,7 @@ struct ReductionCall {
   nb::object requested_dtype;  // null if none is
   ReduceOptions options;
   ReductionSpec spec;
+  Executor* executor;
 };
 
 struct TransposeCall {

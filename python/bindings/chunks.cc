@@ -21,12 +21,14 @@ class BoundReduction {
         reduction_(call_.reduction, call_.x, call_.axes, call_.options, longest_part) {}
 
   bool gives_index() const { return reduction_.gives_index(); }
+  int64_t state_bytes() const { return reduction_.state_bytes(); }
 
   nb::any fold(nb::handle given_chunk, nb::handle given_corner) const {
     const ConstView chunk = numpy_arrays().input({name(), "a chunk"}, given_chunk);
     const Dims corner = integers_from(name(), given_corner);
-    return new_partial(chunk.shape, element_count(chunk.shape),
-                       [&](auto partial) { reduction_.fold(chunk, corner, partial); });
+    return new_partial(chunk.shape, element_count(chunk.shape), [&](auto partial) {
+      reduction_.fold(chunk, corner, partial, call_.context({}));
+    });
   }
 
   nb::any merge(const nb::tuple& given) const {
@@ -48,7 +50,7 @@ class BoundReduction {
       results.append(result);
     }
     compute(numpy_arrays(), element_count(shape),
-            [&](const Context&) { reduction_.finish(partials, outs); });
+            [&](const Context&) { reduction_.finish(partials, outs, call_.context({})); });
     return results;
   }
 
@@ -88,6 +90,7 @@ void bind_chunks(nb::module_& module) {
       .def(nb::init<std::string_view, nb::handle, const Keywords&, std::optional<int64_t>>(),
            nb::arg("name"), nb::arg("whole"), nb::arg("options"), nb::arg("longest_part").none())
       .def_prop_ro("gives_index", &BoundReduction::gives_index)
+      .def_prop_ro("state_bytes", &BoundReduction::state_bytes)
       .def("fold", &BoundReduction::fold)
       .def("merge", &BoundReduction::merge)
       .def("finish", &BoundReduction::finish);

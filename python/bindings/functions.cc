@@ -23,7 +23,7 @@ nb::object run_reduction(Arrays& arrays, const Call& given) {
   };
   const auto reduce_into = [&](const auto& outs) {
     compute(arrays, elements, [&](const Context& context) {
-      reduce(call.reduction, call.x, call.axes, outs, call.options, context);
+      reduce(call.reduction, call.x, call.axes, outs, call.options, call.context(context));
     });
   };
   if (!given.out.is_none()) {

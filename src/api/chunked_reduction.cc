@@ -4,6 +4,7 @@
 #include <cmath>
 #include <functional>
 #include <memory>
+#include <numeric>
 #include <utility>
 #include <vector>
 
@@ -156,6 +157,10 @@ ChunkedReduction::ChunkedReduction(Reduction reduction, const ConstView& whole, 
   merger_ = recipe_.gives_index ? cpu::reducer_named("argmax", DType::kInt64) : folder_;
 }
 
+int64_t ChunkedReduction::state_bytes() const {
+  return std::reduce(merger_.field_bytes, merger_.field_bytes + merger_.fields);
+}
+
 size_t ChunkedReduction::partial_bytes(const Dims& chunk_shape) const {
   return PartialLayout(merger_, shape_after(chunk_shape, reduced_, true)).bytes();
 }
@@ -175,33 +180,34 @@ Dims ChunkedReduction::result_shape(Partials partials) const {
 }
 
 void ChunkedReduction::fold(const ConstView& chunk, const Dims& corner,
-                            std::span<std::byte> partial) const {
+                            std::span<std::byte> partial, const Context& context) const {
   if (chunk.rank() != whole_shape_.size() || (gives_index() && corner.size() != chunk.rank())) {
     fail(name_of(reduction_), ": a chunk has shape ", chunk.shape, "; expected a part of shape ",
          whole_shape_);
   }
   const PartialLayout layout(merger_, shape_after(chunk.shape, reduced_, true));
   const auto produce = [&](int exponent, const cpu::States& states) {
-    gives_index() ? fold_places(chunk, corner, states) : fold_to(chunk, exponent, states);
+    gives_index() ? fold_places(chunk, corner, states, context)
+                  : fold_to(chunk, exponent, states, context);
   };
   Step{merger_, layout, input_, produce}.keep(partial.data(), slice_length(chunk.shape, reduced_));
 }
 
-void ChunkedReduction::fold_to(const ConstView& chunk, int exponent,
-                               const cpu::States& states) const {
+void ChunkedReduction::fold_to(const ConstView& chunk, int exponent, const cpu::States& states,
+                               const Context& context) const {
   const Dims cell_strides = dense_strides(shape_after(chunk.shape, reduced_, false), DType::kUint8);
   const Slices slices =
       find_slices(chunk.shape, chunk.byte_strides, reduced_, cell_strides, gives_index());
   Conversion in = way_in(encoding_of(chunk), recipe_.reads);
   in.scale = std::ldexp(1.0, exponent);
   const Encoding result{folder_.result_dtype};
-  cpu::Fold(folder_, slices, in, {result, result}, 0, cpu::threads_of({}))
-      .run_to_states(bytes_of(chunk.data), states, {});
+  cpu::Fold(folder_, slices, in, {result, result}, 0, cpu::threads_of(context))
+      .run_to_states(bytes_of(chunk.data), states, context);
 }
 
 // The ranks are widened, and each index becomes that in the whole, or stays -1 for a void slice.
 void ChunkedReduction::fold_places(const ConstView& chunk, const Dims& corner,
-                                   const cpu::States& states) const {
+                                   const cpu::States& states, const Context& context) const {
   const PartialLayout layout(folder_, shape_after(chunk.shape, reduced_, true));
   const int64_t cells = layout.cells();
   auto* const ranks = reinterpret_cast<int64_t*>(states.data);
@@ -212,9 +218,9 @@ void ChunkedReduction::fold_places(const ConstView& chunk, const Dims& corner,
     return;
   }
   const Spare local(layout);
-  fold_to(chunk, 0, local.states());
+  fold_to(chunk, 0, local.states(), context);
   copy({local.states().data, integer_dtype(true, folder_.field_bytes[0]), {cells}},
-       {ranks, {cells}});
+       {ranks, {cells}}, context);
   const Finished within(folder_, local.states(), cells, {});
   std::memcpy(indices, within.values[0], cells * sizeof(int64_t));
 
@@ -236,7 +242,7 @@ void ChunkedReduction::merge(Partials partials, std::span<std::byte> merged) con
   merging(merger_, layout, input_, partials).keep(merged.data(), count_of(partials));
 }
 
-void ChunkedReduction::finish(Partials partials, cpu::Results outs) const {
+void ChunkedReduction::finish(Partials partials, cpu::Results outs, const Context& context) const {
   const Dims shape = result_shape(partials);
   const int64_t count = count_of(partials);
   if (count == 0) {  // which unknown extents may have hidden until now
@@ -258,7 +264,7 @@ void ChunkedReduction::finish(Partials partials, cpu::Results outs) const {
   }
   const DType computed = way_out(merger_.result_dtype, {recipe_.result}).from.dtype;
   for (int i = 0; i < merger_.results; ++i) {
-    copy({results.values[i], computed, {cells}}, {outs[i], recipe_.result, {cells}});
+    copy({results.values[i], computed, {cells}}, {outs[i], recipe_.result, {cells}}, context);
   }
 }
 

@@ -22,19 +22,23 @@ class ChunkedReduction {
                    const ReduceOptions& options, std::optional<int64_t> longest_part);
 
   bool gives_index() const { return recipe_.gives_index; }
+  int64_t state_bytes() const;  // for each slice
   size_t partial_bytes(const Dims& chunk_shape) const;
   // With the reduced axes kept. Throws unless all are partials of the same slices.
   Dims result_shape(Partials partials) const;
 
   // `corner` is where the chunk starts in the whole; it is read only if gives_index().
-  void fold(const ConstView& chunk, const Dims& corner, std::span<std::byte> partial) const;
+  void fold(const ConstView& chunk, const Dims& corner, std::span<std::byte> partial,
+            const Context& context = {}) const;
   void merge(Partials partials, std::span<std::byte> merged) const;
   // Merges them too. There is a C-order output, of the recipe's dtype, for each result.
-  void finish(Partials partials, cpu::Results outs) const;
+  void finish(Partials partials, cpu::Results outs, const Context& context = {}) const;
 
  private:
-  void fold_to(const ConstView& chunk, int exponent, const cpu::States& states) const;
-  void fold_places(const ConstView& chunk, const Dims& corner, const cpu::States& states) const;
+  void fold_to(const ConstView& chunk, int exponent, const cpu::States& states,
+               const Context& context) const;
+  void fold_places(const ConstView& chunk, const Dims& corner, const cpu::States& states,
+                   const Context& context) const;
 
   Reduction reduction_;
   Dims whole_shape_;

@@ -19,7 +19,7 @@ nan, inf = np.nan, np.inf
 
 @pytest.fixture(autouse=True)
 def one_thread_and_chunks_as_given(monkeypatch):
-    monkeypatch.setattr(tree, "_LEAST_SLICE", 1)  # or these small arrays would be joined whole
+    monkeypatch.setattr(tree, "_JOINED_SLICE", 1)  # or these small arrays would be joined whole
     with dask.config.set(scheduler="synchronous"):
         yield
 
@@ -152,6 +152,32 @@ def test_the_first_of_a_tie_may_lie_in_a_later_chunk(value):
     x = np.zeros((4, 6))
     x[1, 0] = x[0, 5] = value
     assert axfold.argmax(da.from_array(x, (2, 3))).compute() == 5
+
+
+def test_chunks_are_joined_only_if_the_states_would_outweigh_them(monkeypatch):
+    monkeypatch.undo()
+    x = da.ones((64, 100), dtype=f32, chunks=(4, -1))
+    is_joined = [
+        any(layer.startswith("rechunk") for layer in function(x, 0).dask.layers)
+        for function in (axfold.sum, axfold.var)
+    ]
+    assert is_joined == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("chunks", "starts_threads"), [(-1, True), (512, False), ((-1, 512), False)]
+)
+def test_threads_start_only_if_there_are_too_few_chunks(chunks, starts_threads, run_python):
+    run_python(f"""
+        import os
+        import dask.array as da, numpy as np, axfold
+
+        axfold.set_num_threads(2)
+        total = axfold.sum(da.from_array(np.ones((2048, 2048)), {chunks}), 0)
+        before = len(os.listdir("/proc/self/task"))
+        total.compute(scheduler="synchronous")
+        assert (len(os.listdir("/proc/self/task")) > before) == {starts_threads}
+    """)
 
 
 @pytest.mark.parametrize("name", ["nanmean", "var", "argmax"])

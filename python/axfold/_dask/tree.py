@@ -19,13 +19,14 @@ from .._signature import Options
 from .steps import AcrossChunks, Steps, WithinChunks
 
 _FAN_IN = 8  # the partials that a merge holds in memory at once
-# A state has up to seven numbers for each slice, so for shorter slices it would outweigh its chunk.
-_LEAST_SLICE = 32
+_JOINED_SLICE = 32  # elements, beside which a state of up to 64 bytes weighs little
 _JOINED_BYTES = 32 << 20
 
 
-def _fold(steps: Steps, chunk: Any, corner: tuple[int, ...] = ()) -> Any:
-    return steps.fold(values_of(steps.name, chunk), corner)
+def _fold(
+    steps: Steps, chunk: Any, corner: tuple[int, ...] = (), computing_meta: bool = False, **_: Any
+) -> Any:
+    return chunk if computing_meta else steps.fold(values_of(steps.name, chunk), corner)
 
 
 def _fold_from_corner(
@@ -51,6 +52,12 @@ def _finish(
     return (result if keepdims else result.squeeze(steps.options["axis"]))[()]  # or a scalar
 
 
+def _is_thin(steps: AcrossChunks) -> bool:
+    """Whether the states would weigh over half as much as their chunks. Then a copy costs less."""
+    part = steps.longest_part
+    return part is not None and part * steps.dtype.itemsize < 2 * steps.kernels().state_bytes
+
+
 def thickened(operation: str, x: da.Array, axes: tuple[int, ...]) -> da.Array:
     """Joins chunks that are thin along `axes`, and cuts a kept axis so that none grows large."""
     kept = [axis for axis in range(x.ndim) if axis not in axes]
@@ -59,7 +66,7 @@ def thickened(operation: str, x: da.Array, axes: tuple[int, ...]) -> da.Array:
     given = [max(extents) for extents in x.chunks]
     sizes = list(given)
     for axis in axes:
-        factor = max(_LEAST_SLICE // math.prod(sizes[i] for i in axes), 1)
+        factor = max(_JOINED_SLICE // math.prod(sizes[i] for i in axes), 1)
         sizes[axis] = min(sizes[axis] * factor, x.shape[axis])
     growth = math.prod(sizes) / math.prod(given)
     pieces = min(growth, math.prod(sizes) * x.dtype.itemsize / _JOINED_BYTES)
@@ -71,20 +78,18 @@ def thickened(operation: str, x: da.Array, axes: tuple[int, ...]) -> da.Array:
     return in_numpy_chunks(operation, x).rechunk(chunks, method="tasks") if chunks else x
 
 
-def _folded(steps: Steps, x: da.Array) -> da.Array:
-    """An array whose every chunk is the partial of that of `x`."""
-    fold: Any = partial(_fold, steps)
-    if isinstance(steps, AcrossChunks) and steps.kernels().gives_index:
-        if steps.longest_part is None:
-            raise ValueError(
-                f"{steps.name}: the chunks have unknown sizes, {x.chunks}; "
-                "expected known ones, which x.compute_chunk_sizes() finds"
-            )
-        starts = [
-            [0, *accumulate(map(int, sizes))] if axis in steps.options["axis"] else [0] * len(sizes)
-            for axis, sizes in enumerate(x.chunks)
-        ]
-        fold = partial(_fold_from_corner, steps, starts)
+def _placed(steps: AcrossChunks, x: da.Array) -> da.Array:
+    """An array of partials, for an index, whose fold must know where each chunk starts."""
+    if steps.longest_part is None:
+        raise ValueError(
+            f"{steps.name}: the chunks have unknown sizes, {x.chunks}; "
+            "expected known ones, which x.compute_chunk_sizes() finds"
+        )
+    starts = [
+        [0, *accumulate(map(int, sizes))] if axis in steps.options["axis"] else [0] * len(sizes)
+        for axis, sizes in enumerate(x.chunks)
+    ]
+    fold = partial(_fold_from_corner, steps, starts)
     return x.map_blocks(fold, meta=np.empty((0,) * x.ndim, object))
 
 
@@ -94,14 +99,19 @@ def reduce_in_tree(
     """An array for each result. Computed together, two results fold each chunk once."""
     axes = tuple(spec.reduced_axes)
     options = {**given, "axis": axes, "keepdims": True}
-    x = thickened(name, x, axes)
+    if _is_thin(AcrossChunks.of(name, options, x)):
+        x = thickened(name, x, axes)
+    # With a chunk for each core, axfold's threads would only take turns with Dask's.
+    options["serial"] = math.prod(x.numblocks) >= _native.get_num_threads()
     is_within = all(len(x.chunks[axis]) == 1 for axis in axes)
     steps = WithinChunks(name, options) if is_within else AcrossChunks.of(name, options, x)
-    folded = _folded(steps, x)
+    fold: Any = partial(_fold, steps)
+    if isinstance(steps, AcrossChunks) and steps.kernels().gives_index:
+        x, fold = _placed(steps, x), _unchanged
     return tuple(
         da.reduction(
-            folded,
-            _unchanged,
+            x,
+            fold,
             partial(_finish, steps, part),
             axes,
             bool(given.get("keepdims")),
