@@ -6,10 +6,9 @@ bindings/call.h lists the keys.
 """
 
 import operator
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol, TypeAlias
-
-import numpy as np
 
 from ._types import Array, Axis
 
@@ -40,14 +39,18 @@ def with_inputs(convert: Callable[[Array], Array], arrays: Arrays) -> Arrays:
 
 
 def listed_axes(operation: str, axis: Axis, rank: int) -> list[int] | None:
-    """`axis` as a list of integers, whose range is not checked, or None for all."""
+    """`axis` as a list of int64, whose range is not checked, or None for all."""
     if axis is None:
         return None
-    is_several = isinstance(axis, Sequence) or (isinstance(axis, np.ndarray) and axis.ndim > 0)
+    is_list = isinstance(axis, Sequence) and not isinstance(axis, (str, bytes))
+    is_several = is_list or getattr(axis, "ndim", 0) > 0
     items: Array = axis if is_several else [axis]
-    if not all(hasattr(item, "__index__") and not isinstance(item, bool) for item in items):
+    try:
+        if any(isinstance(item, bool) for item in items):
+            raise TypeError
+        axes = [max(-sys.maxsize, min(operator.index(item), sys.maxsize)) for item in items]
+    except TypeError:
         raise TypeError(
             f"{operation}: the axes are {axis!r}; expected None, an integer or a tuple of integers"
-        )
-    axes = [operator.index(item) for item in items]
+        ) from None
     return None if rank == 0 and not is_several and axes[0] in (0, -1) else axes

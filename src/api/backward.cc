@@ -95,7 +95,8 @@ class Backward {
 
   // Facts are held for a slab of slices at a time, which bounds the memory.
   void run(const ConstView& x, const ConstView& y, const ConstView& dy, const View& dx) const {
-    const int finders = int{!rule_.facts.empty()} + int{!rule_.more_facts.empty()};
+    const std::string_view second = rule_.divisor.empty() ? rule_.more_facts : rule_.divisor;
+    const int finders = int{!rule_.facts.empty()} + int{!second.empty()};
     if (finders == 0) return apply({&x, rule_.reads_y ? &y : nullptr, &dy}, dx);
     const int64_t count = slice_length(x.shape, reduced_);
     const Partition slabs = cut_slabs(x, count, finders);
@@ -107,11 +108,10 @@ class Backward {
       const ConstView slab_y = part_of(y, box);
       const ConstView slab_dy = part_of(dy, box);
       const Facts facts = find(rule_.facts, slab, held.data(), bytes);
-      const Facts more =
-          find(rule_.more_facts, slab, held.data() + bytes * 2 * (finders - 1), bytes);
+      const Facts more = find(second, slab, held.data() + bytes * 2 * (finders - 1), bytes);
       Operands operands = {
           &slab, rule_.reads_y ? &slab_y : nullptr, &slab_dy, facts[0], facts[1], more[0], more[1]};
-      if (rule_.divides_by_y && more[0] != nullptr) {
+      if (!rule_.divisor.empty()) {
         operands[kThird] = nullptr;
         if (!rule_.reads_y || y.dtype != working_) operands[kY] = more[0];
       }
@@ -198,9 +198,9 @@ void reduce_backward(Reduction reduction, const ConstView& x, const Axes& axes, 
   if (rule.derivative == kCopyOfDy) return copy(spread_dy, dx, context);
 
   const ConstView spread_y = rule.reads_y ? checked_spread("y", y, x, reduced) : spread_dy;
-  if (rule.divides_by_y && rule.reads_y && element_count(x.shape) > 0 &&
+  if (!rule.divisor.empty() && rule.reads_y && element_count(x.shape) > 0 &&
       is_fit_divisor(y, context)) {
-    rule.more_facts = {};
+    rule.divisor = {};
   }
   const Backward backward(row, rule, x.dtype, reduced, slice_length(x.shape, reduced), options,
                           context);

@@ -24,7 +24,7 @@ namespace {
 using Partials = ChunkedReduction::Partials;
 using reducers::kRescueExponent;
 
-// A partial that lasts for one step.
+// A partial that lasts for one task.
 class Spare {
  public:
   explicit Spare(const PartialLayout& layout)
@@ -58,8 +58,8 @@ class Finished {
   std::unique_ptr<std::byte[]> bytes_;
 };
 
-// The states of one step, which produce(exponent, states) gives for input times 2^exponent.
-struct Step {
+// The states of one task, which produce(exponent, states) gives for input times 2^exponent.
+struct Task {
   const cpu::ReducerKernels& reducer;
   const PartialLayout& layout;
   DType input;
@@ -125,7 +125,7 @@ void merge_at(const cpu::ReducerKernels& reducer, const PartialLayout& layout, P
   }
 }
 
-Step merging(const cpu::ReducerKernels& reducer, const PartialLayout& layout, DType input,
+Task merging(const cpu::ReducerKernels& reducer, const PartialLayout& layout, DType input,
              Partials partials) {
   const auto produce = [&reducer, &layout, partials](int exponent, const cpu::States& states) {
     merge_at(reducer, layout, partials, exponent, states);
@@ -190,7 +190,7 @@ void ChunkedReduction::fold(const ConstView& chunk, const Dims& corner,
     gives_index() ? fold_places(chunk, corner, states, context)
                   : fold_to(chunk, exponent, states, context);
   };
-  Step{merger_, layout, input_, produce}.keep(partial.data(), slice_length(chunk.shape, reduced_));
+  Task{merger_, layout, input_, produce}.keep(partial.data(), slice_length(chunk.shape, reduced_));
 }
 
 void ChunkedReduction::fold_to(const ConstView& chunk, int exponent, const cpu::States& states,
@@ -226,12 +226,12 @@ void ChunkedReduction::fold_places(const ConstView& chunk, const Dims& corner,
 
   const Dims extents = shape_after(chunk.shape, ~reduced_, false);
   const Dims starts = shape_after(corner, ~reduced_, false);
-  const Dims steps = dense_strides(shape_after(whole_shape_, ~reduced_, false), DType::kUint8);
+  const Dims strides = dense_strides(shape_after(whole_shape_, ~reduced_, false), DType::kUint8);
   for (int64_t& index : std::span(indices, cells)) {
     if (index < 0) continue;
     int64_t rest = std::exchange(index, 0);
     for (int i = extents.size() - 1; i >= 0; --i) {
-      index += (starts[i] + (i > 0 ? rest % extents[i] : rest)) * steps[i];
+      index += (starts[i] + (i > 0 ? rest % extents[i] : rest)) * strides[i];
       if (i > 0) rest /= extents[i];
     }
   }
@@ -253,10 +253,10 @@ void ChunkedReduction::finish(Partials partials, cpu::Results outs, const Contex
   const PartialLayout layout(merger_, shape);
   const int64_t cells = layout.cells();
   if (cells == 0) return;
-  const Step step = merging(merger_, layout, input_, partials);
+  const Task task = merging(merger_, layout, input_, partials);
   const Spare merged(layout);
-  step.produce(0, merged.states());
-  const Finished results = step.finish(merged.states(), {static_cast<double>(count), correction_},
+  task.produce(0, merged.states());
+  const Finished results = task.finish(merged.states(), {static_cast<double>(count), correction_},
                                        [](auto... /*rescued*/) {});
   if (folder_.may_refuse) {
     const std::span indices(reinterpret_cast<const int64_t*>(results.values[0]), cells);

@@ -1,10 +1,10 @@
-// The bytes that pass between the steps of a chunked reduction.
+// The bytes that pass between the tasks of a chunked reduction.
 //
 // A header gives the count of elements in each slice so far, and the shape of the results. Then
 // come the reducer's fields, as its kernels want them, and last a scale for each cell.
 //
 // A merge cannot read the input again, so it could not rescue a float64 result (see
-// reducers/parameters.h). Instead each step keeps the state from which the rescue succeeded, and
+// reducers/parameters.h). Instead each task keeps the state from which the rescue succeeded, and
 // the cell's scale says that it is of input times 2^(scale * kRescueExponent).
 #pragma once
 

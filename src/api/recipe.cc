@@ -16,10 +16,11 @@ DType unsigned_form(DType dtype) {
 // Totals wrap at 64 bits, so their low bits are right for every integer type, of either sign.
 Recipe integer_total(Reduction reduction, DType input, DType result) {
   if (result == DType::kBool) {
-    if (reduction == kNanSum) {
-      fail<DTypeError>("nansum: dtype is bool; expected a number type for ", input, " input");
+    if (const std::optional<Reduction> truth = row_of(reduction).as_bool) {
+      return {name_of(*truth), DType::kBool, result};
     }
-    return {reduction == kProd || reduction == kNanProd ? "all" : "any", DType::kBool, result};
+    fail<DTypeError>(name_of(reduction), ": dtype is bool; expected a number type for ", input,
+                     " input");
   }
   // NaN converts to 0, which a sum skips but a product does not.
   if (reduction == kNanProd) {

@@ -3,7 +3,10 @@
 // `at` has lanes of x(), and of its slice's y() and dy(). Most derivatives need *facts* of the
 // slice that y does not hold, because it was rounded or left the range. The row of the table names
 // the reducers that find them: their results arrive as first() and second(), and third() and
-// fourth().
+// fourth(). `options` has the count of elements; see parameters.h.
+//
+// One that divides by y, as a root's does, takes divisor_of(at). Its row names as `divisor` a
+// reducer that finishes with root_and_rescaled().
 #pragma once
 
 #include "reducers/elementary.h"

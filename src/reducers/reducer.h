@@ -9,6 +9,7 @@
 //   merge(state, other, shift) takes in another state, whose indices lie `shift` further on
 //   finish(state, counts)      the result, or a Pair of results
 //   rescale(state, factor)     as if each element had been times a power of two; only with kScaling
+//   is_void(state)             optional: the lanes with no answer, for which the call is refused
 //
 // A reducer that differs from another only in finish() derives from it, and shares its kernels.
 #pragma once
@@ -80,6 +81,8 @@ struct Pair {
 // Defaults, for a reducer to override.
 template <class Self>
 struct Reducer {
+  // Whose start(), fold() and merge() the kernels run. One that derives from a reducer and changes
+  // any of them must name itself here again.
   using Accumulator = Self;
   // Any order of the elements gives the same bits.
   static constexpr bool kOrderFree = false;
@@ -87,7 +90,9 @@ struct Reducer {
   static constexpr bool kIndexed = false;
   // It never widens its lanes, so a register may be full of 8- or 16-bit elements.
   static constexpr bool kKeepsWidth = false;
-  static constexpr Scaling kScaling[2] = {};  // of each result
+  // How each result is rescued if a float64 total leaves the range; see parameters.h. A finish()
+  // that changes the result's power, as a root does, needs its own.
+  static constexpr Scaling kScaling[2] = {};
 };
 
 // Combines leaf(kFirst) .. leaf(kFirst + kCount - 1) pairwise.

@@ -12,7 +12,7 @@ constexpr Row describe(Reduction reduction) {
   switch (reduction) {
     // Sums.
     case kSum:
-      return {.name = "sum", .typing = Typing::kSum, .takes_dtype = true,
+      return {.name = "sum", .typing = Typing::kSum, .takes_dtype = true, .as_bool = kAny,
               .gradient = {.derivative = kCopyOfDy, .reads_x = false}};
     case kMean:
       return {.name = "mean", .typing = Typing::kMean, .takes_dtype = true,
@@ -29,18 +29,18 @@ constexpr Row describe(Reduction reduction) {
       return {.name = "norm_l1", .typing = Typing::kWrapping, .gradient = {.derivative = "norm_l1"}};
     case kNormL2:
       return {.name = "norm_l2", .typing = Typing::kReal,
-              .gradient = {.derivative = "norm_l2", .reads_y = true, .more_facts = "rescaled_norm",
-                           .divides_by_y = true}};
+              .gradient = {.derivative = "norm_l2", .reads_y = true, .divisor = "rescaled_norm"}};
     case kSumSquares:
       return {.name = "sum_squares", .typing = Typing::kSquares, .takes_dtype = true,
+              .as_bool = kAny,
               .gradient = {.derivative = "sum_squares"}};
 
     // Products.
     case kProd:
-      return {.name = "prod", .typing = Typing::kWrapping, .takes_dtype = true,
+      return {.name = "prod", .typing = Typing::kWrapping, .takes_dtype = true, .as_bool = kAll,
               .gradient = {.derivative = "prod", .reads_y = true, .facts = "product_parts"}};
     case kNanProd:
-      return {.name = "nanprod", .typing = Typing::kWrapping, .takes_dtype = true,
+      return {.name = "nanprod", .typing = Typing::kWrapping, .takes_dtype = true, .as_bool = kAll,
               .without_nan = kProd,
               .gradient = {.derivative = "nanprod", .reads_y = true, .facts = "nanproduct_parts"}};
 
@@ -56,7 +56,7 @@ constexpr Row describe(Reduction reduction) {
     case kStd:
       return {.name = "std", .typing = Typing::kVariance,
               .gradient = {.derivative = "std", .reads_y = true, .facts = "centre",
-                           .more_facts = "rescaled_std", .divides_by_y = true}};
+                           .divisor = "rescaled_std"}};
     case kMoments:
       return {.name = "moments", .typing = Typing::kVariance, .parts = {{kMean, kVar}}};
     case kNanVar:
@@ -65,7 +65,7 @@ constexpr Row describe(Reduction reduction) {
     case kNanStd:
       return {.name = "nanstd", .typing = Typing::kVariance, .without_nan = kStd,
               .gradient = {.derivative = "nanstd", .facts = "nancentre",
-                           .more_facts = "rescaled_nanstd", .divides_by_y = true}};
+                           .divisor = "rescaled_nanstd"}};
     case kNanMoments:
       return {.name = "nanmoments", .typing = Typing::kVariance, .without_nan = kMoments,
               .parts = {{kNanMean, kNanVar}}};

@@ -29,12 +29,15 @@ enum class Typing : uint8_t {
 
 struct Gradient {
   std::string_view derivative = {};  // empty if there is no gradient
+  // Whether the caller's arrays are read. PyTorch saves only those for the backward pass.
   bool reads_x = true;
   bool reads_y = false;
   std::string_view facts = {};       // the reducer that gives first() and second()
   std::string_view more_facts = {};  // and third() and fourth()
-  // more_facts finds y anew, so it is spared if the given y is fit to divide by.
-  bool divides_by_y = false;
+  // In place of more_facts, for a derivative that divides by y: the reducer that finds y() anew,
+  // and what else divisor_of() needs. It is spared if the caller's y is read and is fit to divide
+  // by.
+  std::string_view divisor = {};
   std::string_view for_each_tie = {};  // the derivative for Ties::kEach, which needs no facts
 };
 
@@ -45,6 +48,7 @@ struct Row {
   std::string_view name;  // of the Python function, and of the reducer
   Typing typing = Typing::kReal;
   bool takes_dtype = false;
+  std::optional<Reduction> as_bool = {};  // what serves for dtype=bool, which is else refused
   bool needs_elements = false;  // else an empty slice gives what the reducer's start() finishes as
   std::optional<Reduction> without_nan = {};  // what serves for a dtype that has none
   // A reduction with two results gives those of these two, and has their gradients.

@@ -32,7 +32,7 @@ constexpr DType integer_dtype(bool is_signed, int64_t bytes) {
 #define AXFOLD_ROW(member, Type, kind, name) \
   case DType::member:                        \
     return visit(Type());
-    AXFOLD_DTYPES(AXFOLD_ROW)
+    AXFOLD_DTYPES(AXFOLD_ROW)  // NOLINT(bugprone-branch-clone): the types differ
 #undef AXFOLD_ROW
   }
 }

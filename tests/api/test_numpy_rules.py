@@ -19,6 +19,7 @@ from reductions import (
 )
 
 import axfold
+from axfold import _native
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # NumPy's, on empty slices
 
@@ -30,12 +31,14 @@ def expected_dtype(name, dtype):
         return np.dtype(np.int64)
     if dtype in FLOATS:
         return dtype
-    if name == "abs_max":
+    if name in ("abs_max", "ptp"):
         return np.dtype(dtype.str.replace("i", "u"))
     if name == "sum_squares" and dtype.itemsize >= 4:
         return np.dtype(np.float64)
     like = {"norm_l1": "sum", "sum_squares": "sum", "norm_l2": "mean", "logsumexp": "mean"}
-    return getattr(np, like.get(name, name))(np.ones(1, dtype)).dtype
+    if name in like or name in IN_NUMPY:
+        return getattr(np, like.get(name, name))(np.ones(1, dtype)).dtype
+    return _native.result_spec(name, np.ones(1, dtype), {}, {}).dtype
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)

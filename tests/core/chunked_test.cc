@@ -68,7 +68,7 @@ TEST_P(Chunked, KeepsTheBoundsOfTheWhole) {
   for (int i = 0; i < (is_float(GetParam()) ? 40 : 10); ++i) {
     const Array x = random.any_array(GetParam(), random.shape(1 + random.below(1500)));
     const Dims axes = random.axes(x.rank());
-    if (axes.size() == 0) continue;
+    if (axes.empty()) continue;
     const int64_t extent = x.shape[static_cast<int>(axes[0])];
     std::array<int64_t, 5> edges = {0, extent};  // two that fall together give an empty chunk
     std::generate(edges.begin() + 2, edges.end(), [&] { return random.below(extent); });

@@ -91,6 +91,17 @@ def test_out_may_overlap_the_input():
     [
         (lambda x: axfold.sum(x, 2), np.exceptions.AxisError, r"sum: axis 2 .* \(2, 3\)"),
         (lambda x: axfold.sum(x, 1.5), TypeError, "sum: the axes are 1.5"),
+        (lambda x: axfold.sum(x, ""), TypeError, "sum: the axes are ''"),
+        (lambda x: axfold.sum(x, b"\0"), TypeError, "sum: the axes are b'"),
+        (lambda x: axfold.sum(x, np.array(1.5)), TypeError, "sum: the axes are array"),
+        (lambda x: axfold.sum(x, 2**70), np.exceptions.AxisError, "sum: axis"),
+        (lambda x: axfold.sum(x, torch.tensor([0, 2])), np.exceptions.AxisError, "sum: axis 2"),
+        (lambda x: axfold.sum(x, dtype="foo"), TypeError, "sum: dtype is foo"),
+        (
+            lambda x: axfold.sum(x, 0, out=torch.ones(1).expand(3)),
+            ValueError,
+            "sum: out has strides",
+        ),
         (lambda x: axfold.var(x, ddof="1"), TypeError, "var: correction is '1'"),
         (lambda x: axfold.max(x[:0], 0), ValueError, "max: .* empty"),
         (lambda x: axfold.sum(x.to(torch.complex64)), TypeError, "sum: x has dtype complex64"),

@@ -16,7 +16,7 @@ from dask.core import flatten
 from .. import _native
 from .._conversion import in_numpy_chunks, values_of
 from .._signature import Options
-from .steps import AcrossChunks, Steps, WithinChunks
+from .tasks import AcrossChunks, Tasks, WithinChunks
 
 _FAN_IN = 8  # the partials that a merge holds in memory at once
 _JOINED_SLICE = 32  # elements, beside which a state of up to 64 bytes weighs little
@@ -24,38 +24,38 @@ _JOINED_BYTES = 32 << 20
 
 
 def _fold(
-    steps: Steps, chunk: Any, corner: tuple[int, ...] = (), computing_meta: bool = False, **_: Any
+    tasks: Tasks, chunk: Any, corner: tuple[int, ...] = (), computing_meta: bool = False, **_: Any
 ) -> Any:
-    return chunk if computing_meta else steps.fold(values_of(steps.name, chunk), corner)
+    return chunk if computing_meta else tasks.fold(values_of(tasks.name, chunk), corner)
 
 
 def _fold_from_corner(
-    steps: Steps, starts: list[list[int]], chunk: Any, block_id: tuple[int, ...] = ()
+    tasks: Tasks, starts: list[list[int]], chunk: Any, block_id: tuple[int, ...] = ()
 ) -> Any:
-    return _fold(steps, chunk, tuple(s[i] for s, i in zip(starts, block_id, strict=True)))
+    return _fold(tasks, chunk, tuple(s[i] for s, i in zip(starts, block_id, strict=True)))
 
 
 def _unchanged(folded: Any, **_: Any) -> Any:
     return folded
 
 
-def _merge(steps: Steps, nested: Any, computing_meta: bool = False, **_: Any) -> Any:
-    return np.empty(0, object) if computing_meta else steps.merge(tuple(flatten([nested])))
+def _merge(tasks: Tasks, nested: Any, computing_meta: bool = False, **_: Any) -> Any:
+    return np.empty(0, object) if computing_meta else tasks.merge(tuple(flatten([nested])))
 
 
 def _finish(
-    steps: Steps, part: int, nested: Any, keepdims: bool, computing_meta: bool = False, **_: Any
+    tasks: Tasks, part: int, nested: Any, keepdims: bool, computing_meta: bool = False, **_: Any
 ) -> Any:
     if computing_meta:
         return nested
-    result = steps.finish(tuple(flatten([nested])))[part]
-    return (result if keepdims else result.squeeze(steps.options["axis"]))[()]  # or a scalar
+    result = tasks.finish(tuple(flatten([nested])))[part]
+    return (result if keepdims else result.squeeze(tasks.options["axis"]))[()]  # or a scalar
 
 
-def _is_thin(steps: AcrossChunks) -> bool:
+def _is_thin(tasks: AcrossChunks) -> bool:
     """Whether the states would weigh over half as much as their chunks. Then a copy costs less."""
-    part = steps.longest_part
-    return part is not None and part * steps.dtype.itemsize < 2 * steps.kernels().state_bytes
+    part = tasks.longest_part
+    return part is not None and part * tasks.dtype.itemsize < 2 * tasks.kernels().state_bytes
 
 
 def thickened(operation: str, x: da.Array, axes: tuple[int, ...]) -> da.Array:
@@ -78,18 +78,18 @@ def thickened(operation: str, x: da.Array, axes: tuple[int, ...]) -> da.Array:
     return in_numpy_chunks(operation, x).rechunk(chunks, method="tasks") if chunks else x
 
 
-def _placed(steps: AcrossChunks, x: da.Array) -> da.Array:
+def _placed(tasks: AcrossChunks, x: da.Array) -> da.Array:
     """An array of partials, for an index, whose fold must know where each chunk starts."""
-    if steps.longest_part is None:
+    if tasks.longest_part is None:
         raise ValueError(
-            f"{steps.name}: the chunks have unknown sizes, {x.chunks}; "
+            f"{tasks.name}: the chunks have unknown sizes, {x.chunks}; "
             "expected known ones, which x.compute_chunk_sizes() finds"
         )
     starts = [
-        [0, *accumulate(map(int, sizes))] if axis in steps.options["axis"] else [0] * len(sizes)
+        [0, *accumulate(map(int, sizes))] if axis in tasks.options["axis"] else [0] * len(sizes)
         for axis, sizes in enumerate(x.chunks)
     ]
-    fold = partial(_fold_from_corner, steps, starts)
+    fold = partial(_fold_from_corner, tasks, starts)
     return x.map_blocks(fold, meta=np.empty((0,) * x.ndim, object))
 
 
@@ -104,20 +104,20 @@ def reduce_in_tree(
     # With a chunk for each core, axfold's threads would only take turns with Dask's.
     options["serial"] = math.prod(x.numblocks) >= _native.get_num_threads()
     is_within = all(len(x.chunks[axis]) == 1 for axis in axes)
-    steps = WithinChunks(name, options) if is_within else AcrossChunks.of(name, options, x)
-    fold: Any = partial(_fold, steps)
-    if isinstance(steps, AcrossChunks) and steps.kernels().gives_index:
-        x, fold = _placed(steps, x), _unchanged
+    tasks = WithinChunks(name, options) if is_within else AcrossChunks.of(name, options, x)
+    fold: Any = partial(_fold, tasks)
+    if isinstance(tasks, AcrossChunks) and tasks.kernels().gives_index:
+        x, fold = _placed(tasks, x), _unchanged
     return tuple(
         da.reduction(
             x,
             fold,
-            partial(_finish, steps, part),
+            partial(_finish, tasks, part),
             axes,
             bool(given.get("keepdims")),
             spec.dtype,
             split_every=_FAN_IN,
-            combine=partial(_merge, steps),
+            combine=partial(_merge, tasks),
             name=name,
             concatenate=False,
             meta=np.empty((0,) * len(spec.source_axes), spec.dtype),

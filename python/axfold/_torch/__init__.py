@@ -57,6 +57,11 @@ def _delivered(operation: str, result: Tensor, out: Array) -> Tensor:
         raise ValueError(
             f"{operation}: out has shape {tuple(out.shape)}; expected {tuple(result.shape)}"
         )
+    repeats = (n > 1 and stride == 0 for n, stride in zip(out.shape, out.stride(), strict=True))
+    if out.numel() > 0 and any(repeats):
+        raise ValueError(
+            f"{operation}: out has strides {out.stride()}; expected elements that do not overlap"
+        )
     return out.copy_(result)
 
 

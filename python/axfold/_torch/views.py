@@ -28,7 +28,12 @@ def numpy_dtype(operation: str, dtype: torch.dtype) -> np.dtype[Any]:
 
 
 def torch_dtype(operation: str, dtype: Any) -> torch.dtype:
-    found = dtype if isinstance(dtype, torch.dtype) else getattr(torch, np.dtype(dtype).name, None)
+    if isinstance(dtype, torch.dtype):
+        return dtype
+    try:
+        found = getattr(torch, np.dtype(dtype).name, None)
+    except TypeError:
+        found = None
     if not isinstance(found, torch.dtype):
         raise TypeError(f"{operation}: dtype is {dtype}; expected one that PyTorch has")
     return found

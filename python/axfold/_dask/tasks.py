@@ -64,4 +64,4 @@ class AcrossChunks:
         return self.kernels().finish(partials)
 
 
-Steps = WithinChunks | AcrossChunks
+Tasks = WithinChunks | AcrossChunks
