@@ -32,7 +32,7 @@ def call(name, *arguments, **options):
 
 
 def reference(name, x, axis=None, **options):
-    """In float64. Failing NumPy, from axfold on a clean copy, which tests/core holds to be right."""
+    """In float64. What NumPy lacks is axfold's on a clean copy, which tests/core checks."""
     function = _FORMULAS.get(name) or getattr(np, name, None) or getattr(axfold, name)
     return function(np.asarray(x).astype(np.float64), axis=axis, **options)
 
