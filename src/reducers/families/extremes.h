@@ -1,6 +1,7 @@
 // Minima and maxima.
 #pragma once
 
+#include "reducers/combining.h"
 #include "reducers/derivative.h"
 #include "reducers/keys.h"
 #include "reducers/list.h"
@@ -8,61 +9,45 @@
 namespace axfold::reducers {
 
 template <class V, Seek kSeek, Nan kNan = Nan::kWins>
-struct FloatExtreme : Reducer<FloatExtreme<V, kSeek, kNan>> {
-  static constexpr bool kOrderFree = true;
+struct FloatExtreme : Combining<As<V, Signed<sizeof(ElementOf<V>)>>, FloatExtreme<V, kSeek, kNan>> {
   static constexpr bool kKeepsWidth = true;
   using Key = Keys<ElementOf<V>, kSeek, kNan>;
   using State = As<V, typename Key::I>;
 
   AXFOLD_INLINE static State start() { return kLowest<typename Key::I>; }
-  template <class Group>
-  AXFOLD_INLINE static void fold(State& state, const Group& x) {
-    const auto leaf = [&](int k) AXFOLD_LAMBDA { return Key::of(x[k]); };
-    state = max(state, tree<Group::kSize>(leaf, kMax));
-  }
-  AXFOLD_INLINE static void merge(State& state, const State& other, int64_t /*shift*/) {
-    state = max(state, other);
-  }
+  AXFOLD_INLINE static State term(V x) { return Key::of(x); }
+  AXFOLD_INLINE static State combine(State a, State b) { return max(a, b); }
   AXFOLD_INLINE static V finish(const State& state, const Counts& /*counts*/) {
     return Key::value(state);
   }
 };
 
+// Bools and magnitudes compare as unsigned integers.
+template <class T, Seek kSeek>
+using IntegerKey =
+    std::conditional_t<std::is_same_v<T, bool> || kSeek == Seek::kAbsMax, Unsigned<sizeof(T)>, T>;
+
 template <class V, Seek kSeek>
-struct IntegerExtreme : Reducer<IntegerExtreme<V, kSeek>> {
-  static constexpr bool kOrderFree = true;
+struct IntegerExtreme
+    : Combining<As<V, IntegerKey<ElementOf<V>, kSeek>>, IntegerExtreme<V, kSeek>> {
   static constexpr bool kKeepsWidth = true;
   using T = ElementOf<V>;
-  static constexpr bool kIsBool = std::is_same_v<T, bool>;
-  static constexpr bool kDropsSign = kSeek == Seek::kAbsMax && std::is_signed_v<T>;
-  using U = Unsigned<sizeof(T)>;
-  using State = As<V, std::conditional_t<kIsBool || kDropsSign, U, T>>;
+  using Key = IntegerKey<T, kSeek>;
+  using State = As<V, Key>;
 
-  AXFOLD_INLINE static State key(V x) {
-    if constexpr (kIsBool) {
-      return to<U>(x);
-    } else if constexpr (kDropsSign) {
-      return bits<U>(abs(x));
+  AXFOLD_INLINE static State start() { return kSeek == Seek::kMin ? kHighest<Key> : kLowest<Key>; }
+  AXFOLD_INLINE static State term(V x) {
+    if constexpr (std::is_same_v<T, bool>) {
+      return to<Key>(x);
+    } else if constexpr (kSeek == Seek::kAbsMax && std::is_signed_v<T>) {
+      return bits<Key>(abs(x));
     } else {
       return x;
     }
   }
-  AXFOLD_INLINE static State better(State a, State b) {
+  AXFOLD_INLINE static State combine(State a, State b) {
     return kSeek == Seek::kMin ? min(a, b) : max(a, b);
   }
-
-  AXFOLD_INLINE static State start() {
-    return kSeek == Seek::kMin ? kHighest<ElementOf<State>> : kLowest<ElementOf<State>>;
-  }
-  template <class Group>
-  AXFOLD_INLINE static void fold(State& state, const Group& x) {
-    const auto leaf = [&](int k) AXFOLD_LAMBDA { return key(x[k]); };
-    state = better(state, tree<Group::kSize>(leaf, better));
-  }
-  AXFOLD_INLINE static void merge(State& state, const State& other, int64_t /*shift*/) {
-    state = better(state, other);
-  }
-  AXFOLD_INLINE static State finish(const State& state, const Counts& /*counts*/) { return state; }
 };
 
 template <class V, Seek kSeek>

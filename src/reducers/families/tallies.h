@@ -21,22 +21,13 @@ AXFOLD_INLINE auto magnitude_bits(V x) {
 
 // The union of the magnitudes says whether any element is true, and the least whether all are.
 template <class V, bool kAll>
-struct Truth : Reducer<Truth<V, kAll>> {
-  static constexpr bool kOrderFree = true;
+struct Truth : Combining<As<V, Unsigned<sizeof(ElementOf<V>)>>, Truth<V, kAll>> {
   static constexpr bool kKeepsWidth = true;
   using State = As<V, Unsigned<sizeof(ElementOf<V>)>>;
 
-  AXFOLD_INLINE static State combine(State a, State b) { return kAll ? min(a, b) : a | b; }
-
   AXFOLD_INLINE static State start() { return kAll ? 1 : 0; }
-  template <class Group>
-  AXFOLD_INLINE static void fold(State& state, const Group& x) {
-    const auto leaf = [&](int k) AXFOLD_LAMBDA { return magnitude_bits(x[k]); };
-    state = combine(state, tree<Group::kSize>(leaf, combine));
-  }
-  AXFOLD_INLINE static void merge(State& state, const State& other, int64_t /*shift*/) {
-    state = combine(state, other);
-  }
+  AXFOLD_INLINE static State term(V x) { return magnitude_bits(x); }
+  AXFOLD_INLINE static State combine(State a, State b) { return kAll ? min(a, b) : a | b; }
   AXFOLD_INLINE static State finish(const State& state, const Counts& /*counts*/) {
     return min(state, State(1));
   }
