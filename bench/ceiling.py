@@ -52,7 +52,7 @@ def share_cores() -> None:
     os.environ["GOMP_SPINCOUNT"] = "5000"
 
 
-def _fastest(call: Callable[[int, int], object], modes: tuple[int, int], budget: float) -> float:
+def _fastest(call: Callable[[int, int], object], modes: tuple[int, ...], budget: float) -> float:
     ways = [(threads, mode) for threads in {1, THREADS} for mode in modes]
     return min(seconds(functools.partial(call, *way), budget / len(ways)) for way in ways)
 
@@ -60,7 +60,7 @@ def _fastest(call: Callable[[int, int], object], modes: tuple[int, int], budget:
 def read_seconds(source: NDArray[Any], size: int, budget: float) -> float:
     """The fastest way found to read the first `size` bytes of a dense array."""
     read = functools.partial(library().read_all, _address(source), ctypes.c_int64(size))
-    return _fastest(read, (1, 4), budget)  # streams
+    return _fastest(read, (1, 4, 8), budget)  # streams
 
 
 def copy_seconds(source: NDArray[Any], size: int, budget: float, fresh: bool = False) -> float:

@@ -1,5 +1,6 @@
 """How each library runs a case. Each function prepares a call, and returns it to be timed."""
 
+import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -49,6 +50,8 @@ def torch_call(op: str, x: Array, axes: Axes, w: Array) -> Call:
     import torch
 
     torch.set_num_threads(THREADS)
+    if min(x.strides) < 0 or (op == "var" and x.dtype.kind != "f"):
+        raise NotOffered
     t = torch.from_dlpack(x)
     if op == "transpose":
         out = torch.from_dlpack(empty_transpose(x, axes))
@@ -99,6 +102,45 @@ def numbagg_call(op: str, x: Array, axes: Axes, w: Array) -> Call:
     return lambda: function(x, axis=axes)
 
 
+def cv2_call(op: str, x: Array, axes: Axes, w: Array) -> Call:
+    import cv2
+
+    cv2.setNumThreads(THREADS)
+    if op == "transpose" and x.strides[-1] == -1 and x.shape[2:] == (3,) and axes == (0, 1, 2):
+        image, out = x[..., ::-1], np.empty(x.shape, x.dtype)
+        return lambda: cv2.cvtColor(image, cv2.COLOR_BGR2RGB, out)
+    if not x.flags.c_contiguous or x.dtype in (np.float16, np.int64):
+        raise NotOffered
+    is_image = x.ndim == 2 or (x.ndim == 3 and x.shape[2] <= 4)
+    if op == "transpose" and is_image and axes == (1, 0, 2)[: x.ndim]:
+        out = empty_transpose(x, axes)
+        return lambda: cv2.transpose(x, out)
+    if op == "var" and is_image and axes == (0, 1):
+        return lambda: cv2.meanStdDev(x)[1].reshape(x.shape[2:]) ** 2
+
+    # The rest reduce the rows or the columns of a matrix.
+    kept = [n for a, n in enumerate(x.shape) if a not in axes]
+    if axes == tuple(range(len(axes))):
+        matrix, dimension = x.reshape(-1, math.prod(kept)), 0
+    elif axes == tuple(range(len(kept), x.ndim)):
+        matrix, dimension = x.reshape(math.prod(kept), -1), 1
+    else:
+        raise NotOffered
+    if op in ("argmin", "argmax"):
+        function = cv2.reduceArgMax if op == "argmax" else cv2.reduceArgMin
+        return lambda: function(matrix, dimension).reshape(kept)
+    kinds = {
+        "sum": cv2.REDUCE_SUM,
+        "mean": cv2.REDUCE_AVG,
+        "min": cv2.REDUCE_MIN,
+        "max": cv2.REDUCE_MAX,
+    }
+    if op not in kinds or x.dtype == np.int32:
+        raise NotOffered
+    depth = cv2.CV_32S if op == "sum" and x.dtype == np.uint8 else -1
+    return lambda: cv2.reduce(matrix, dimension, kinds[op], dtype=depth).reshape(kept)
+
+
 OPERATOR_NAMES = {
     "sum": "ReduceSum", "mean": "ReduceMean", "min": "ReduceMin", "max": "ReduceMax",
     "norm_l1": "ReduceL1", "norm_l2": "ReduceL2", "argmax": "ArgMax", "argmin": "ArgMin",
@@ -110,7 +152,7 @@ def onnxruntime_call(op: str, x: Array, axes: Axes, w: Array) -> Call:
     import onnxruntime
     from onnx import helper, numpy_helper
 
-    if op not in OPERATOR_NAMES:
+    if op not in OPERATOR_NAMES or (op == "sum" and x.itemsize == 1):  # ONNX sums no bytes
         raise NotOffered
     name, constants = OPERATOR_NAMES[op], []
     if op.startswith("transpose"):

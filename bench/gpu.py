@@ -76,8 +76,10 @@ def measure(case: Case, size: int, xp: Any, copy_rate: float) -> Times:
         "axfold": seconds(ours, xp) if is_right else "wrong",
     }
     for name, prepare in PEERS.items():
-        is_fair = name != "jax" or x.flags.c_contiguous  # JAX has no views
-        times[name] = seconds(prepare(op, x, axes, w), xp, name == "jax") if is_fair else "-"
+        try:
+            times[name] = seconds(prepare(op, x, axes, w), xp, name == "jax")
+        except contenders.NotOffered:
+            times[name] = "-"
     return times
 
 

@@ -3,7 +3,7 @@
 # PyTorch comes from the integrations' environment, and the other peers from .venv.
 bench: build .venv/bench.stamp $(CURDIR)/.venv-integrations/installed.stamp
 	$(python) bench/speed.py bench/cases.csv numpy torch=$(integrations)/bin/python onnxruntime \
-	  jax numbagg limit axfold > build/speed.txt
+	  jax numbagg cv2 limit axfold > build/speed.txt
 	@cat build/speed.txt
 	$(python) bench/chart.py build/speed.txt build/speed.png
 	$(python) bench/sweep.py

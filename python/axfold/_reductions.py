@@ -3,8 +3,10 @@
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
 from ._backends import BACKENDS
+from ._native import run_plain
 from ._signature import Options
 from ._types import Array, Axis, gives_array, gives_pair
 
@@ -75,7 +77,9 @@ def _reduce(
     dtype: Any = None,
     correction: float | None = None,
 ) -> Array:
-    """Only what is given goes into the dicts: each entry is a twentieth of a tiny call."""
+    """The dicts are a fifth of a tiny call, so they hold only what is given, or are left out."""
+    if type(x) is ndarray and keepdims is False and dtype is None and correction is None:
+        return run_plain(name, x, axis, out)
     options: Options = {} if axis is None else {"axis": axis}
     if keepdims:
         options["keepdims"] = _keeps(name, keepdims)

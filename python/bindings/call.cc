@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "api/checks.h"
+#include "cpu/tasks.h"
 #include "from_python.h"
 #include "numpy_arrays.h"
 
@@ -20,14 +21,6 @@ constexpr Keyword kOptions[] = {{"axis", &Call::axis},    {"keepdims", &Call::ke
                                 {"serial", &Call::serial}};
 constexpr Keyword kArrays[] = {
     {"out", &Call::out}, {"w", &Call::w}, {"y", &Call::y}, {"dy", &Call::dy}};
-
-struct CallingThread : Executor {
-  int concurrency() const override { return 1; }
-  void parallel_for(int count, Job job, void* argument) override {
-    for (int i = 0; i < count; ++i) job(argument, i);
-  }
-};
-constinit CallingThread calling_thread;
 
 void take_keywords(Call& call, const nb::dict& given, std::span<const Keyword> known) {
   PyObject* key = nullptr;
@@ -106,7 +99,7 @@ ReductionCall::ReductionCall(Arrays& arrays, const Call& call)
       axes(axes_from(call.name, call.axis, x)),
       keepdims(truth(enter_python(PyObject_IsTrue, call.keepdims.ptr()))),
       options{.correction = correction_from(call.name, call.correction)},
-      executor(call.serial.ptr() == Py_True ? &calling_thread : nullptr) {
+      executor(call.serial.ptr() == Py_True ? &cpu::calling_thread() : nullptr) {
   if (!call.dtype.is_none()) {
     requested_dtype = numpy_dtype(call.name, call.dtype);
     options.dtype = dtype_from({call.name, "the requested result"}, requested_dtype);

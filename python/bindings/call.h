@@ -14,6 +14,9 @@ namespace axfold::python {
 // What was not given is None. The dicts must outlive it.
 struct Call {
   Call(std::string_view name, nb::handle x, const nb::dict& options, const nb::dict& arrays);
+  struct Plain {};
+  Call(std::string_view name, nb::handle x, nb::handle axis, nb::handle out, Plain /*tag*/)
+      : name(name), x(x), axis(axis), out(out) {}
 
   std::string_view name;
   nb::handle x;

@@ -105,6 +105,13 @@ void bind_functions(nb::module_& module) {
         return as_any(run(numpy_arrays(), {name, x, options, arrays}));
       },
       nb::arg(), nb::arg().none(), nb::arg(), nb::arg());
+  // run() for a call with no other options, which is spared its dicts.
+  module.def(
+      "run_plain",
+      [](std::string_view name, nb::handle x, nb::handle axis, nb::handle out) {
+        return as_any(run(numpy_arrays(), {name, x, axis, out, Call::Plain()}));
+      },
+      nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none());
   nb::module_ cuda = module.def_submodule("cuda");
   bind_gpu_arrays(cuda).def("run", [](GpuArrays& self, std::string_view name, nb::handle x,
                                       const Keywords& options, const Keywords& arrays) {

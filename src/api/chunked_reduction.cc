@@ -74,13 +74,14 @@ struct Task {
     if (!results.is_doubtful || !may_leave_range()) return results;
     const Spare scaled(layout);
     std::optional<Finished> again;
-    const auto redo = [&](int exponent) {
+    const auto redo = [&](int exponent, int64_t /*cell*/) {
       produce(exponent, scaled.states());
-      return again.emplace(reducer, scaled.states(), layout.cells(), counts).values;
+      again.emplace(reducer, scaled.states(), layout.cells(), counts);
+      return cpu::Redone{again->values, 0, layout.cells()};
     };
-    cpu::rescue(reducer, results.values, layout.cells(), redo, [&](int64_t cell, int exponent) {
-      taken(cell, exponent, scaled.states(), again->values);
-    });
+    cpu::rescue(
+        reducer, results.values, layout.cells(), cpu::kAnyEscape, redo,
+        [&](int64_t cell, int exponent) { taken(cell, exponent, scaled.states(), again->values); });
     return results;
   }
 

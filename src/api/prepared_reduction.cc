@@ -79,7 +79,7 @@ void PreparedReduction::run(const void* x, cpu::Results outs, const Context& con
   });
   if (overlaps) return run_by_detour(bytes_of(x), outs, context);
   // A refusal must leave `out` as it was. What is too large to hold back is rehearsed.
-  if (on_cpu_ && on_cpu_->reducer.may_refuse) {
+  if (on_cpu_ && on_cpu_->reducer().may_refuse) {
     const bool is_small = slices_.outputs * 8 <= tuning::kMostPartialBytes;
     if (is_small && context.scratch.empty()) return run_by_detour(bytes_of(x), outs, context);
     run_directly(bytes_of(x), {}, context);
@@ -106,7 +106,7 @@ void PreparedReduction::run_directly(const std::byte* x, cpu::Results outs,
 
 int PreparedReduction::results() const {
   if (on_gpu_) return on_gpu_->results();
-  return on_cpu_ ? on_cpu_->reducer.results : 0;
+  return on_cpu_ ? on_cpu_->reducer().results : 0;
 }
 
 size_t PreparedReduction::scratch_bytes() const {
@@ -116,7 +116,7 @@ size_t PreparedReduction::scratch_bytes() const {
 
 std::string PreparedReduction::describe() const {
   if (on_gpu_) return text(operation_, ": ", on_gpu_->describe());
-  return text(operation_, ": ", on_cpu_ ? axfold::describe(on_cpu_->plan) : "no outputs");
+  return text(operation_, ": ", on_cpu_ ? on_cpu_->describe() : "no outputs");
 }
 
 }  // namespace axfold

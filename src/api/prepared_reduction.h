@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "api/recipe.h"
-#include "cpu/fold.h"
+#include "cpu/reduction.h"
 #include "cuda/backend.h"
 #include "tensor/layout.h"
 
@@ -43,7 +43,7 @@ class PreparedReduction {
   Footprint x_footprint_;
   Footprint out_footprint_;
   // One of these, or neither if there are no outputs.
-  std::optional<cpu::Fold> on_cpu_;
+  std::optional<cpu::Reduction> on_cpu_;
   std::shared_ptr<const cuda::Task> on_gpu_;
 };
 

@@ -28,7 +28,9 @@ Recipe integer_total(Reduction reduction, DType input, DType result) {
   }
   if (reduction == kNanSum || (reduction == kNormL1 && !is_signed_integer(input))) reduction = kSum;
   const Row& row = row_of(reduction);
-  const bool widens_itself = row.typing == Typing::kSum && !is_float(input) && size_of(input) < 8;
+  const bool widens_itself =
+      !is_float(input) && ((row.typing == Typing::kSum && size_of(input) < 8) ||
+                           (row.typing == Typing::kSquares && size_of(input) < 4));
   return {row.name, widens_itself ? input : DType::kInt64, result};
 }
 
@@ -53,6 +55,12 @@ Recipe recipe_for(Reduction reduction, DType input, std::optional<int64_t> count
   const DType whole = is_unsigned_integer(input) ? DType::kUint64 : DType::kInt64;
   // For a 32-bit index, or a 64-bit sum of 32-bit terms.
   const bool is_long = !count || *count >= INT32_MAX;
+  const auto real_recipe = [&](DType result) -> Recipe {
+    const bool is_exact =
+        !is_float(input) && size_of(input) < 4 && size_of(result) >= 4 && !is_long;
+    if (is_exact && !served.real_of_narrow.empty()) return {served.real_of_narrow, input, result};
+    return {served.name, result, result};
+  };
 
   switch (row.typing) {
     case Typing::kReal:
@@ -68,7 +76,7 @@ Recipe recipe_for(Reduction reduction, DType input, std::optional<int64_t> count
       }
       const bool sums_exactly =
           !is_float(input) && size_of(input) < 8 && !is_long && result == DType::kFloat64;
-      return {served.name, sums_exactly ? input : result, result};
+      return sums_exactly ? Recipe{served.name, input, result} : real_recipe(result);
     }
     case Typing::kSum:
     case Typing::kWrapping:
@@ -77,8 +85,7 @@ Recipe recipe_for(Reduction reduction, DType input, std::optional<int64_t> count
       const bool is_real =
           is_float(input) || (row.typing == Typing::kSquares && size_of(input) >= 4);
       const DType result = options.dtype.value_or(is_real ? real : whole);
-      return is_float(result) ? Recipe{served.name, result, result}
-                              : integer_total(reduction, input, result);
+      return is_float(result) ? real_recipe(result) : integer_total(reduction, input, result);
     }
     case Typing::kElement:
       return {served.name, input, input};
@@ -93,7 +100,7 @@ Recipe recipe_for(Reduction reduction, DType input, std::optional<int64_t> count
     case Typing::kTruth:
       return {served.name, unsigned_form(input), DType::kBool};
   }
-  return {served.name, real, real};
+  return real_recipe(real);
 }
 
 }  // namespace axfold

@@ -6,14 +6,20 @@
 
 #include "cpu/blocks.h"
 #include "cpu/move.h"
-#include "cpu/rescue.h"
+#include "cpu/rows.h"
 #include "cpu/strand_merge.h"
+#include "plan/tuning.h"
 
 namespace axfold::cpu {
 
-Band::Band(const Fold& fold, int64_t index, const std::byte* x, std::byte* scratch)
-    : fold_(fold), scratch_(scratch), in_(fold.in), kept_(fold.plan.slices.kept) {
-  const Offsets corner = crop(kept_, fold.plan.bands.box(index));
+Band::Band(const Fold& fold, const Box& box, const std::byte* x, std::byte* scratch)
+    : fold_(fold),
+      whole_x_(x),
+      box_(box),
+      scratch_(scratch),
+      in_(fold.in),
+      kept_(fold.plan.slices.kept) {
+  const Offsets corner = crop(kept_, box);
   x_ = x + fold.plan.slices.kept_origin.from + corner.from;
   out_offset_ = fold.plan.slices.kept_origin.to + corner.to;
 
@@ -45,7 +51,14 @@ States Band::fold_piece(int64_t piece) {
   AxisList steps = part.steps;
   const Offsets corner = is_tail ? Offsets() : crop(steps, plan.chunks.box(piece));
 
+  const Stage stage{in_, scratch_ + fold_.areas.staged, plan.block_elements,
+                    scratch_ + fold_.areas.staging};
   Region region{part, x_ + part.origin.from + corner.from, part.origin.to + corner.to};
+  if (plan.in_rows) {
+    is_settled_ = fold_rows(fold_.reducer, {region.in, kept_, steps[0].extent, region.first_index},
+                            folded, stage, outlook(piece));
+    return folded;
+  }
   for (int i = 0; i < part.axes.size(); ++i) {
     const FoldAxis& axis = part.axes[i];
     const AxisList& family =
@@ -53,14 +66,36 @@ States Band::fold_piece(int64_t piece) {
     region.extents[i] = family[axis.index].extent;
   }
   for (int i = part.cell_order.size() - 1; i >= 0; --i) {
-    region.cell_strides[part.cell_order[i]] = region.cells;
-    region.cells *= region.extents[part.cell_order[i]];
+    const int axis = part.cell_order[i];
+    const bool is_bridged = axis >= part.axes.size() - part.bridged_axes;
+    region.cell_strides[axis] =
+        is_bridged ? part.axes[axis].from / size_of(in_.from.dtype) : region.cells;
+    region.cells += (region.extents[axis] - 1) * region.cell_strides[axis];
   }
-  fold_blocks(fold_.reducer, region, folded,
-              {in_, scratch_ + fold_.areas.staged, scratch_ + fold_.areas.staging},
-              plan.looks_ahead);
-  if (part.strands.empty() && !is_tail) return folded;
+  fold_blocks(fold_.reducer, region, folded, stage, outlook(piece));
+  if (part.strands.empty() && !is_tail && part.bridged_axes == 0) return folded;
   return merge_strands(fold_.reducer, region, kept_, folded, scratch_ + fold_.areas.compacted);
+}
+
+// Unless the chunks are tasks of their own, a band takes them all before the next band begins.
+Outlook Band::outlook(int64_t piece) const {
+  const FoldPlan& plan = fold_.plan;
+  if (plan.reach == Reach::kAtHand || piece >= plan.chunks.count()) return {Reach::kAtHand, 0};
+  // From one box to the next, or back to the first after the last.
+  const auto advance = [](const Partition& boxes, Box box, AxisList axes, int64_t& bytes) {
+    bytes -= crop(axes, box).from;
+    const bool has_more = boxes.advance(box);
+    bytes += crop(axes, box).from;
+    return has_more;
+  };
+  int64_t bytes = 0;
+  const auto next_chunk = [&] {
+    return advance(plan.chunks, plan.chunks.box(piece), plan.body.steps, bytes);
+  };
+  const auto next_band = [&] { return advance(plan.bands, box_, plan.slices.kept, bytes); };
+  if (plan.split && !next_band()) next_chunk();
+  if (!plan.split && !next_chunk()) next_band();
+  return {plan.reach, bytes};
 }
 
 States Band::fold_all() {
@@ -83,7 +118,8 @@ void Band::merge(const States& into, const States& other) const {
   fold_.reducer.merge(into, other, outputs_, 0);
 }
 
-bool Band::finish(const States& totals, Results results) {
+bool Band::finish(const States& totals, Results results, const RangeWatch& watch,
+                  Escapes elsewhere) {
   const ReducerKernels& reducer = fold_.reducer;
   const int64_t bytes = size_of(reducer.result_dtype);
   const bool writes = results[0] != nullptr;
@@ -94,22 +130,33 @@ bool Band::finish(const States& totals, Results results) {
 
   if (finish_into(totals, values)) {
     if (reducer.may_refuse) return false;
-    const auto redo = [&](int exponent) {
-      in_.scale = std::ldexp(1.0, exponent);
-      finish_into(fold_all(), spare_results(1));
-      return spare_results(1);
-    };
-    if (in_.from.dtype == DType::kFloat64) {
-      rescue(reducer, values, outputs_, redo, [](int64_t /*cell*/, int /*exponent*/) {});
-    }
+    // A slice alone fills one lane, so after a few the rest are redone together.
+    int64_t lone_left = outputs_ / tuning::kOutputsPerLoneSlice;
+    rescue(
+        reducer, values, outputs_, watch.escapes() | elsewhere,
+        [&](int exponent, int64_t cell) { return redo(exponent, cell, lone_left-- > 0); },
+        [](auto... /*taken*/) {});
   }
   for (int i = 0; writes && !in_place && i < reducer.results; ++i) {
     AxisList axes = cells_;
     make_dense(axes, &Axis::from, bytes);
-    Lookaheads idle;
+    MoveAhead idle;
     stage_block(values[i], results[i], axes, fold_.out, scratch_ + fold_.areas.staging, idle);
   }
   return true;
+}
+
+// Covers the whole band, or that cell alone.
+Redone Band::redo(int exponent, int64_t cell, bool alone) const {
+  Box box = box_;
+  for (int i = 0; alone && i < box.size(); ++i) {
+    box[i] = {box[i].start + cell / kept_[i].to % kept_[i].extent, 1};
+  }
+  Band again(fold_, box, whole_x_, scratch_);
+  again.in_.scale = std::ldexp(1.0, exponent);
+  again.finish_into(again.fold_all(), spare_results(1));
+  const int64_t first = alone ? cell : 0;
+  return {spare_results(1), first, first + again.outputs_};
 }
 
 // Returns whether any result is doubtful. Cells that only fill the vector must not raise the doubt.
@@ -133,7 +180,7 @@ void Band::save(const States& totals, const States& all) const {
     AxisList axes = cells_;
     make_dense(axes, &Axis::from, bytes);
     for (Axis& axis : axes) axis.to *= bytes;
-    Lookaheads idle;
+    MoveAhead idle;
     move_block(totals.data + field * totals.pitch,
                all.data + field * all.pitch + out_offset_ * bytes, axes, bytes, idle);
   }

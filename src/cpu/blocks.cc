@@ -5,13 +5,22 @@
 #include <cstring>
 #include <utility>
 
-#include "cpu/move.h"
 #include "plan/order.h"
 #include "plan/tuning.h"
 #include "tensor/buffer.h"
 
 namespace axfold::cpu {
 namespace {
+
+bool has_stints(const ReducerKernels& reducer, int64_t width) {
+  return reducer.fold_stints != nullptr && width >= reducer.stint_cells;
+}
+
+// The fewest steps that a cell takes between two visits to its state.
+int64_t least_pass(const ReducerKernels& reducer, int64_t width, int64_t step_bytes) {
+  if (has_stints(reducer, width)) return tuning::kStintPassSteps;
+  return step_bytes % tuning::kL1AliasingBytes == 0 ? order::kGroup : tuning::kPassSteps;
+}
 
 struct Block {
   const std::byte* in;
@@ -20,7 +29,6 @@ struct Block {
   bool fresh = true;
   AxisList steps;  // to: index
   AxisList cells;  // to: cells
-  Lookaheads ahead;
 
   Block(const Region& region, const Box& box) : in(region.in), first_index(region.first_index) {
     const Part& part = region.part;
@@ -50,26 +58,22 @@ struct Block {
   }
 
   // Narrow cells take many steps at a time, which keeps their states in registers for longer.
-  int64_t pass(int64_t bytes) const {
-    const int64_t width = cells.empty() ? bytes : cells.back().extent * bytes;
-    if (width <= kCacheLine) return INT64_MAX;
-    return std::max<int64_t>(tuning::thresholds.pass_bytes / order::kGroup / width, 1) *
-           order::kGroup;
+  int64_t pass(const ReducerKernels& reducer, int64_t bytes) const {
+    const int64_t width = cells.empty() ? 1 : cells.back().extent;
+    if (width <= reducer.vector_cells || width == reducer.stint_cells) return INT64_MAX;
+    const int64_t groups = tuning::thresholds.pass_bytes / order::kGroup / (width * bytes);
+    return std::max(groups * order::kGroup,
+                    least_pass(reducer, width, steps.empty() ? 0 : steps.back().from));
   }
 
-  // The lead clears what the kernel reads out of order: a pass, or all of a block that is staged.
-  void look_ahead(int64_t bytes, bool staged, const Axis& repeats) {
-    AxisList axes = all_axes();
-    int64_t lead = std::max(volume_of(axes) * bytes, tuning::kLeadBytes);
-    axes.push_back(repeats);
+  // The elements that a kernel reads out of order: a pass, or all of a block that is staged.
+  int64_t disorder(const ReducerKernels& reducer, int64_t bytes, bool staged) const {
+    const int64_t elements = volume_of(steps) * volume_of(cells);
     const bool has_lines_inside =
         cells.size() > 1 && !steps.empty() && cells[cells.size() - 2].from < steps.back().from;
-    if (!staged && !has_lines_inside) {
-      const int64_t width = cells.back().extent * bytes;
-      lead = tuning::kLeadBytes + (width <= kCacheLine ? 0 : std::min(lead, pass(bytes) * width));
-    }
-    ahead.from = Lookahead(in, axes, &Axis::from, bytes, lead);
-    if (repeats.extent > 1) ahead.from.halve_pace();
+    if (staged || has_lines_inside) return elements;
+    const int64_t rows = pass(reducer, bytes);
+    return rows == INT64_MAX ? 0 : std::min(elements, rows * cells.back().extent);
   }
 
   // Takes the block to be packed at `place` as [steps][cells], and returns the move that does it.
@@ -87,12 +91,14 @@ struct Block {
 // Cuts a block into panels for the kernel, taking the innermost of its axes for them.
 class Folder {
  public:
-  Folder(const ReducerKernels& reducer, Block& block, int64_t bytes, int64_t all_cells)
-      : reducer_(reducer),
+  Folder(const ReducerKernels& reducer, Block& block, int64_t bytes, int64_t all_cells,
+         Lookahead& ahead)
+      : ahead_(ahead),
+        reducer_(reducer),
         block_(block),
         bytes_(bytes),
         all_cells_(all_cells),
-        pass_(block.pass(bytes)) {
+        pass_(block.pass(reducer, bytes)) {
     const bool has_width = !block.cells.empty() && block.cells.back().to == 1;
     shape_.width = has_width ? take_innermost(block.cells).extent : 1;
     shape_.lines = take_innermost(block.cells);
@@ -107,9 +113,7 @@ class Folder {
       panel.first_index = block_.first_index + origin_.to + step.to;
       for_each_position(block_.cells, [&](Offsets cell) {
         panel.in = block_.in + origin_.from + step.from + cell.from;
-        fold_panel(panel, pass_,
-                   {states.data, states.pitch, states.cell + block_.first_cell + cell.to},
-                   block_.ahead.from);
+        fold_panel(panel, {states.data, states.pitch, states.cell + block_.first_cell + cell.to});
       });
       panel.fresh = false;
     });
@@ -117,22 +121,23 @@ class Folder {
 
  private:
   // Goes in memory order: lines that lie between the steps share each pass, and others do not.
-  void fold_panel(Panel panel, int64_t pass, States states, Lookahead& ahead) const {
+  void fold_panel(Panel panel, States states) const {
     const bool is_narrow = panel.width < reducer_.vector_cells;
     const bool has_lines_inside = std::abs(panel.lines.from) < std::abs(panel.steps.from);
-    if (!is_narrow && (has_lines_inside || panel.steps.extent <= pass)) {
+    if (!is_narrow && (has_lines_inside || panel.steps.extent <= pass_)) {
       const bool is_plain = panel.lines.extent == 1 || !has_lines_inside;
-      return fold_passes(panel, is_plain ? pass : order::kGroup, states, ahead);
+      return fold_passes(
+          panel, is_plain ? pass_ : least_pass(reducer_, panel.width, panel.steps.from), states);
     }
     const Axis lines = std::exchange(panel.lines, kUnitAxis);
     for (int64_t line = 0; line < lines.extent; ++line) {
-      is_narrow ? fold_narrow(panel, states, ahead) : fold_passes(panel, pass, states, ahead);
+      is_narrow ? fold_narrow(panel, states) : fold_passes(panel, pass_, states);
       panel.in += lines.from;
       states.cell += lines.to;
     }
   }
 
-  void fold_passes(Panel panel, int64_t pass, const States& states, Lookahead& ahead) const {
+  void fold_passes(Panel panel, int64_t pass, const States& states) const {
     const int64_t lanes = reducer_.vector_cells;
     if (panel.width >= 16 * lanes && (panel.steps.from | panel.lines.from) % kCacheLine == 0) {
       const uintptr_t element =
@@ -141,7 +146,9 @@ class Folder {
     }
     for (int64_t left = panel.steps.extent; left > 0; left -= panel.steps.extent) {
       panel.steps.extent = std::min(left, pass);
-      reducer_.fold(panel, states, ahead);
+      const bool pays =
+          panel.steps.extent >= tuning::kLeastStintPassSteps && has_stints(reducer_, panel.width);
+      (pays ? reducer_.fold_stints : reducer_.fold)(panel, states, ahead_);
       panel.in += panel.steps.extent * panel.steps.from;
       panel.first_index += panel.steps.extent * panel.steps.to;
       panel.fresh = false;
@@ -149,7 +156,7 @@ class Folder {
   }
 
   // Folds a whole vector, and puts back the states of any cells that only filled it.
-  void fold_narrow(Panel panel, const States& states, Lookahead& ahead) const {
+  void fold_narrow(Panel panel, const States& states) const {
     const int64_t end = states.cell + std::exchange(panel.width, reducer_.vector_cells);
     const auto beyond = [&](int field) {
       return states.data + field * states.pitch + end * reducer_.field_bytes[field];
@@ -157,10 +164,11 @@ class Folder {
     const int fields = end < all_cells_ ? reducer_.fields : 0;
     std::byte saved[kMostStateFields][2 * kMostVectorCells];
     for (int i = 0; i < fields; ++i) std::memcpy(saved[i], beyond(i), sizeof saved[i]);
-    reducer_.fold(panel, states, ahead);
+    reducer_.fold(panel, states, ahead_);
     for (int i = 0; i < fields; ++i) std::memcpy(beyond(i), saved[i], sizeof saved[i]);
   }
 
+  Lookahead& ahead_;
   const ReducerKernels& reducer_;
   Block& block_;
   int64_t bytes_;
@@ -170,53 +178,81 @@ class Folder {
   Offsets origin_;
 };
 
-// `repeats` leads to further blocks of the same shape (to: cells), if they need no conversion.
-void fold_staged(const ReducerKernels& reducer, Block& block, const Axis& repeats,
-                 const States& states, const Stage& stage, int64_t all_cells) {
-  const int64_t bytes = size_of(stage.conversion.to.dtype);
-  const std::byte* const source = block.in;
-  AxisList move = block.pack_at(stage.block, bytes);
-  const Folder folder(reducer, block, bytes, all_cells);
-  const auto fold = [&](int64_t i) { folder.fold({states.data, states.pitch, i * repeats.to}); };
-  if (repeats.extent == 1) {
-    stage_block(source, stage.block, move, stage.conversion, stage.scratch, block.ahead);
-    return fold(0);
+// The elements of a region that blocks take out of memory order, as they cut an inner axis too.
+int64_t disorder_of_blocks(const Partition& blocks) {
+  int outermost = 0;
+  while (outermost < blocks.rank() && blocks[outermost].piece == 1) ++outermost;
+  int64_t span = 1;
+  for (int i = outermost; i < blocks.rank(); ++i) {
+    span *= i == outermost ? blocks[i].piece : blocks[i].extent;
   }
-  const auto use = [](const void* closure, int64_t i) {
-    (*static_cast<decltype(&fold)>(closure))(i);
-  };
-  move_series(source, stage.block, move, bytes, {repeats.extent, repeats.from, use, &fold},
-              block.ahead);
+  return span > blocks.volume() ? span : 0;
+}
+
+// The bridged axes, with their gaps, become one dense axis of cells.
+void fold_bridged(const ReducerKernels& reducer, const Region& region, const States& states,
+                  const Stage& stage, const Outlook& outlook) {
+  Part part = region.part;
+  const int first = part.axes.size() - part.bridged_axes;
+  int64_t span = 1;
+  for (int i = first; i < part.axes.size(); ++i)
+    span += (region.extents[i] - 1) * region.cell_strides[i];
+  for (; part.bridged_axes > 1; --part.bridged_axes) {
+    part.axes.pop_back();
+    part.cell_order.pop_back();
+  }
+  part.bridged_axes = 0;
+  part.axes[first].from = size_of(stage.conversion.from.dtype);
+  part.axes[first].block *= region.cell_strides[first];
+
+  Region dense(part, region.in, region.first_index);
+  dense.cells = region.cells;
+  std::copy_n(region.extents, first, dense.extents);
+  for (const int i : part.cell_order) dense.cell_strides[i] = region.cell_strides[i];
+  dense.extents[first] = span;
+  dense.cell_strides[first] = 1;
+  fold_blocks(reducer, dense, states, stage, outlook);
 }
 
 }  // namespace
 
 void fold_blocks(const ReducerKernels& reducer, const Region& region, const States& states,
-                 const Stage& stage, bool looks_ahead) {
+                 const Stage& stage, const Outlook& outlook) {
   const Part& part = region.part;
+  if (part.bridged_axes > 0) return fold_bridged(reducer, region, states, stage, outlook);
   Partition blocks;
   for (int i = 0; i < part.axes.size(); ++i) blocks.add_axis(region.extents[i], part.axes[i].block);
   const bool readable = !part.staged && stage.conversion.is_plain();
+  const int64_t stored_bytes = size_of(stage.conversion.from.dtype);
   const int64_t bytes = size_of(stage.conversion.to.dtype);
+  // A kernel that packs a block fetches as much as the one that folds it, so memory stays busy.
+  const int64_t reported_bytes = bytes * (part.staged && stage.conversion.is_plain() ? 2 : 1);
 
+  MoveAhead ahead;
+  int64_t done = 0;
   Box box = blocks.box(0);
   do {
     Block block(region, box);
     const bool staged = !readable || !block.has_vectors(bytes, reducer.vector_cells);
-    Axis repeats = kUnitAxis;
-    if (part.in_strips && stage.conversion.is_plain()) {
-      const int axis = part.cell_order.back();
-      Span& strip = box[axis];
-      repeats = {(region.extents[axis] - strip.start) / strip.extent,
-                 strip.extent * part.axes[axis].from, strip.extent};
-      strip.start += (repeats.extent - 1) * strip.extent;
+    if (done == 0 && outlook.reach != Reach::kAtHand) {
+      AxisList axes;
+      for (int i = 0; i < blocks.rank(); ++i)
+        axes.push_back({blocks[i].extent, part.axes[i].from, 0});
+      const int64_t disorder =
+          std::max(block.disorder(reducer, bytes, staged), disorder_of_blocks(blocks));
+      ahead.source.aim(outlook, region.in, axes, stored_bytes, reported_bytes,
+                       disorder * stored_bytes);
     }
-    if (looks_ahead) block.look_ahead(size_of(stage.conversion.from.dtype), staged, repeats);
+    ahead.source.keep_pace(done * reported_bytes);
+    done += volume_of(block.steps) * volume_of(block.cells);
     if (staged) {
-      fold_staged(reducer, block, repeats, states, stage, region.cells);
-    } else {
-      Folder(reducer, block, bytes, region.cells).fold(states);
+      const std::byte* const source = block.in;
+      AxisList move = block.pack_at(stage.block, bytes);
+      MoveAhead idle;
+      stage_block(source, stage.block, move, stage.conversion, stage.scratch,
+                  stage.conversion.is_plain() ? ahead : idle);
     }
+    Folder(reducer, block, bytes, region.cells, ahead.source).fold(states);
   } while (blocks.advance(box));
 }
 

@@ -1,7 +1,7 @@
 // Feeds a region of the input to the fold kernel, a cache-sized block at a time.
 #pragma once
 
-#include "cpu/kernels.h"
+#include "cpu/fold_kernels.h"
 #include "cpu/staging.h"
 #include "plan/fold_plan.h"
 
@@ -23,11 +23,12 @@ struct Region {
 struct Stage {
   Conversion conversion;
   std::byte* block;
+  int64_t elements;  // the most in the block
   std::byte* scratch;
 };
 
 // Starts the states, and folds all of the region into them.
 void fold_blocks(const ReducerKernels& reducer, const Region& region, const States& states,
-                 const Stage& stage, bool looks_ahead);
+                 const Stage& stage, const Outlook& outlook);
 
 }  // namespace axfold::cpu

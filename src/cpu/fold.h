@@ -1,16 +1,14 @@
 // A reduction of any size: its plan, its kernels and the layout of its scratch.
 #pragma once
 
-#include <array>
-
 #include "axfold/context.h"
-#include "cpu/kernels.h"
+#include "cpu/fold_kernels.h"
 #include "cpu/staging.h"
 #include "plan/fold_plan.h"
 
 namespace axfold::cpu {
 
-using Results = std::array<std::byte*, 2>;
+FoldTraits traits_of(const ReducerKernels& reducer, const Conversion& in);
 
 // Where each area starts in a worker's scratch.
 struct FoldAreas {

@@ -1,9 +1,12 @@
 // The kernel takes lines along which each operand is dense or constant. A long innermost axis is
-// such a line as it lies. With a short one, a whole block becomes one line, and the operands that
-// repeat within it are spread out in scratch first.
+// such a line as it lies. With a short one, a whole block becomes one *flat* line. If that axis
+// lies within a slice, the kernel repeats the operands itself; else they are spread out in scratch
+// first.
 #include "cpu/gradient.h"
 
 #include <algorithm>
+#include <new>
+#include <utility>
 
 #include "cpu/dispatch.h"
 #include "cpu/staging.h"
@@ -16,6 +19,7 @@
 namespace axfold::cpu {
 namespace {
 
+constexpr int kX = 0;
 constexpr int kOut = kOperands;
 constexpr int kArrays = kOperands + 1;
 
@@ -26,107 +30,154 @@ struct Array {
   Encoding encoding{};
 };
 
+// Where an operand's last full block came from, while its copy is still in scratch.
+using Staged = std::array<const std::byte*, kOperands>;
+
+alignas(kCacheLine) constexpr std::byte kZeros[kCacheLine] = {};
+
 class Map {
  public:
   Map(DerivativeKernel kernel, DType working, const reducers::DerivativeOptions& options,
-      const std::array<const ConstView*, kArrays>& views, bool streams)
+      const std::array<const ConstView*, kArrays>& views, const MapHints& hints)
       : kernel_(kernel),
-        working_{working},
+        working_(working),
         options_(options),
-        bytes_(size_of(working)),
         axes_(shared_axes(views)),
-        streams_(streams) {
+        hints_(hints) {
     for (int k = 0; k < kArrays; ++k) {
       if (views[k] == nullptr) continue;
       arrays_[k] = {const_cast<std::byte*>(bytes_of(views[k]->data)), encoding_of(*views[k])};
     }
+    const DType dtype = arrays_[kOut].encoding.dtype;
+    stored_ = working == DType::kFloat32 ? dtype : working;
     cut_blocks();
   }
 
   int64_t blocks() const { return blocks_.count(); }
-  int64_t block_bytes() const { return buffer_bytes_; }
+  int64_t block_bytes() const { return blocks_.volume() * size_of(stored_); }
   int64_t worker_bytes() const {
-    return kArrays * buffer_bytes_ + buffer_bytes_ / bytes_ * kStagingBytes;
+    return kCacheLine + kArrays * buffer_bytes_ +
+           round_up(blocks_.volume() * kStagingBytes, kCacheLine);
   }
 
+  // Before a worker's first block.
+  static void start(std::byte* scratch) { new (scratch) Staged{}; }
   void run_block(int64_t index, std::byte* scratch) const;
 
  private:
+  DType read_as(int array) const { return array == kX || array == kOut ? stored_ : working_; }
+  int64_t least_line() const {
+    return kMostShortRowVectors * kernels().vector_bytes / size_of(working_);
+  }
   void cut_blocks();
-  bool lies_ready(int array, const AxisList& axes, bool flat) const;
+  bool lies_ready(int array, const AxisList& axes, bool flat, bool varies) const;
 
   DerivativeKernel kernel_;
-  Encoding working_;
+  DType working_;
+  DType stored_;  // of x and dx, as the kernel has them
   reducers::DerivativeOptions options_;
-  int64_t bytes_;
   std::array<Array, kArrays> arrays_;
   PerAxis<MapAxis> axes_;
   Partition blocks_;
   int64_t buffer_bytes_ = 0;
-  bool streams_;
+  MapHints hints_;
 };
 
 void Map::cut_blocks() {
-  const int64_t line = kCacheLine / bytes_;
+  const int64_t bytes = size_of(working_);
+  const int64_t line = kCacheLine / size_of(stored_);
   const int64_t x_bytes = size_of(arrays_[kOut].encoding.dtype);
   for (const MapAxis& axis : axes_) {
-    blocks_.add_axis(axis.extent, std::abs(axis.strides[0]) == x_bytes ? line : 1);
+    blocks_.add_axis(axis.extent, std::abs(axis.strides[kX]) == x_bytes ? line : 1);
   }
-  bool in_place =
-      axes_.back().extent * bytes_ >= tuning::kLeastLineVectors * kernels().vector_bytes;
+  const bool flat = axes_.back().extent < least_line();
+  bool in_place = true;
   for (int k = 0; k < kArrays; ++k) {
+    if (arrays_[k].data == nullptr) continue;
+    AxisList axes;
+    for (const MapAxis& axis : axes_) axes.push_back({axis.extent, axis.strides[k], 0});
     in_place &=
-        arrays_[k].data == nullptr || lies_ready(k, {{1, axes_.back().strides[k], 0}}, false);
+        k == kX || k == kOut ? lies_ready(k, axes, flat, true) : !flat || axes.back().from == 0;
   }
   blocks_.grow_outward(
       (in_place ? tuning::thresholds.direct_map_bytes : tuning::thresholds.staged_map_bytes) /
-          bytes_,
+          bytes,
       line);
-  buffer_bytes_ = round_up(blocks_.volume() * bytes_, kCacheLine) + kCacheLine;
+  buffer_bytes_ = round_up(blocks_.volume() * bytes, kCacheLine) + kCacheLine;
 }
 
-bool Map::lies_ready(int array, const AxisList& axes, bool flat) const {
-  if (arrays_[array].encoding != working_) return false;
-  if (!flat) return axes.back().from == bytes_ || axes.back().from == 0;
-  if (volume_of(axes) * bytes_ < kernels().vector_bytes) return false;
-  return is_dense(axes, &Axis::from, bytes_) || is_dense(axes, &Axis::from, 0);
+bool Map::lies_ready(int array, const AxisList& axes, bool flat, bool varies) const {
+  if (arrays_[array].encoding != Encoding{read_as(array)}) return false;
+  const int64_t stride = varies ? size_of(read_as(array)) : 0;
+  if (!flat) return axes.back().from == stride;
+  return volume_of(axes) >= least_line() && is_dense(axes, &Axis::from, stride);
 }
 
 void Map::run_block(int64_t index, std::byte* scratch) const {
   const Box box = blocks_.box(index);
-  const bool flat = box.back().extent * bytes_ < tuning::kLeastLineVectors * kernels().vector_bytes;
-  std::byte* const staging = scratch + kArrays * buffer_bytes_;
+  const int rank = box.size();
+  const bool flat = box.back().extent < least_line();
+  Staged& staged = *std::launder(reinterpret_cast<Staged*>(scratch));
+  std::byte* const buffers = scratch + kCacheLine;
+  std::byte* const staging = buffers + kArrays * buffer_bytes_;
 
-  // For each array, from: as the kernel will find it; to: as it is, or would be, in scratch.
+  // For each array, from: as the kernel will find it.
   std::array<AxisList, kArrays> axes;
   std::array<std::byte*, kArrays> corners{};
-  AxisList scatter;
-  std::byte* out = nullptr;
-  Lookaheads idle;
+  bool crosses_slices = false;
+  bool has_short_rows = flat && box.back().extent > 1;
   for (int k = 0; k < kArrays; ++k) {
     if (arrays_[k].data == nullptr) continue;
     for (const MapAxis& axis : axes_) axes[k].push_back({axis.extent, axis.strides[k], 0});
     corners[k] = arrays_[k].data + crop(axes[k], box).from;
-    if (lies_ready(k, axes[k], flat)) continue;
-    std::byte* const buffer = scratch + k * buffer_bytes_;
-    make_dense(axes[k], &Axis::to, bytes_);
-    if (k == kOut) {
-      for (const Axis& axis : axes[k]) scatter.push_back({axis.extent, axis.to, axis.from});
-      out = corners[k];
-    } else {
-      AxisList gather = axes[k];
-      stage_block(corners[k], buffer, gather, {arrays_[k].encoding, working_}, staging, idle);
+    const bool varies = flat ? !is_dense(axes[k], &Axis::from, 0) : axes[k].back().from != 0;
+    if (k == kX || k == kOut) continue;
+    crosses_slices |= varies;
+    has_short_rows &= axes[k].back().from == 0;
+  }
+  has_short_rows &= crosses_slices;
+  const auto varies = [&](int k) { return k == kX || k == kOut || crosses_slices; };
+  // The kernel reads past a block's values for short rows, so only those that go on are read in
+  // place.
+  const bool goes_on = rank == 2 && box[0].start + box[0].extent + least_line() <= axes_[0].extent;
+  const int64_t volume = volume_of(axes[kOut]);
+
+  AxisList scatter;
+  std::byte* out = nullptr;
+  MoveAhead idle;
+  for (int k = 0; k < kArrays; ++k) {
+    if (corners[k] == nullptr) continue;
+    const bool is_repeated = has_short_rows && k != kX && k != kOut;
+    if (is_repeated) axes[k].back().extent = 1;
+    if ((!is_repeated || goes_on) && lies_ready(k, axes[k], flat, varies(k))) continue;
+    // A value that repeats is staged once, unless it repeats along a line that the kernel reads.
+    AxisList move;
+    int64_t stride = size_of(read_as(k));
+    for (int i = rank - 1; i >= 0; --i) {
+      Axis& axis = axes[k][i];
+      if (axis.from == 0 && !(varies(k) && (flat || i == rank - 1))) continue;
+      move.push_back({axis.extent, std::exchange(axis.from, stride), stride});
+      stride *= axis.extent;
     }
-    make_dense(axes[k], &Axis::from, bytes_);
-    corners[k] = buffer;
+    std::byte* const source = std::exchange(corners[k], buffers + k * buffer_bytes_);
+    if (k == kOut) {
+      for (const Axis& axis : move) scatter.push_back({axis.extent, axis.to, axis.from});
+      out = source;
+    } else if (const bool is_full = volume == blocks_.volume(); !is_full || staged[k] != source) {
+      stage_block(source, corners[k], move, {arrays_[k].encoding, {read_as(k)}}, staging, idle);
+      staged[k] = is_full ? source : nullptr;
+    }
   }
 
-  const int rank = box.size();
-  const int64_t volume = volume_of(axes[kOut]);
   Sheet sheet{};
-  sheet.width = flat ? std::max(volume, kernels().vector_bytes / bytes_) : box.back().extent;
+  sheet.slice_places = has_short_rows ? box.back().extent : int{crosses_slices};
+  sheet.width =
+      flat ? std::max(volume, kernels().vector_bytes / size_of(working_)) : box.back().extent;
   sheet.lines = flat || rank < 2 ? 1 : box[rank - 2].extent;
-  sheet.streams = streams_ && out == nullptr;
+  sheet.dtype = stored_;
+  sheet.next_x_bytes = hints_.next_x_bytes;
+  sheet.streams = hints_.streams && out == nullptr &&
+                  sheet.width * size_of(stored_) >= tuning::thresholds.streamed_row_bytes;
   const auto line_stride = [&](int k) { return sheet.lines > 1 ? axes[k][rank - 2].from : 0; };
 
   Partition sheets;
@@ -136,9 +187,8 @@ void Map::run_block(int64_t index, std::byte* scratch) const {
   do {
     const auto start = [&](int k) { return corners[k] + crop(axes[k], at).from; };
     for (int k = 0; k < kOperands; ++k) {
-      if (corners[k] == nullptr) continue;
-      const bool varies = flat ? !is_dense(axes[k], &Axis::from, 0) : axes[k].back().from != 0;
-      sheet.operands[k] = {start(k), line_stride(k), varies};
+      sheet.operands[k] = corners[k] == nullptr ? Operand{kZeros, 0, false}
+                                                : Operand{start(k), line_stride(k), varies(k)};
     }
     sheet.out = start(kOut);
     sheet.out_line_stride = line_stride(kOut);
@@ -146,7 +196,7 @@ void Map::run_block(int64_t index, std::byte* scratch) const {
   } while (sheets.advance(at));
 
   if (out != nullptr)
-    stage_block(corners[kOut], out, scatter, {working_, arrays_[kOut].encoding}, staging, idle);
+    stage_block(corners[kOut], out, scatter, {{stored_}, arrays_[kOut].encoding}, staging, idle);
 }
 
 }  // namespace
@@ -154,18 +204,18 @@ void Map::run_block(int64_t index, std::byte* scratch) const {
 void differentiate(DerivativeKernel kernel, DType working,
                    const reducers::DerivativeOptions& options,
                    const std::array<const ConstView*, kOperands>& operands, const View& dx,
-                   const Context& context) {
+                   const MapHints& hints, const Context& context) {
   const ConstView out = dx;
   std::array<const ConstView*, kArrays> views{};
   std::ranges::copy(operands, views.begin());
   views[kOut] = &out;
   const int64_t elements = element_count(dx.shape);
-  const Map map(kernel, working, options, views,
-                elements * size_of(working) >= tuning::thresholds.streaming_bytes);
+  const Map map(kernel, working, options, views, hints);
   const int workers = tuning::workers_within_budget(
       tuning::workers_for(2 * elements * size_of(working), threads_of(context)), map.worker_bytes(),
       elements);
   const Scratch scratch(context, workers * map.worker_bytes());
+  for (int i = 0; i < workers; ++i) Map::start(scratch.data() + i * map.worker_bytes());
   for_each_block(context, workers, map.blocks(), map.block_bytes(), [&](int worker, int64_t block) {
     map.run_block(block, scratch.data() + worker * map.worker_bytes());
   });

@@ -1,40 +1,80 @@
 #include "cpu/lookahead.h"
 
+#include <algorithm>
+
+#include "plan/tuning.h"
+#include "tensor/buffer.h"
+
 namespace axfold::cpu {
 
-Lookahead::Lookahead(const std::byte* start, const AxisList& axes, int64_t Axis::*side,
-                     int64_t element_bytes, int64_t lead)
-    : at_(reinterpret_cast<int64_t>(start)), run_bytes_(element_bytes) {
-  AxisList levels;
+void Lookahead::cut(Reach reach, const std::byte* start, const AxisList& axes,
+                    int64_t element_bytes, int64_t reported_bytes) {
+  credit = kIdle;
+  next_segment = reinterpret_cast<int64_t>(start);
+  AxisList runs;
   for (const Axis& axis : axes) {
-    if (axis.*side < 0) at_ += (axis.extent - 1) * axis.*side;
-    if (axis.extent > 1 && axis.*side != 0)
-      levels.push_back({axis.extent, std::abs(axis.*side), 0});
+    if (axis.from < 0) next_segment += (axis.extent - 1) * axis.from;
+    if (axis.extent > 1 && axis.from != 0) runs.push_back({axis.extent, std::abs(axis.from), 0});
   }
-  sort_descending(levels, [](const Axis& axis) { return axis.from; });
+  sort_descending(runs, [](const Axis& axis) { return axis.from; });
   // A gap of under a line is fetched anyway.
-  while (!levels.empty() && levels.back().from < run_bytes_ + kLine) {
-    const Axis inner = take_innermost(levels);
-    run_bytes_ += (inner.extent - 1) * inner.from;
+  int64_t run_bytes = element_bytes;
+  while (!runs.empty() && runs.back().from < run_bytes + kCacheLine) {
+    const Axis inner = take_innermost(runs);
+    run_bytes += (inner.extent - 1) * inner.from;
   }
-  merge_neighbours(levels);
-  runs_left_ = volume_of(levels);
-  if (levels.empty()) {
-    run_end_ = at_ + lead + run_bytes_;
-    at_ = (at_ + lead) & -kLine;
+  merge_neighbours(runs);
+  if (runs.size() + 2 > std::ssize(levels)) return;
+
+  // Runs that crowd a few sets of L2 would push each other out before they are used.
+  const bool alias = !runs.empty() && runs.back().from % tuning::kL2AliasingBytes == 0;
+  if (alias && run_bytes < kLines * tuning::kSegmentLines * kCacheLine) return;
+
+  const bool lie_alike =
+      std::ranges::all_of(runs, [](const Axis& axis) { return axis.from % kCacheLine == 0; });
+  const int64_t skew = lie_alike ? next_segment & (kCacheLine - 1) : kCacheLine / 2;
+  const int64_t lines = ceil_div(skew + run_bytes, kCacheLine);
+  is_near = reach == Reach::kNear && lines >= tuning::kLeastNearLines;
+  const int64_t pieces = is_near ? 1 : ceil_div(lines, tuning::kSegmentLines);
+  const int64_t segment_lines = is_near ? round_up(lines, kLines) : ceil_div(lines, pieces);
+  segment_bytes = segment_lines * kCacheLine;
+  if (pieces > 1 || runs.empty()) runs.push_back({pieces, segment_bytes, 0});
+
+  depth = runs.size();
+  for (int i = 0; i < depth; ++i) {
+    levels[i] = {runs[depth - 1 - i].extent, runs[depth - 1 - i].from, 0};
+  }
+  segments_left = volume_of(runs);
+  offset = segment_bytes;
+  cost = std::max<int64_t>(
+      kLines * volume_of(axes) * reported_bytes / (segments_left * segment_lines), 1);
+  credit = spent = 0;
+}
+
+void Lookahead::aim(const Outlook& outlook, const std::byte* start, const AxisList& axes,
+                    int64_t element_bytes, int64_t reported_bytes, int64_t disorder) {
+  const bool is_orderly = disorder <= tuning::kMostNearDisorderBytes;
+  // Long rows side by side are streams enough, and the hardware follows them within the cache.
+  if (outlook.reach == Reach::kNear && !is_orderly) return;
+  cut(outlook.reach, start, axes, element_bytes, reported_bytes);
+  if (credit == kIdle) return;
+  levels[depth++] = {INT64_MAX, outlook.following, 0};
+  const int64_t lead = disorder + tuning::kLeadBytes;
+  if (is_near) {  // the first fetches take the lead
+    credit = lead / (kLines * kCacheLine) * cost;
+    spent = -credit;
+    ++segments_left;
     return;
   }
+  for (int64_t i = 0, skipped = kLines + lead / segment_bytes; skipped > 0; ++i) {
+    levels[i].position = skipped % levels[i].extent;
+    next_segment += levels[i].position * levels[i].stride;
+    skipped /= levels[i].extent;
+  }
+}
 
-  const Axis rows = take_innermost(levels);
-  rows_ = rows.extent;
-  row_stride_ = rows.from;
-  plane_stride_ = levels.empty() ? rows_ * row_stride_ : levels.back().from;
-  const int64_t runs = lead / run_bytes_;
-  row_ = runs % rows_;
-  if (runs * run_bytes_ < lead) ++runs_left_;
-  at_ += runs / rows_ * plane_stride_ + row_ * row_stride_;
-  run_end_ = at_ + run_bytes_;
-  at_ = (at_ + lead % run_bytes_) & -kLine;
+void Lookahead::aim_at_next(const std::byte* start, const AxisList& axes, int64_t element_bytes) {
+  cut(Reach::kFar, start, axes, element_bytes, element_bytes);
 }
 
 }  // namespace axfold::cpu

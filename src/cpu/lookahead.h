@@ -1,100 +1,73 @@
-// Fetches what a kernel will need next, in memory order, while it works on what it has.
+// What a kernel will need next, in memory order, for it to fetch while it works on what it has.
 //
 // Hardware follows a few long streams, but not a tile's many short ones, and it falls behind when
-// arithmetic fills the instruction window. So a driver describes the bytes to come, and the kernel
-// asks for as many lines as it has just used.
+// arithmetic fills the instruction window. Nor does one stream keep a core's path to memory busy.
+// So a driver describes the bytes to come, and the kernel reports the bytes that it has used, for
+// which kernels/fetcher.h fetches as many. From memory they come in eight streams at once, whatever
+// the order in which the kernel reads.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
 #include "plan/axis.h"
+#include "plan/reach.h"
 
 namespace axfold::cpu {
 
-class Lookahead {
- public:
-  Lookahead() = default;  // fetches nothing
+struct Outlook {
+  Reach reach;
+  // Bytes to the like part of the input that this thread will probably take next.
+  int64_t following;
+};
 
-  // As many bytes as one side of `axes` has. They start `lead` bytes into it, and so end as far
-  // beyond, where its outermost axis would go on.
-  Lookahead(const std::byte* start, const AxisList& axes, int64_t Axis::*side,
-            int64_t element_bytes, int64_t lead = 0);
+struct Lookahead {
+  static constexpr int kLines = 8;  // in one fetch
+  static constexpr int64_t kIdle = INT64_MIN / 2;
 
-  // For bytes that two kernels read in turn: each asks for all, and memory stays busy during both.
-  void halve_pace() { is_halved_ = true; }
+  Lookahead() {}  // NOLINT(modernize-use-equals-default): that would zero the arrays
 
-  [[gnu::always_inline]] void fetch(int64_t bytes) {
-    const int64_t lines = (bytes + kLine - 1) / kLine;
-    if (is_halved_) {
-      credit_ += lines;
-      if (credit_ < 2 * lines) return;
-      credit_ -= 2 * lines;
-    }
-    if (at_ + lines * kLine < run_end_) {
-      for (int64_t i = 0; i < lines; ++i) fetch_line(at_ + i * kLine);
-      at_ += lines * kLine;
-      return;
-    }
-    if (runs_left_ == 0) return;
-#pragma GCC unroll 1
-    for (int64_t i = 0; i < lines; ++i) {
-      fetch_line(at_);
-      at_ += kLine;
-      if (at_ < run_end_) continue;
-      if (--runs_left_ == 0) return;
-      next_run();
-    }
+  // As many bytes as the source of `axes` has. They start beyond the `disorder` bytes that a kernel
+  // reads out of order, and so end as far into what follows. Kernels will report `reported_bytes`
+  // for each element.
+  void aim(const Outlook& outlook, const std::byte* start, const AxisList& axes,
+           int64_t element_bytes, int64_t reported_bytes, int64_t disorder);
+  // Just those bytes, which come after the ones that the kernel has.
+  void aim_at_next(const std::byte* start, const AxisList& axes, int64_t element_bytes);
+
+  // Puts right what kernels have reported so far, as they may count an overlap twice.
+  void keep_pace(int64_t reported) {
+    if (credit > kIdle / 2) credit = reported - spent;
   }
+
+  // The bytes are cut into *segments* of one length. Addresses are integers, since they may lie
+  // outside the array; a prefetch never faults.
+  struct Level {
+    int64_t extent, stride, position;
+  };
+
+  int64_t credit = kIdle;  // a fetch is due unless this is negative
+  int64_t cost;            // of a fetch, in reported bytes
+  int64_t spent;
+  bool is_near;  // one segment at a time, into L1; else a line from each of several, into L2
+  int64_t segment_bytes;
+  int64_t offset;  // within each of the segments at hand
+  int64_t segments[kLines];
+  int64_t segments_left;
+  int64_t next_segment;
+  int depth;
+  Level levels[7];  // that lead from one segment to the next, innermost first
 
  private:
-  static constexpr int64_t kLine = 64;
-
-  // Addresses are integers, since they may lie outside the array; a prefetch never faults.
-  [[gnu::always_inline]] static void fetch_line(int64_t address) {
-    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
-  }
-
-  // A run's first line, which it may share with what lies before it, comes free.
-  [[gnu::always_inline]] void next_run() {
-    run_end_ += row_stride_;
-    if (++row_ == rows_) {
-      row_ = 0;
-      run_end_ += plane_stride_ - rows_ * row_stride_;
-    }
-    fetch_line(run_end_ - run_bytes_);
-    at_ = ((run_end_ - run_bytes_) | (kLine - 1)) + 1;
-  }
-
-  bool is_halved_ = false;
-  int64_t credit_ = 0;  // in half lines
-  int64_t runs_left_ = 0;
-  int64_t at_ = 0;
-  int64_t run_end_ = 0;
-  int64_t run_bytes_ = 0;
-  int64_t row_ = 0;
-  int64_t rows_ = 0;
-  int64_t row_stride_ = 0;
-  int64_t plane_stride_ = 0;
+  void cut(Reach reach, const std::byte* start, const AxisList& axes, int64_t element_bytes,
+           int64_t reported_bytes);
 };
 
-// A kernel's own copy, which can stay in registers while the kernel stores through byte pointers.
-template <class Ahead>
-struct Borrowed : Ahead {
-  [[gnu::always_inline]] explicit Borrowed(Ahead& owner) : Ahead(owner), owner(owner) {}
-  [[gnu::always_inline]] ~Borrowed() { owner = *this; }
-  Ahead& owner;
-};
-
-// For kernels that write as much as they read.
-struct Lookaheads {
-  Lookahead from;
-  Lookahead to;
-
-  [[gnu::always_inline]] void fetch(int64_t bytes) {
-    from.fetch(bytes);
-    to.fetch(bytes);
-  }
+// For kernels that move elements.
+struct MoveAhead {
+  MoveAhead() {}  // NOLINT(modernize-use-equals-default): as above
+  Lookahead source;
+  bool fetches_destination = false;  // a few tiles ahead, for one that is not in L1
 };
 
 }  // namespace axfold::cpu

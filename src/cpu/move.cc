@@ -7,13 +7,17 @@
 //   batch           the two make a small or narrow matrix, of which there are many
 //   tiles           both fill a tile, or the short one is packed so that a tile may overrun it
 //
-// Anything else is copied an element at a time.
+// Pixels of 3 and 6 bytes have tiles of their own. Small patterns that repeat are permuted
+// in registers: tiny matrices before all of the above, and others after. Anything else is copied an
+// element at a time.
 #include "cpu/move.h"
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 
 #include "cpu/dispatch.h"
+#include "cpu/permutation.h"
 #include "plan/copy_plan.h"
 #include "plan/tuning.h"
 
@@ -23,15 +27,13 @@ namespace {
 constexpr int64_t kTileBytes = 16;
 constexpr int64_t kMostListedRows = 512;
 constexpr int64_t kBatchBytes = 16 * tuning::kKiB;
-constexpr Series kOnce{1, 0, nullptr, nullptr};
 
 struct Block {
   const std::byte* from;
   std::byte* to;
   AxisList& axes;
   int64_t bytes;
-  const Series& series;
-  Lookaheads& ahead;
+  MoveAhead& ahead;
   bool may_buffer = true;
 
   void simplify() {
@@ -50,11 +52,7 @@ struct Block {
 
   // Calls kernel(from, to) at each position of the axes that are left.
   void for_each(const auto& kernel) const {
-    for (int64_t i = 0; i < series.count; ++i) {
-      const std::byte* const source = from + i * series.stride;
-      for_each_position(axes, [&](Offsets at) { kernel(source + at.from, to + at.to); });
-      if (series.use != nullptr) series.use(series.closure, i);
-    }
+    for_each_position(axes, [&](Offsets at) { kernel(from + at.from, to + at.to); });
   }
 
   int find(int64_t Axis::*side, int64_t stride) const {
@@ -179,7 +177,7 @@ bool move_batch(Block& block, Axis along, Axis across) {
   const Axis batch = take(block.axes, static_cast<int>(longest - block.axes.begin()));
   alignas(64) std::byte buffer[kBatchBytes];
   const int64_t row = piece * bytes;
-  Lookaheads idle;
+  MoveAhead idle;
   block.for_each([&](auto from, auto to) {
     for (int64_t first = 0; first < batch.extent; first += piece) {
       const int64_t count = std::min(piece, batch.extent - first);
@@ -189,15 +187,15 @@ bool move_batch(Block& block, Axis along, Axis across) {
       AxisList out{{along.extent, across.extent * row, bytes},
                    {across.extent, row, across.to},
                    {count, bytes, batch.to}};
-      move({from + first * batch.from, buffer, in, bytes, kOnce, block.ahead, false});
-      move({buffer, to + first * batch.to, out, bytes, kOnce, idle, false});
+      move({from + first * batch.from, buffer, in, bytes, block.ahead, false});
+      move({buffer, to + first * batch.to, out, bytes, idle, false});
     }
   });
   return true;
 }
 
 bool move_transposed(Block& block, const MoveKernels& moves, Axis along, Axis across) {
-  const int64_t lanes = kernels().vector_bytes / block.bytes;
+  const int64_t lanes = std::min<int64_t>(kernels().vector_bytes / block.bytes, 16);
   if (across.extent <= 4 && along.from == across.extent * block.bytes && along.extent >= lanes) {
     block.for_each(
         [&](auto from, auto to) { moves.deinterleave(from, to, along, across, block.ahead); });
@@ -235,6 +233,31 @@ bool move_as_vectors(Block& block) {
   return false;
 }
 
+bool move_permuted(Block& block, int least_axes) {
+  const std::optional<Permutation> permutation =
+      take_permutation(block.axes, block.bytes, least_axes, kernels().vector_bytes);
+  if (!permutation) return false;
+  const Axis lines = take_innermost(block.axes);
+  block.for_each(
+      [&](auto from, auto to) { kernels().permute(from, to, *permutation, lines, block.ahead); });
+  return true;
+}
+
+bool move_triples(Block& block) {
+  const int64_t bytes = block.bytes;
+  const int dense = block.find(&Axis::from, bytes);
+  if ((bytes != 3 && bytes != 6) || dense < 0 || block.axes.back().to != bytes ||
+      std::min(block.axes.back().extent, block.axes[dense].extent) < kTileBytes) {
+    return false;
+  }
+  const Axis along = take_innermost(block.axes);
+  const Axis across = take(block.axes, dense);
+  block.for_each([&](auto from, auto to) {
+    kernels().transpose_triples(from, to, along, across, block.ahead);
+  });
+  return true;
+}
+
 // A short inner loop would cost more than it copies, and the block is in the cache either way.
 Axis take_long(AxisList& axes) {
   if (axes.empty() || axes.back().extent >= 8) return take_innermost(axes);
@@ -242,9 +265,30 @@ Axis take_long(AxisList& axes) {
               static_cast<int>(std::ranges::max_element(axes, {}, &Axis::extent) - axes.begin()));
 }
 
+// Choosing a kernel for so few would take longer than copying them.
+template <class T>
+void move_few(const Block& block) {
+  const Axis inner = take_innermost(block.axes);
+  const Axis outer = take_innermost(block.axes);
+  block.for_each([&](auto from, auto to) {
+    for (int64_t i = 0; i < outer.extent; ++i, from += outer.from, to += outer.to) {
+#pragma GCC unroll 1
+      for (int64_t j = 0; j < inner.extent; ++j) {
+        std::memcpy(to + j * inner.to, from + j * inner.from, sizeof(T));
+      }
+    }
+  });
+}
+
 void move(Block block) {
+  if (volume_of(block.axes) <= tuning::kFewElements) {
+    if (block.bytes == 4) return move_few<uint32_t>(block);
+    if (block.bytes == 8) return move_few<uint64_t>(block);
+  }
   block.simplify();
-  if (move_as_vectors(block)) return;
+  if (move_permuted(block, 2) || move_as_vectors(block) || move_triples(block)) return;
+  sort_descending(block.axes, [](const Axis& axis) { return axis.to; });
+  if (move_permuted(block, 0)) return;
   const Axis inner = block.bytes < 64 ? take_long(block.axes) : take_innermost(block.axes);
   const Axis outer = block.bytes < 64 ? take_long(block.axes) : take_innermost(block.axes);
   const auto copy = kernels().copy_elements;
@@ -256,13 +300,8 @@ void move(Block block) {
 }  // namespace
 
 void move_block(const std::byte* from, std::byte* to, AxisList& axes, int64_t bytes,
-                Lookaheads& ahead) {
-  move({from, to, axes, bytes, kOnce, ahead});
-}
-
-void move_series(const std::byte* from, std::byte* to, AxisList& axes, int64_t bytes,
-                 const Series& series, Lookaheads& ahead) {
-  move({from, to, axes, bytes, series, ahead});
+                MoveAhead& ahead) {
+  move({from, to, axes, bytes, ahead});
 }
 
 }  // namespace axfold::cpu

@@ -29,7 +29,7 @@ void convert_run(const std::byte* from, std::byte* to, int64_t count, DType sour
 }  // namespace
 
 void stage_block(const std::byte* from, std::byte* to, AxisList& axes, const Conversion& conversion,
-                 std::byte* scratch, Lookaheads& ahead) {
+                 std::byte* scratch, MoveAhead& ahead) {
   const auto [source, target, scale] = conversion;
   const int64_t from_bytes = size_of(source.dtype);
   const int64_t to_bytes = size_of(target.dtype);

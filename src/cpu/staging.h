@@ -15,6 +15,6 @@ inline constexpr int64_t kStagingBytes = 16;
 
 // No extent is 0. `axes` is used up.
 void stage_block(const std::byte* from, std::byte* to, AxisList& axes, const Conversion& conversion,
-                 std::byte* scratch, Lookaheads& ahead);
+                 std::byte* scratch, MoveAhead& ahead);
 
 }  // namespace axfold::cpu

@@ -13,7 +13,7 @@ namespace {
 void merge_side_by_side(const ReducerKernels& reducer, Region& region, AxisList& strands,
                         const States& states) {
   const Part& part = region.part;
-  if (strands.empty()) return;
+  if (strands.empty() || part.bridged_axes > 0) return;
   const FoldAxis& inner = part.axes[part.cell_order.back()];
   const bool is_last_strand = inner.role == Role::kStrand && inner.index == strands.size() - 1;
   if (!is_last_strand || !std::has_single_bit<uint64_t>(inner.extent)) return;
@@ -40,7 +40,7 @@ States move_strands_outermost(const ReducerKernels& reducer, const Region& regio
   }
   if (in_order) return states;
 
-  Lookaheads idle;
+  MoveAhead idle;
   for (int field = 0; field < reducer.fields; ++field) {
     const int64_t bytes = reducer.field_bytes[field];
     AxisList axes;

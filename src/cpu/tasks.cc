@@ -66,7 +66,17 @@ class Shares {
   Range ranges_[kMostRanges];
 };
 
+struct CallingThread : Executor {
+  int concurrency() const override { return 1; }
+  void parallel_for(int count, Job job, void* argument) override {
+    for (int i = 0; i < count; ++i) job(argument, i);
+  }
+};
+constinit CallingThread lone_executor;
+
 }  // namespace
+
+Executor& calling_thread() { return lone_executor; }
 
 Scratch::Scratch(const Context& context, int64_t bytes) {
   if (bytes == 0) return;

@@ -55,8 +55,12 @@ void for_each_task(const Context& context, int workers, int64_t tasks, const Bod
   share_tasks(context, workers, tasks, call, &body);
 }
 
-// The same for blocks of `bytes` each, several to a task. A small block that changes hands takes
-// its output from one core's cache to another's, which can cost more than waiting for its owner.
+// An executor that has only the thread that calls it.
+Executor& calling_thread();
+
+// As for_each_task(), for blocks of `bytes` each, several to a task. A small block that changes
+// hands takes its output from one core's cache to another's, which can cost more than waiting for
+// its owner.
 template <class Body>
 void for_each_block(const Context& context, int workers, int64_t blocks, int64_t bytes,
                     const Body& body) {

@@ -1,6 +1,7 @@
 #include "plan/copy_plan.h"
 
 #include <algorithm>
+#include <bit>
 #include <sstream>
 
 #include "plan/tuning.h"
@@ -27,15 +28,64 @@ int64_t grow_run(CopyPlan& plan, int64_t Axis::*stride, int64_t elements, int64_
   return run;
 }
 
-// Whether a transpose can write whole cache lines, each from its own tile.
-bool has_even_rows(const AxisList& axes, int64_t bytes) {
-  const Axis& along = axes.back();
-  const auto is_across = [&](const Axis& axis) {
-    return axis.from == bytes && axis.extent * bytes >= 64;
+// Takes a matrix from the axes, if the source is a cache line wide and few lines of the destination
+// would be left partial. An axis that could extend either side goes to the shorter.
+bool take_matrix(CopyPlan& plan, int64_t bytes) {
+  AxisList axes = plan.axes;
+  if (axes.back().from == bytes && axes.back().to == bytes) bytes *= take_innermost(axes).extent;
+  if (bytes > 8 || !std::has_single_bit<uint64_t>(bytes)) return false;
+
+  Matrix& matrix = plan.matrix;
+  matrix.bytes = bytes;
+  const auto next = [&](const AxisList& side, int64_t Axis::*dense) {
+    return std::ranges::find(axes, volume_of(side) * bytes, dense);
   };
-  const auto is_even = [](const Axis& axis) { return axis.to % 64 == 0; };
-  return along.extent * bytes % 64 == 0 && std::any_of(axes.begin(), axes.end() - 1, is_across) &&
-         std::all_of(axes.begin(), axes.end() - 1, is_even);
+  const auto extend = [&](AxisList& side, int64_t Axis::*dense) {
+    const Axis* const found = next(side, dense);
+    if (found == axes.end() || volume_of(side) * bytes >= thresholds.streamed_block.source_run)
+      return false;
+    side.push_back(take(axes, static_cast<int>(found - axes.begin())));
+    std::rotate(side.begin(), side.end() - 1, side.end());
+    return true;
+  };
+  const auto extend_rows = [&] { return extend(matrix.rows, &Axis::to); };
+  const auto extend_columns = [&] { return extend(matrix.columns, &Axis::from); };
+  if (!extend_rows() || !extend_columns()) return false;
+  while (volume_of(matrix.rows) <= 2 * volume_of(matrix.columns)
+             ? extend_rows() || extend_columns()
+             : extend_columns() || extend_rows()) {
+  }
+
+  const int64_t row_bytes = volume_of(matrix.rows) * bytes;
+  matrix.wraps = row_bytes < thresholds.streamed_row_bytes;
+  if (matrix.wraps) {
+    while (matrix.columns.size() > 1) axes.push_back(take(matrix.columns, 0));
+    const Axis& across = matrix.columns[0];
+    if (across.to != row_bytes || row_bytes < 64 || across.extent < 64) return false;
+  }
+  if (matrix.streamed_columns() * bytes < 64) return false;
+  plan.axes = axes;
+  return true;
+}
+
+// Blocks that are cut along their rows end at a whole swath.
+void cut_matrix(CopyPlan& plan, int64_t all_bytes) {
+  const Matrix& matrix = plan.matrix;
+  const tuning::BlockShape shape = thresholds.streamed_block;
+  for (const Axis& axis : plan.axes) plan.blocks.add_axis(axis.extent);
+  const int columns = plan.blocks.rank();
+  plan.blocks.add_axis(matrix.streamed_columns() * matrix.bytes / 64);
+  const int64_t rows = volume_of(matrix.rows);
+  plan.blocks.add_axis(rows, matrix.wraps ? rows : 128 / matrix.bytes);
+  const int64_t lines =
+      std::min(shape.bytes, all_bytes / tuning::tasks_for(all_bytes, plan.workers)) / 64;
+  const int64_t run = std::min(shape.source_run, tuning::kMostStreamedColumns * matrix.bytes);
+  plan.blocks.lengthen(columns,
+                       std::min(run / 64, ceil_div(lines, plan.blocks[columns + 1].piece)));
+  plan.blocks.grow(columns + 1, std::min(lines, shape.destination_run * plan.blocks[columns].piece),
+                   128 / matrix.bytes);
+  for (int i = columns - 1; i >= 0 && plan.blocks.is_whole(i + 1) && plan.blocks.grow(i, lines);)
+    --i;
 }
 
 Stores choose_stores(const AxisList& axes, const CopyTraits& traits) {
@@ -43,21 +93,11 @@ Stores choose_stores(const AxisList& axes, const CopyTraits& traits) {
   if (bytes < thresholds.streaming_bytes || axes.back().to != traits.to_bytes)
     return Stores::kCached;
   const Axis& inner = axes.back();
-  if (!traits.converts) {
-    if (inner.from == inner.to && inner.extent * inner.to >= thresholds.streamed_run_bytes)
-      return Stores::kRuns;
-    if (inner.from != inner.to && has_even_rows(axes, traits.to_bytes)) return Stores::kTiles;
+  if (!traits.converts && inner.from == inner.to &&
+      inner.extent * inner.to >= thresholds.streamed_run_bytes) {
+    return Stores::kRuns;
   }
   return bytes >= thresholds.buffering_bytes ? Stores::kBuffered : Stores::kCached;
-}
-
-tuning::BlockShape shape_for(const CopyPlan& plan) {
-  if (plan.stores == Stores::kCached) return thresholds.cached_block;
-  if (plan.stores != Stores::kTiles) return thresholds.buffered_block;
-  // Short rows are kept whole, so that the lines which neighbours share can be streamed too.
-  const int64_t row = plan.axes.back().extent * plan.axes.back().to;
-  if (row > tuning::kWholeRowBytes) return thresholds.streamed_block;
-  return {thresholds.streamed_block.bytes / row, row, thresholds.streamed_block.bytes};
 }
 
 }  // namespace
@@ -78,14 +118,26 @@ CopyPlan plan_copy(const AxisList& axes, const CopyTraits& traits, int threads) 
   const int64_t bytes = std::max(traits.from_bytes, traits.to_bytes);
   if (elements * bytes <= thresholds.cached_block.bytes) {
     for (const Axis& axis : plan.axes) plan.blocks.add_axis(axis.extent, axis.extent);
+    plan.is_one_block = true;
     return plan;
   }
 
   plan.workers = tuning::workers_for(elements * (traits.from_bytes + traits.to_bytes), threads);
+  if (!traits.converts && elements * bytes >= thresholds.streamed_tiles_bytes &&
+      take_matrix(plan, bytes)) {
+    plan.stores = Stores::kTiles;
+    cut_matrix(plan, elements * bytes);
+    return plan;
+  }
   for (const Axis& axis : plan.axes) plan.blocks.add_axis(axis.extent);
   plan.stores = choose_stores(plan.axes, traits);
-  const tuning::BlockShape shape = shape_for(plan);
+  tuning::BlockShape shape =
+      plan.stores == Stores::kCached ? thresholds.cached_block : thresholds.buffered_block;
   const int64_t line = 64 / bytes;
+  // Where short runs move whole, a block is mostly their length, and has room for more of them.
+  const Axis& inner = plan.axes.back();
+  if (inner.from == traits.from_bytes && inner.extent * bytes >= 16)
+    shape.source_run = shape.destination_run;
   grow_run(plan, &Axis::to, shape.destination_run / bytes, line);
   const int64_t source_run = grow_run(plan, &Axis::from, shape.source_run / bytes, line) * bytes;
   plan.blocks.grow_outward(shape.bytes / bytes, line);
@@ -93,9 +145,8 @@ CopyPlan plan_copy(const AxisList& axes, const CopyTraits& traits, int threads) 
   // Within the cache, the hardware does better alone unless tiles scatter the reads and writes.
   const bool is_large = elements * bytes >= thresholds.streaming_bytes;
   const bool has_tiles = source_run >= 256 && plan.axes.back().from >= 64;
-  const bool fetches_tiles = has_tiles && elements * bytes >= thresholds.lookahead_bytes;
+  const bool fetches_tiles = has_tiles && elements * bytes >= thresholds.near_bytes;
   plan.fetches_source = is_large || fetches_tiles;
-  plan.fetches_destination = fetches_tiles && plan.stores == Stores::kCached;
   return plan;
 }
 
@@ -111,6 +162,10 @@ std::string describe(const CopyPlan& plan) {
     if (!plan.blocks.is_whole(i)) text << " by " << plan.blocks[i].piece;
   }
   text << ']';
+  if (plan.stores == Stores::kTiles) {
+    text << " of " << volume_of(plan.matrix.rows) << " x " << volume_of(plan.matrix.columns)
+         << (plan.matrix.wraps ? ", wrapping" : "");
+  }
   return text.str();
 }
 

@@ -21,18 +21,31 @@ struct CopyTraits {
 enum class Stores : uint8_t {
   kCached,
   kRuns,      // long runs of the source, as they are
-  kTiles,     // transposed, where the rows of the destination lie alike within their cache lines
+  kTiles,     // transposed, as a Matrix
   kBuffered,  // from scratch, in which each block is first put in order
 };
 
+// Two sets of axes, each taken as one. The destination is dense along the first, and the source
+// along the second.
+struct Matrix {
+  AxisList rows;
+  AxisList columns;
+  int64_t bytes;  // of an element
+  bool wraps;     // the destination goes on along the columns, so their runs share cache lines
+
+  // The last that wraps has nothing to wrap into.
+  int64_t streamed_columns() const { return volume_of(columns) - (wraps ? 1 : 0); }
+};
+
 struct CopyPlan {
-  AxisList axes;
+  AxisList axes;  // but for those of the matrix
   Offsets origin;
-  Partition blocks;
+  Matrix matrix;     // for Stores::kTiles
+  Partition blocks;  // of the axes; then of a matrix's columns, in cache lines, and of its rows
   int workers = 1;
+  bool is_one_block = false;
   Stores stores = Stores::kCached;
   bool fetches_source = false;  // of the next block; see Lookahead
-  bool fetches_destination = false;
 };
 
 // No extent may be 0.

@@ -1,7 +1,6 @@
 #include "plan/fold_plan.h"
 
 #include <algorithm>
-#include <bit>
 #include <sstream>
 
 #include "plan/order.h"
@@ -18,6 +17,15 @@ bool has_columns(const AxisList& kept, const AxisList& steps) {
          (steps.empty() || depth_in_source(kept.back()) < depth_in_source(steps.back()));
 }
 
+// Whether the kernel for rows takes these slices.
+bool are_plain_rows(const Slices& slices, const FoldTraits& traits) {
+  if (slices.reduced.size() != 1) return false;
+  const Axis& row = slices.reduced[0];
+  if (row.from != traits.in_bytes || row.extent < least_dealt_row(traits)) return false;
+  if (!traits.order_free) return row.extent <= order::kLongestPlainRow;
+  return traits.row_cells > 0 && !traits.converts && row.to >= 0;
+}
+
 // Sorts the reduced axes into strands and steps. Unless the order is free, nothing of the kept axes
 // or of the machine may count.
 void deal_strands(FoldPlan& plan, const FoldTraits& traits) {
@@ -25,6 +33,8 @@ void deal_strands(FoldPlan& plan, const FoldTraits& traits) {
   Part& body = plan.body;
   body.origin = slices.reduced_origin;
   body.steps = slices.reduced;
+  plan.in_rows = are_plain_rows(slices, traits);
+  if (plan.in_rows) return;
 
   int64_t strands = order::strands(traits.element_bytes);
   // A row's strands are cheap to merge. Those between which other outputs lie are not.
@@ -33,7 +43,8 @@ void deal_strands(FoldPlan& plan, const FoldTraits& traits) {
   if (traits.order_free) {
     const int64_t run = has_columns(slices.kept, slices.reduced) ? slices.kept.back().extent : 1;
     if (run * traits.element_bytes >= order::kWideStrideBytes) return;
-    strands = std::max(strands, traits.vector_cells);
+    const bool fills_stints = slices.count >= tuning::kLeastStintSteps * traits.stint_cells;
+    strands = std::max(strands, fills_stints ? traits.stint_cells : traits.vector_cells);
     if (is_row) {
       least_steps = std::max(tuning::kFreeStepsForStrands,
                              tuning::kFreeRowBytesForStrands / (strands * traits.element_bytes));
@@ -43,8 +54,11 @@ void deal_strands(FoldPlan& plan, const FoldTraits& traits) {
   int64_t remaining = slices.count;
   while (!body.steps.empty() && body.strand_count < strands) {
     Axis& inner = body.steps.back();
-    const bool is_short = inner.extent <= order::kMostWholeStrands &&
-                          inner.extent * body.strand_count <= order::kMostWholeStrands;
+    // More strands cost more to merge, but spare each run its tail.
+    const bool is_amortized =
+        traits.order_free && remaining / inner.extent >= tuning::kStepsForManyStrands;
+    const int64_t most = is_amortized ? tuning::kMostFreeStrands : order::kMostWholeStrands;
+    const bool is_short = inner.extent <= most && inner.extent * body.strand_count <= most;
     if (is_short && inner.from <= order::kDenseStrideBytes * body.strand_count &&
         remaining >= inner.extent * order::kGroup) {
       remaining /= inner.extent;
@@ -107,7 +121,7 @@ void cut_tasks(FoldPlan& plan, const FoldTraits& traits, int threads) {
   const int64_t elements = slices.outputs * std::max<int64_t>(slices.count, 1);
   const int64_t bytes = std::min(elements, int64_t{1} << 40) * traits.in_bytes;
   plan.workers = tuning::workers_for(bytes, threads);
-  plan.looks_ahead = bytes >= thresholds.lookahead_bytes;
+  plan.reach = tuning::reach_for(bytes);
 
   // States may outgrow L1 if that is what it takes to read columns in long runs.
   const int64_t output_bytes = strands * traits.state_bytes;
@@ -119,18 +133,25 @@ void cut_tasks(FoldPlan& plan, const FoldTraits& traits, int threads) {
         std::max(thresholds.state_bytes, std::max(run, traits.vector_cells) * output_bytes);
     outputs = std::max<int64_t>(std::min(wanted, tuning::kMostStateBytes) / output_bytes, 1);
   }
-  cut_bands(plan, outputs, traits.vector_cells);
+  cut_bands(plan, outputs, traits.stint_cells);
 
   const int64_t bands = plan.bands.count();
   const int64_t wanted = tuning::tasks_for(bytes, plan.workers);
+  const bool searches = plan.in_rows && traits.may_settle;
   if (!traits.order_free) {
     const AxisList& steps = plan.body.steps;
     const bool is_wide = !steps.empty() && order::is_wide(steps.back().from, strands);
     cut_chunks(plan, order::chunks(is_wide ? slices.count / strands : slices.count, is_wide));
+  } else if (searches && slices.outputs == 1 && wanted > 1) {
+    // Short chunks leave little to be searched in vain.
+    plan.stops_early = true;
+    cut_chunks(plan,
+               std::clamp<int64_t>(bytes / thresholds.task_bytes, 1, tuning::kMostSearchedChunks));
   } else {
     // Rows are better shared out whole, and a chunk must be worth its merge.
-    const bool enough_rows = !columns && slices.outputs >= wanted;
-    const int64_t most = std::max<int64_t>(slices.count / (strands * 4 * order::kGroup), 1);
+    const bool enough_rows = !columns && slices.outputs >= (searches ? plan.workers : wanted);
+    const int64_t step = plan.in_rows ? traits.row_cells : strands;
+    const int64_t most = std::max<int64_t>(slices.count / (step * 4 * order::kGroup), 1);
     cut_chunks(plan, enough_rows ? 1 : std::min(ceil_div(wanted, bands), most));
   }
   if (bands >= wanted) return;
@@ -143,103 +164,35 @@ void cut_tasks(FoldPlan& plan, const FoldTraits& traits, int threads) {
   // A narrower column band has shorter runs, so those are cut only until the shares are even.
   const int64_t tasks = columns ? round_up(bands * tasks_per_band, plan.workers) : wanted;
   const int64_t share = ceil_div(slices.outputs, ceil_div(tasks, tasks_per_band));
-  const int64_t granule = columns ? traits.vector_cells : 1;
+  const int64_t granule = columns ? traits.stint_cells : 1;
   cut_bands(plan, std::min(outputs, round_up(share, granule)), granule);
 }
 
-// Lists a task's axes as they lie in the input.
-void interleave_axes(Part& part, const FoldPlan& plan, const Partition* chunks) {
-  const auto add = [&](const AxisList& axes, Role role, const Partition* pieces) {
-    for (int i = 0; i < axes.size(); ++i) {
-      const int64_t extent = pieces != nullptr ? (*pieces)[i].piece : axes[i].extent;
-      part.axes.push_back({{extent, axes[i].from, axes[i].to}, role, i, 1});
-    }
-  };
-  add(part.steps, Role::kStep, nullptr);
-  add(plan.slices.kept, Role::kKept, &plan.bands);
-  add(part.strands, Role::kStrand, nullptr);
-  // Steps keep their order even where a stride overlaps the next, as in a sliding window.
-  uint64_t depth[kMaxRank];
-  for (int i = part.steps.size() - 1; i >= 0; --i) {
-    depth[i] = depth_in_source(part.steps[i]);
-    if (i < part.steps.size() - 1) depth[i] = std::max(depth[i], depth[i + 1]);
-    if (chunks != nullptr) part.axes[i].extent = (*chunks)[i].piece;
+// Any rows may be staged, if only for a rescue, and then a block holds at least one.
+void complete_rows(FoldPlan& plan, const FoldTraits& traits) {
+  Part& body = plan.body;
+  list_axes(body, plan.slices.kept, plan.bands, &plan.chunks);
+  for (int i = 0; i < body.axes.size(); ++i) {
+    body.axes[i].block = body.axes[i].extent;
+    if (body.axes[i].role == Role::kKept) body.cell_order.push_back(i);
   }
-  sort_descending(part.axes, [&](const FoldAxis& axis) {
-    return axis.role == Role::kStep ? depth[axis.index] : depth_in_source(axis);
-  });
-}
-
-// The kernel reads the input in place if its innermost cells fill a vector. If they are only a
-// little short, staging packs them; if they are scattered, it transposes the longest cell axis in.
-void order_cells(Part& part, const FoldTraits& traits) {
-  PerAxis<int>& order = part.cell_order;
-  for (int i = 0; i < part.axes.size(); ++i) {
-    if (part.axes[i].role != Role::kStep) order.push_back(i);
-  }
-  int64_t run = 1;
-  for (int i = order.size() - 1; i >= 0; --i) {
-    if (part.axes[order[i]].from != run * traits.in_bytes) break;
-    run *= part.axes[order[i]].extent;
-  }
-  part.staged = traits.converts || run < traits.vector_cells;
-  const bool packs = run * traits.in_bytes >= 32 || run >= traits.vector_cells;
-  if (packs || order.empty() || part.axes[order.back()].extent >= 4 * traits.vector_cells) return;
-  int* const longest =
-      std::ranges::max_element(order, {}, [&](int i) { return part.axes[i].extent; });
-  std::rotate(longest, longest + 1, order.end());
-}
-
-// Short rows are transposed a strip at a time, so that a strip and its copy both stay in L1.
-int64_t cut_strips(Part& part, const FoldTraits& traits) {
-  if (!part.staged || traits.converts || part.cell_order.empty()) return 0;
-  const int rows = part.cell_order.back();
-  int64_t row = 1;
-  for (int i = rows + 1; i < part.axes.size(); ++i) row *= part.axes[i].extent;
-  const auto is_step = [](const FoldAxis& axis) { return axis.role == Role::kStep; };
-  const bool holds_steps = std::any_of(part.axes.begin() + rows, part.axes.end(), is_step);
-  if (!holds_steps || row * traits.vector_cells * traits.in_bytes > 2 * thresholds.strip_bytes)
-    return 0;
-  const int64_t strip =
-      round_up(ceil_div(thresholds.strip_bytes, row * traits.in_bytes), traits.vector_cells);
-  if (part.axes[rows].extent < 2 * strip) return 0;
-  for (int i = 0; i < part.axes.size(); ++i) {
-    part.axes[i].block = i < rows ? 1 : (i == rows ? strip : part.axes[i].extent);
-  }
-  part.in_strips = true;
-  return strip * row;
-}
-
-// A block has at least a group of steps and a vector of cells, then grows as the input lies.
-int64_t cut_blocks(Part& part, const FoldTraits& traits) {
-  if (const int64_t strip = cut_strips(part, traits); strip > 0) return strip;
-  const auto granule = [&](int i) -> int64_t {
-    const FoldAxis& axis = part.axes[i];
-    if (axis.role == Role::kStep) return axis.index == part.steps.size() - 1 ? order::kGroup : 1;
-    return i == part.cell_order.back() ? traits.vector_cells : 1;
-  };
-  Partition blocks;
-  for (int i = 0; i < part.axes.size(); ++i) blocks.add_axis(part.axes[i].extent, granule(i));
-  const int64_t bytes = part.staged ? thresholds.staged_block_bytes : thresholds.direct_block_bytes;
-  const int64_t budget =
-      bytes >> std::countr_zero<uint64_t>(std::max(traits.in_bytes, traits.element_bytes));
-  for (int i = part.axes.size() - 1; i >= 0 && blocks.grow(i, budget, granule(i));) --i;
-  for (int i = 0; i < part.axes.size(); ++i) part.axes[i].block = blocks[i].piece;
-  return blocks.volume();
-}
-
-void describe(std::ostream& text, const Part& part) {
-  text << (part.staged ? "staged" : "in place") << (part.in_strips ? " in strips [" : " [");
-  for (const FoldAxis& axis : part.axes) {
-    constexpr const char* kRoles[] = {"kept", "strands", "steps"};
-    text << (&axis == part.axes.begin() ? "" : ", ") << axis.extent << ' '
-         << kRoles[static_cast<int>(axis.role)] << " @" << axis.from;
-    if (axis.block < axis.extent) text << " by " << axis.block;
-  }
-  text << ']';
+  body.staged = traits.converts;
+  if (traits.order_free) return;
+  plan.block_elements =
+      std::max(plan.slices.count, thresholds.staged_block_bytes / 2 / traits.element_bytes);
 }
 
 }  // namespace
+
+int64_t least_dealt_row(const FoldTraits& traits) {
+  if (!traits.order_free) return order::kRowStepsForStrands * order::strands(traits.element_bytes);
+  if (traits.row_cells > 0) {
+    const int64_t lane_bytes = std::max<int64_t>(traits.element_bytes, 4);
+    return std::max(traits.row_cells, tuning::kLeastFreeRowBytes / lane_bytes);
+  }
+  return std::max(tuning::kFreeStepsForStrands * traits.vector_cells,
+                  tuning::kFreeRowBytesForStrands / traits.element_bytes);
+}
 
 FoldPlan plan_fold(const Slices& slices, const FoldTraits& traits, int threads) {
   FoldPlan plan;
@@ -248,11 +201,10 @@ FoldPlan plan_fold(const Slices& slices, const FoldTraits& traits, int threads) 
   if (!plan.has_tail) lengthen_steps(plan.body.steps);
   cut_tasks(plan, traits, threads);
   const auto complete = [&](Part& part, const Partition* chunks) {
-    interleave_axes(part, plan, chunks);
-    order_cells(part, traits);
-    plan.block_elements = std::max(plan.block_elements, cut_blocks(part, traits));
+    list_axes(part, plan.slices.kept, plan.bands, chunks);
+    plan.block_elements = std::max(plan.block_elements, lay_out_cells(part, traits));
   };
-  complete(plan.body, &plan.chunks);
+  plan.in_rows ? complete_rows(plan, traits) : complete(plan.body, &plan.chunks);
   if (plan.has_tail) complete(plan.tail, nullptr);
   return plan;
 }
@@ -261,7 +213,8 @@ std::string describe(const FoldPlan& plan) {
   std::ostringstream text;
   text << plan.bands.count() << " bands x " << plan.chunks.count()
        << (plan.split ? " separate chunks on " : " chunks on ") << plan.workers << " workers, "
-       << (plan.looks_ahead ? "fetching ahead, " : "");
+       << describe(plan.reach) << (plan.stops_early ? "stopping early, " : "")
+       << (plan.in_rows ? "rows " : "");
   describe(text, plan.body);
   if (plan.has_tail) describe(text << ", tail ", plan.tail);
   return text.str();

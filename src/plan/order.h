@@ -21,6 +21,10 @@ constexpr int64_t strands(int64_t element_bytes) { return element_bytes == 8 ? 8
 // A slice with fewer steps has one strand, and is vectorized across its neighbours instead.
 inline constexpr int64_t kRowStepsForStrands = 4;
 inline constexpr int64_t kStepsForStrands = 16;
+// So one that is shorter than this, and is no row, has one strand and one chunk.
+inline constexpr int64_t kLeastLongSlice = 128;
+// A slice that is one row, and no longer than this, has no tail: its last strands take the rest.
+inline constexpr int64_t kLongestPlainRow = 4096;
 
 // Of several reduced axes, a short and dense inner one serves as the strands just as it is.
 inline constexpr int64_t kMostWholeStrands = 512;
@@ -31,7 +35,7 @@ inline constexpr int64_t kFewSteps = 4;
 inline constexpr int64_t kApartStrideBytes = 256;
 
 // Elements this far apart are a column of something wide, whose rows fill vectors with no strands.
-inline constexpr int64_t kWideStrideBytes = 512;
+inline constexpr int64_t kWideStrideBytes = 256;
 
 // The same of a slice's steps, which strands have already spread apart.
 constexpr bool is_wide(int64_t step_bytes, int64_t strands) {

@@ -1,10 +1,12 @@
-// The numbers that change only speed. The evidence is from two cores of an AMD EPYC (Zen 4, with
-// 32 KB of L1 and 1 MB of L2 a core, and 32 MB of L3), on float32 unless it says otherwise.
-// Skylake means two cores of a Xeon of that family.
+// The numbers that change only speed. The evidence is from two cores, on float32 unless it says
+// otherwise: of an AMD EPYC (Zen 4, with 32 KB of L1 and 1 MB of L2 a core, and 32 MB of L3), or
+// where it names one, of a Xeon (Skylake or Sapphire Rapids).
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
+
+#include "plan/reach.h"
 
 namespace axfold::tuning {
 
@@ -26,19 +28,24 @@ struct Thresholds {
   // More tasks even out a slow core, but each costs about 0.5 us to set up.
   int64_t task_bytes = 256 * kKiB;
 
-  // Fetching ahead costs up to 12% on 6 MB, and saves 30% on 24 MB and 55% on 32 MB of float16.
-  int64_t lookahead_bytes = 4 * kMiB;
+  // Fetching ahead.
+
+  // Sapphire Rapids: rows of 49 reach 65% of the ceiling at 13 MB with it, and 47% without.
+  int64_t near_bytes = 4 * kMiB;
+  // Sapphire Rapids: from memory, eight streams read 26 GB/s and one 18. From L3 they are 8%
+  // slower.
+  int64_t far_bytes = 20 * kMiB;
 
   // Reductions.
 
-  // A band's states. Rows of 49 take 383 us with 8 KB, 317 with 16 KB and 269 with 32 KB.
+  // A band's states, which should fit L1.
   int64_t state_bytes = 32 * kKiB;
   // Wide columns may have more, so as to be read a page at a time.
   int64_t column_run_bytes = 4 * kKiB;
   // 16 KB is level with this; 4 KB is twice as slow on short rows.
   int64_t staged_block_bytes = 32 * kKiB;
-  // Rows of 49 take 433 us in blocks of 32 KB, 361 in strips of 10 KB and 420 in strips of 4.
-  int64_t strip_bytes = 10 * kKiB;
+  // A strip of short rows and its copy both stay in L1. Sapphire Rapids: 3 and 12 KB are level.
+  int64_t strip_bytes = 6 * kKiB;
   // 1 MB is level with this.
   int64_t direct_block_bytes = 256 * kKiB;
   // Going down narrow columns this far at a time takes [2000000, 3] from 1,200 us to 630.
@@ -46,26 +53,37 @@ struct Thresholds {
 
   // Copies.
 
-  // Ordinary stores are level at 6 MB. Streamed tiles are 2.5 times as fast at 13 MB.
+  // Ordinary stores are level at 6 MB.
   int64_t streaming_bytes = 8 * kMiB;
+  // Sapphire Rapids: a transpose of 6 MB takes 420 us with streamed tiles and 510 without, but one
+  // of 2 MB twice as long.
+  int64_t streamed_tiles_bytes = 4 * kMiB;
+  // Each end of a streamed row shares a line with its neighbour, which costs a read.
+  int64_t streamed_row_bytes = kKiB;
   // A pass through scratch pays later: nothing at 13 MB, 20% at 40 MB.
   int64_t buffering_bytes = 16 * kMiB;
   int64_t streamed_run_bytes = 512;
-  // Runs of 256 bytes are 15% slower, and of 1 KB level.
-  BlockShape cached_block{512, 512, 64 * kKiB};
+  // Sapphire Rapids: runs of 512 bytes on both sides are level, and long ones of the source slower.
+  BlockShape cached_block{256, 1024, 64 * kKiB};
   // Long runs of the destination leave few partial lines, each of which costs a read.
   BlockShape buffered_block{kKiB, kKiB, 256 * kKiB};
-  // Whole lines may go anywhere, so only the source needs long runs: with 512 bytes of it and 1 KB
-  // of the destination, float64 [3000, 2000] takes 2,850 us and not 1,600.
-  BlockShape streamed_block{4 * kKiB, 128, 128 * kKiB};
+  // Whole lines may go anywhere, so it is the source that needs long runs: with 512 bytes of it,
+  // float64 [3000, 2000] takes 2,850 us and not 1,600. The destination's is in rows of the matrix.
+  BlockShape streamed_block{4 * kKiB, 4 * kKiB, kMiB};
 
   // Gradients.
 
   int64_t staged_map_bytes = 32 * kKiB;
   int64_t direct_map_bytes = 256 * kKiB;
-  // A slab is read twice, so it should fit L3, and still be large enough to stream.
+  // A slab is read twice, so it should fit L3.
   int64_t slab_bytes = 12 * kMiB;
   int64_t least_slab_outputs = 4096;
+  // From here on, it is worth some planning to read x only once.
+  int64_t large_gradient_bytes = kMiB;
+  // Two of these, and the gradient of one, fit any L2.
+  int64_t own_slab_bytes = 128 * kKiB;
+  // Placing an extreme's gradient misses the cache, once for each slice.
+  int64_t least_placed_slice = 512;
 };
 
 // Only tests change these, between calls, so that small arrays take the paths of large ones.
@@ -77,23 +95,64 @@ inline constexpr int64_t kTasksPerWorker = 4;
 // Not measured: long enough to span the gaps of a Python loop, short enough to share a core.
 inline constexpr int64_t kSpinMicroseconds = 100;
 
-// A lead of 2 KB is up to twice as slow from memory, and one of 16 KB about level.
-inline constexpr int64_t kLeadBytes = 8 * kKiB;
+// Caches. Rows a multiple of these apart crowd a few sets of L1, or of L2.
+
+inline constexpr int64_t kL1AliasingBytes = 2 * kKiB;
+inline constexpr int64_t kL2AliasingBytes = 32 * kKiB;
+
+// Fetching ahead, on Sapphire Rapids.
+
+// Beyond what a kernel reads out of order. 1 and 4 KB are level.
+inline constexpr int64_t kLeadBytes = 2 * kKiB;
+// Two pages and a little, so that the streams lie in different sets. 72 lines are about 3% slower,
+// and 36 up to 30%.
+inline constexpr int64_t kSegmentLines = 136;
+// Into L1, only long runs that are read nearly in order.
+inline constexpr int64_t kLeastNearLines = 256;
+inline constexpr int64_t kMostNearDisorderBytes = 12 * kKiB;
 
 // Reductions.
 
 inline constexpr int64_t kMostStateBytes = 256 * kKiB;
-// Where the order is free, shorter rows are transposed and get no strands. On Skylake that takes
-// argmax over rows of 61 from 2,280 us to 1,700, and over 100 bytes from 1,930 to 980; rows of 64
-// lose by it.
+// The rows whose strands are merged together. Their states take a few KB.
+inline constexpr int64_t kBatchRows = 32;
+// The steps between two visits to a cell's state. Sapphire Rapids: 8 to 32 are within 10%.
+inline constexpr int64_t kPassSteps = 16;
+// Widening a stint costs as much as eight steps.
+inline constexpr int64_t kStintPassSteps = 32;
+inline constexpr int64_t kLeastStintPassSteps = 5;
+inline constexpr int64_t kLeastStintSteps = 16;
+// Short columns are read whole up to this many steps, or twice as many that do not alias. Sapphire
+// Rapids: argmax over 21 planes reaches 95% of the ceiling so, and 82% in passes.
+inline constexpr int64_t kMostStepsAtOnce = 16;
+inline constexpr int64_t kMostStripOutputs = 512;
+// Lines that are narrower than a vector overrun it only if they are many, and not too short.
+inline constexpr int64_t kLeastNarrowLines = 32;
+inline constexpr int64_t kLeastNarrowLineBytes = 128;
+inline constexpr int64_t kLongestBridgeBytes = kKiB;
+// A slice that is done by itself takes about as long as this many together.
+inline constexpr int64_t kOutputsPerLoneSlice = 32;
+inline constexpr int64_t kMostSearchedChunks = 256;
+
+// Where the order is free.
+
+// Shorter rows are transposed, and get no strands. On Skylake that takes argmax over rows of 61
+// from 2,280 us to 1,700, and over 100 bytes from 1,930 to 980; rows of 64 lose by it.
 inline constexpr int64_t kFreeStepsForStrands = 4;
 inline constexpr int64_t kFreeRowBytesForStrands = 128;
+// The kernel for rows has no tail, so it starts sooner: at this many bytes of lanes of 4 or 8.
+inline constexpr int64_t kLeastFreeRowBytes = 160;
+// An inner axis up to this long is taken whole, if each strand gets that many steps. Sapphire
+// Rapids: bytes of [2658, 12, 699] then reach 65% of the ceiling and not 25%.
+inline constexpr int64_t kMostFreeStrands = 2048;
+inline constexpr int64_t kStepsForManyStrands = 512;
 
 // Copies.
 
 // Skylake: fetching the ends of runs this far ahead saves 3 to 15%, and 12 runs ahead is level.
 inline constexpr int64_t kEdgeLeadRuns = 4;
-inline constexpr int64_t kWholeRowBytes = 512;
+// Two swaths of a streamed matrix of bytes then fit L2.
+inline constexpr int64_t kMostStreamedColumns = 2048;
 // Batches of small matrices, on Skylake. Through a buffer, 4 x 4 takes 1,800 us and not 4,500, but
 // 16 x 16 takes 1,130 and not 740. Element by element, 3 x 3 takes 1,060 and not 1,900.
 inline constexpr int64_t kSmallMatrixBytes = 256;
@@ -101,16 +160,20 @@ inline constexpr int64_t kTrivialMatrixElements = 9;
 inline constexpr int64_t kLeastBatch = 32;  // not measured
 // Skylake: a call to the tile kernel for each 13 x 2 is four times as slow as copying elements.
 inline constexpr int64_t kLeastTiledElements = 64;
-
-// Gradients.
-
-inline constexpr int64_t kLeastLineVectors = 2;
+// Not measured: below these, choosing any kernel, or making a permutation's tables, outweighs it.
+inline constexpr int64_t kFewElements = 48;
+inline constexpr int64_t kLeastPermutedElements = 256;
 
 // These keep a call within its memory budget of 16 MB and 5% of the input.
 
 inline constexpr int64_t kMostScratchBytes = 8 * kMiB;
 inline constexpr int64_t kMostPartialBytes = 4 * kMiB;
 inline constexpr int64_t kMostSlabOutputs = 256 * kKiB;
+
+inline Reach reach_for(int64_t bytes) {
+  if (bytes < thresholds.near_bytes) return Reach::kAtHand;
+  return bytes < thresholds.far_bytes ? Reach::kNear : Reach::kFar;
+}
 
 inline int workers_for(int64_t bytes, int threads) {
   if (bytes < 2 * thresholds.bytes_per_worker) return 1;

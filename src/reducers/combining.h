@@ -11,10 +11,10 @@ struct Combining : Reducer<Self> {
   static constexpr bool kOrderFree = true;
   using State = S;
 
-  template <class Group>
-  AXFOLD_INLINE static void fold(State& state, const Group& x) {
-    const auto term = [&](int k) AXFOLD_LAMBDA { return bits<ElementOf<State>>(Self::term(x[k])); };
-    state = Self::combine(state, tree<Group::kSize>(term, Self::combine));
+  AXFOLD_INLINE static void fold(State& state, const auto& x) {
+    const auto term = [](auto value)
+                          AXFOLD_LAMBDA { return bits<ElementOf<State>>(Self::term(value)); };
+    state = Self::combine(state, tree(x, term, Self::combine));
   }
   AXFOLD_INLINE static void merge(State& state, const State& other, int64_t /*shift*/) {
     state = Self::combine(state, other);

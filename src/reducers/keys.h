@@ -64,26 +64,43 @@ struct Keys {
 template <class V>
 using Rank = As<V, Signed<sizeof(ElementOf<V>) == 8 ? 8 : 4>>;
 
+// The float whose bits are a rank of type I: the element itself, unless it is widened.
+template <class T, class I>
+using Ranked = std::conditional_t<sizeof(T) == sizeof(I), T, Working<T>>;
+
+// What makes a rank of an integer, and the integer of the rank.
+template <class T, class I, Seek kSeek>
+inline constexpr I kRankFlip =
+    (std::is_unsigned_v<T> && !std::is_same_v<T, bool> && sizeof(T) == sizeof(I) ? kLowest<I> : 0) ^
+    (kSeek == Seek::kMin ? -1 : 0);
+
 // The sought element has the greatest rank.
-template <Seek kSeek, Nan kNan, class V>
-AXFOLD_INLINE Rank<V> rank_of(V x) {
+template <Seek kSeek, Nan kNan, class R, class V>
+AXFOLD_INLINE R rank_of(V x) {
   using T = ElementOf<V>;
-  using I = ElementOf<Rank<V>>;
+  using I = ElementOf<R>;
   if constexpr (kIsFloat<T>) {
-    return Keys<Working<T>, kSeek, kNan>::of(to<Working<T>>(x));
+    return Keys<Ranked<T, I>, kSeek, kNan>::of(to<Ranked<T, I>>(x));
   } else {
-    constexpr I kUnsigned = std::is_unsigned_v<T> && sizeof(T) == sizeof(I) ? kLowest<I> : 0;
-    constexpr I kFlip = kSeek == Seek::kMin ? ~kUnsigned : kUnsigned;
-    return to<I>(x) ^ kFlip;
+    return to<I>(x) ^ kRankFlip<T, I, kSeek>;
   }
 }
 
-// The least rank that ties with this one: the zeros tie, and so do all NaNs.
-template <Seek kSeek, Nan kNan, class V>
-AXFOLD_INLINE Rank<V> least_tie(Rank<V> rank) {
-  using R = Rank<V>;
-  if constexpr (kIsFloat<ElementOf<V>>) {
-    using Key = Keys<Working<ElementOf<V>>, kSeek, kNan>;
+// The element that has this rank, which is as wide.
+template <Seek kSeek, Nan kNan, class T, class R>
+AXFOLD_INLINE As<R, T> element_of(R rank) {
+  if constexpr (kIsFloat<T>) {
+    return Keys<T, kSeek, kNan>::value(rank);
+  } else {
+    return bits<T>(rank ^ kRankFlip<T, ElementOf<R>, kSeek>);
+  }
+}
+
+// The least rank that ties with this one, of a T: the zeros tie, and so do all NaNs.
+template <Seek kSeek, Nan kNan, class T, class R>
+AXFOLD_INLINE R least_tie(R rank) {
+  if constexpr (kIsFloat<T>) {
+    using Key = Keys<Ranked<T, ElementOf<R>>, kSeek, kNan>;
     if constexpr (kSeek != Seek::kAbsMax)
       rank = select(rank == Key::kUpperZero, R(Key::kUpperZero - 1), rank);
     if constexpr (kNan == Nan::kWins) rank = min(rank, R(Key::kGreatestNumber + 1));

@@ -79,6 +79,7 @@ struct Lane {
   AXFOLD_INLINE friend Lane mul_add(Lane a, Lane b, Lane c) {
     return std::fma(a.value, b.value, c.value);
   }
+  AXFOLD_INLINE friend Lane whole_quotient(Lane a, double count) { return a.value / count; }
   AXFOLD_INLINE friend Mask is_nan(Lane a) { return ~(a == a); }
   AXFOLD_INLINE friend Mask is_finite(Lane a) { return abs(a) < kInfinity<T>; }
 };

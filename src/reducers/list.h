@@ -11,7 +11,8 @@
 //
 // reducers()      One reducer, or several that differ only in finish() and have kScaling or all
 //                 lack it. Each is a template over V alone.
-// hot_reducers()  The same, for those common enough to be worth more kernels.
+// hot_reducers()  The same, for those common enough to be worth more kernels: on a CPU, those for
+//                 short slices, for stints, and for rows even if the order is free.
 // derivatives()   For float32 and float64, the types that gradients are computed in.
 //
 // The entries of one call share a kernel on a GPU. No family includes another, or the table, so a

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "reducers/total.h"
-#include "reducers/wrapping.h"
 
 namespace axfold::reducers {
 
@@ -10,10 +9,9 @@ template <class V>
 struct Sum : Totalling<V, Sum<V>> {
   static constexpr Scaling kScaling[2] = {{1}};
 
-  template <class Group>
-  AXFOLD_INLINE static void fold(Total<V>& state, const Group& x) {
-    add_group<Group::kSize, ElementOf<V>>(
-        state, [&](int k) AXFOLD_LAMBDA { return to<Working<ElementOf<V>>>(x[k]); });
+  AXFOLD_INLINE static void fold(Total<V>& state, const auto& x) {
+    add_group<ElementOf<V>>(
+        state, x, [](auto value) AXFOLD_LAMBDA { return to<Working<ElementOf<V>>>(value); });
   }
 };
 
@@ -27,6 +25,7 @@ struct Mean : Sum<V> {
 template <class V>
 struct NanSum : Reducer<NanSum<V>> {
   static constexpr Scaling kScaling[2] = {{1}};
+  static constexpr Filler kFiller = Filler::kNan;
   using W = As<V, Working<ElementOf<V>>>;
 
   struct State {
@@ -40,13 +39,14 @@ struct NanSum : Reducer<NanSum<V>> {
 
   AXFOLD_INLINE static State start() { return {Total<V>::zero(), 0}; }
 
-  template <class Group>
-  AXFOLD_INLINE static void fold(State& state, const Group& x) {
-    const auto value = [&](int k) AXFOLD_LAMBDA { return to<ElementOf<W>>(x[k]); };
-    const auto one = [&](int k) AXFOLD_LAMBDA { return zero_where(is_nan(value(k)), W(1)); };
-    add_group<Group::kSize, ElementOf<V>>(
-        state.total, [&](int k) AXFOLD_LAMBDA { return zero_where(is_nan(value(k)), value(k)); });
-    state.count = state.count + to<double>(tree<Group::kSize>(one, kAdd));
+  AXFOLD_INLINE static void fold(State& state, const auto& group) {
+    const auto x = mapped(group, [](V value) AXFOLD_LAMBDA { return to<ElementOf<W>>(value); });
+    const auto number = [](W value) AXFOLD_LAMBDA { return zero_where(is_nan(value), value); };
+    W count = 0;
+    for_each_element(
+        x, [&](W value) AXFOLD_LAMBDA { count = select(is_nan(value), count, count + 1); });
+    state.count = state.count + to<double>(count);
+    add_group<ElementOf<V>>(state.total, x, number);
   }
 
   AXFOLD_INLINE static void merge(State& state, const State& other, int64_t /*shift*/) {
@@ -67,25 +67,6 @@ template <class V>
 struct NanMean : NanSum<V> {
   AXFOLD_INLINE static V finish(const typename NanSum<V>::State& state, const Counts& /*counts*/) {
     return to<ElementOf<V>>(state.total.value() / state.count);
-  }
-};
-
-template <class V>
-struct IntegerSum : Wrapping<V, IntegerSum<V>> {
-  template <class Group>
-  AXFOLD_INLINE static void fold(As<V, uint64_t>& state, const Group& x) {
-    // A group of narrow integers fits 32 bits, and is widened once.
-    using Narrow = std::conditional_t<sizeof(ElementOf<V>) < 4, int32_t, int64_t>;
-    const auto term = [&](int k) AXFOLD_LAMBDA { return to<Narrow>(x[k]); };
-    state = state + bits<uint64_t>(to<int64_t>(tree<Group::kSize>(term, kAdd)));
-  }
-};
-
-// For slices whose sum cannot wrap.
-template <class V>
-struct IntegerMean : IntegerSum<V> {
-  AXFOLD_INLINE static auto finish(const As<V, uint64_t>& state, const Counts& counts) {
-    return to<double>(bits<int64_t>(state)) / counts.elements;
   }
 };
 

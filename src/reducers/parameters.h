@@ -8,6 +8,9 @@ struct Counts {
   double correction;
 };
 
+// The steps of a stint can be counted in an int8, and their bytes added in an int16.
+inline constexpr int kStintSteps = 128;
+
 // float64 has no wider type, so its totals may leave the range on the way to a result that fits.
 // Such a result is *doubtful*. It is *rescued*: computed again from input that is scaled by two to
 // plus or minus this power, which brings any total into range.

@@ -5,11 +5,16 @@
 //
 //   State                      a struct of lanes, with visit(f) to list them
 //   start()                    the state of no elements
-//   fold(state, group)         takes in group[0] .. group[Group::kSize - 1]
+//   fold(state, group)         takes in up to 8 elements; see group.h
 //   merge(state, other, shift) takes in another state, whose indices lie `shift` further on
 //   finish(state, counts)      the result, or a Pair of results
 //   rescale(state, factor)     as if each element had been times a power of two; only with kScaling
 //   is_void(state)             optional: the lanes with no answer, for which the call is refused
+//   is_settled(state)          optional: the lanes whose result no later element can change
+//
+// A reducer of 8- or 16-bit elements may have a Stint<F>, which takes up to kStintSteps of them in
+// lanes that stay narrow. It has a State, start() and fold() too, and widened(state, index_stride)
+// gives the reducer's own state. Its indices count steps from 0.
 //
 // A reducer that differs from another only in finish() derives from it, and shares its kernels.
 #pragma once
@@ -19,19 +24,9 @@
 #include <type_traits>
 
 #include "axfold/dtype.h"
+#include "reducers/group.h"
 #include "reducers/parameters.h"
 #include "reducers/strict_math.h"
-
-#ifdef __CUDACC__
-#define AXFOLD_INLINE __device__ __forceinline__
-#define AXFOLD_OUTLINE __device__ __noinline__
-#define AXFOLD_CONSTANT static constexpr __device__
-#else
-#define AXFOLD_INLINE [[gnu::always_inline]] inline
-#define AXFOLD_OUTLINE [[gnu::noinline]]
-#define AXFOLD_CONSTANT inline constexpr
-#endif
-#define AXFOLD_LAMBDA __attribute__((always_inline))
 
 namespace axfold::reducers {
 
@@ -78,6 +73,9 @@ struct Pair {
   }
 };
 
+// What leaves a state as it is, and so can fill the lanes that a row is too short for.
+enum class Filler : uint8_t { kNone, kZero, kNan, kRepeat };
+
 // Defaults, for a reducer to override.
 template <class Self>
 struct Reducer {
@@ -90,49 +88,12 @@ struct Reducer {
   static constexpr bool kIndexed = false;
   // It never widens its lanes, so a register may be full of 8- or 16-bit elements.
   static constexpr bool kKeepsWidth = false;
+  static constexpr bool kHasStint = false;
+  static constexpr Filler kFiller = Filler::kNone;
   // How each result is rescued if a float64 total leaves the range; see parameters.h. A finish()
   // that changes the result's power, as a root does, needs its own.
   static constexpr Scaling kScaling[2] = {};
 };
-
-// Combines leaf(kFirst) .. leaf(kFirst + kCount - 1) pairwise.
-template <int kCount, int kFirst = 0>
-AXFOLD_INLINE auto tree(const auto& leaf, const auto& combine) {
-  if constexpr (kCount == 1) {
-    return leaf(kFirst);
-  } else {
-    return combine(tree<kCount / 2, kFirst>(leaf, combine),
-                   tree<kCount / 2, kFirst + kCount / 2>(leaf, combine));
-  }
-}
-
-// Not lambdas, which outside a function would belong to the host alone.
-struct Add {
-  AXFOLD_INLINE auto operator()(auto a, auto b) const { return a + b; }
-};
-struct Multiply {
-  AXFOLD_INLINE auto operator()(auto a, auto b) const { return a * b; }
-};
-struct Greater {
-  AXFOLD_INLINE auto operator()(auto a, auto b) const { return max(a, b); }
-};
-AXFOLD_CONSTANT Add kAdd;
-AXFOLD_CONSTANT Multiply kMultiply;
-AXFOLD_CONSTANT Greater kMax;
-
-// A group whose elements are map(x[k]).
-template <class Group, class Map>
-struct Mapped {
-  static constexpr int kSize = Group::kSize;
-  const Group& x;
-  Map map;
-  AXFOLD_INLINE auto operator[](int k) const { return map(x[k]); }
-};
-
-template <class Group, class Map>
-AXFOLD_INLINE Mapped<Group, Map> mapped(const Group& x, Map map) {
-  return {x, map};
-}
 
 // R, with each NaN taken as kValue. R must widen a 16-bit float before all else.
 template <class V, class R, int kValue>
@@ -148,11 +109,30 @@ struct NanAs : R {
   }
 };
 
+template <class A, class B, class F>
+struct BothStints {
+  using First = typename A::template Stint<F>;
+  using Second = typename B::template Stint<F>;
+  using State = Pair<typename First::State, typename Second::State>;
+
+  AXFOLD_INLINE static State start() { return {First::start(), Second::start()}; }
+  AXFOLD_INLINE static void fold(State& state, const auto& group) {
+    First::fold(state.first, group);
+    Second::fold(state.second, group);
+  }
+  AXFOLD_INLINE static auto widened(const State& state, int64_t index_stride) {
+    return Pair<typename A::State, typename B::State>{First::widened(state.first, index_stride),
+                                                      Second::widened(state.second, index_stride)};
+  }
+};
+
 // Two reducers from one read of the input.
 template <class A, class B>
 struct Both : Reducer<Both<A, B>> {
   static constexpr bool kOrderFree = A::kOrderFree && B::kOrderFree;
   static constexpr bool kKeepsWidth = A::kKeepsWidth && B::kKeepsWidth;
+  static constexpr bool kHasStint = A::kHasStint && B::kHasStint;
+  static constexpr Filler kFiller = A::kFiller == B::kFiller ? A::kFiller : Filler::kNone;
   static constexpr Scaling kScaling[2] = {A::kScaling[0], B::kScaling[0]};
   using State = Pair<typename A::State, typename B::State>;
 
@@ -174,6 +154,9 @@ struct Both : Reducer<Both<A, B>> {
     const auto second = B::finish(state.second, counts);
     return Pair<decltype(first), decltype(second)>{first, second};
   }
+
+  template <class F>
+  using Stint = BothStints<A, B, F>;
 };
 
 template <class R>

@@ -13,9 +13,11 @@ constexpr Row describe(Reduction reduction) {
     // Sums.
     case kSum:
       return {.name = "sum", .typing = Typing::kSum, .takes_dtype = true, .as_bool = kAny,
+              .real_of_narrow = "real_sum",
               .gradient = {.derivative = kCopyOfDy, .reads_x = false}};
     case kMean:
       return {.name = "mean", .typing = Typing::kMean, .takes_dtype = true,
+              .real_of_narrow = "mean",
               .gradient = {.derivative = "mean", .reads_x = false}};
     case kNanSum:
       return {.name = "nansum", .typing = Typing::kSum, .takes_dtype = true, .without_nan = kSum,
@@ -28,11 +30,11 @@ constexpr Row describe(Reduction reduction) {
     case kNormL1:
       return {.name = "norm_l1", .typing = Typing::kWrapping, .gradient = {.derivative = "norm_l1"}};
     case kNormL2:
-      return {.name = "norm_l2", .typing = Typing::kReal,
+      return {.name = "norm_l2", .typing = Typing::kReal, .real_of_narrow = "norm_l2",
               .gradient = {.derivative = "norm_l2", .reads_y = true, .divisor = "rescaled_norm"}};
     case kSumSquares:
       return {.name = "sum_squares", .typing = Typing::kSquares, .takes_dtype = true,
-              .as_bool = kAny,
+              .as_bool = kAny, .real_of_narrow = "real_sum_squares",
               .gradient = {.derivative = "sum_squares"}};
 
     // Products.
@@ -74,11 +76,11 @@ constexpr Row describe(Reduction reduction) {
     case kMin:
       return {.name = "min", .typing = Typing::kElement, .needs_elements = true,
               .gradient = {.derivative = "shared_extreme", .reads_y = true, .facts = "min_ties",
-                           .for_each_tie = "each_extreme"}};
+                           .for_each_tie = "each_extreme", .lone_place = "min_place"}};
     case kMax:
       return {.name = "max", .typing = Typing::kElement, .needs_elements = true,
               .gradient = {.derivative = "shared_extreme", .reads_y = true, .facts = "max_ties",
-                           .for_each_tie = "each_extreme"}};
+                           .for_each_tie = "each_extreme", .lone_place = "max_place"}};
     case kAbsMax:
       return {.name = "abs_max", .typing = Typing::kMagnitude, .needs_elements = true,
               .gradient = {.derivative = "shared_magnitude", .reads_y = true,

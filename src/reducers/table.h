@@ -19,7 +19,7 @@ enum class Typing : uint8_t {
   kMean,       // the same, but those of under 64 bits are read as they are
   kSum,        // integers give int64 or uint64; all but uint64 are read as they are
   kWrapping,   // the same, but all are read as int64
-  kSquares,    // as kWrapping up to 16 bits, and as kReal beyond
+  kSquares,    // as kSum up to 16 bits, and as kReal beyond
   kElement,    // every dtype is read as it is, and kept
   kMagnitude,  // the same, but signed integers give the unsigned type
   kIndex,      // every dtype is read as it is, and gives int64
@@ -39,9 +39,12 @@ struct Gradient {
   // by.
   std::string_view divisor = {};
   std::string_view for_each_tie = {};  // the derivative for Ties::kEach, which needs no facts
+  // For an extreme: the reducer that gives its index, or minus the number of ties if it has
+  // several.
+  std::string_view lone_place = {};
 };
 
-// The derivative of a sum, which needs no kernel.
+// The derivative of a sum, which any dtype has: a plain copy can stand in for its kernel.
 inline constexpr std::string_view kCopyOfDy = "copy";
 
 struct Row {
@@ -51,6 +54,8 @@ struct Row {
   std::optional<Reduction> as_bool = {};  // what serves for dtype=bool, which is else refused
   bool needs_elements = false;  // else an empty slice gives what the reducer's start() finishes as
   std::optional<Reduction> without_nan = {};  // what serves for a dtype that has none
+  // The reducer that gives a float64 from the exact totals of 8- and 16-bit integers, if any.
+  std::string_view real_of_narrow = {};
   // A reduction with two results gives those of these two, and has their gradients.
   std::optional<std::array<Reduction, 2>> parts = {};
   Gradient gradient = {};

@@ -60,24 +60,29 @@ template <class V>
 using Total = std::conditional_t<sizeof(ElementOf<V>) == 8, CompensatedTotal<As<V, double>>,
                                  WideTotal<As<V, double>>>;
 
-// Adds term(0) .. term(kCount - 1), which are of T's working type. A group of 8 is a tree of depth
-// 3, so it is within 3 ulps of its Σ|x|. The total adds nothing to that, and the last rounding half
-// an ulp.
-template <int kCount, class T>
-AXFOLD_INLINE void add_group(auto& total, const auto& term) {
-  const auto narrow = tree<kCount>(term, kAdd);
+// Adds the terms of a group, which are of T's working type. They make a tree of depth 3, so it is
+// within 3 ulps of its Σ|x|. The total adds nothing to that, and the last rounding half an ulp.
+template <class T>
+AXFOLD_INLINE void add_group(auto& total, const auto& x, const auto& term) {
+  const auto narrow = tree(x, term, kAdd);
   auto wide = to<double>(narrow);
-  if constexpr (kCount > 1 && sizeof(ElementOf<decltype(narrow)>) == 4 &&
-                !std::is_same_v<T, Float16>) {
+  if constexpr (sizeof(ElementOf<decltype(narrow)>) == 4 && !std::is_same_v<T, Float16>) {
     // A float32 tree can overflow where the total would not.
     if (any(is_nan(narrow - narrow))) [[unlikely]] {
-      auto again = to<double>(term(0));
+      decltype(wide) again = 0;
 #pragma GCC unroll 1
-      for (int k = 1; k < kCount; ++k) again = again + to<double>(term(k));
-      wide = select(is_finite(wide), wide, again);
+      for (int k = 0; k < x.size - 1; ++k) again = again + to<double>(term(x[k]));
+      wide = select(is_finite(wide), wide, again + to<double>(term(last_of(x))));
     }
   }
   total.add(wide);
+}
+
+// The square of a float32 is exact in float64, so the bits are the same whether or not it is fused.
+template <class D>
+AXFOLD_INLINE void add_exact_square(D& sum, auto narrow) {
+  const D wide = to<double>(narrow);
+  sum = mul_add(wide, wide, sum);
 }
 
 // The base of a reducer that adds up a term of each element. It lacks only fold().
@@ -85,6 +90,7 @@ template <class V, class Self>
 struct Totalling : Reducer<Self> {
   using T = ElementOf<V>;
   using State = Total<V>;
+  static constexpr Filler kFiller = Filler::kZero;
   static constexpr int kDegree = 1;  // of a term, in its element
 
   AXFOLD_INLINE static State start() { return State::zero(); }

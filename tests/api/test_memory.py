@@ -50,8 +50,11 @@ MEASURE = """
 """
 
 
-def test_the_budget(run_python):
-    lines = [line.split(" ", 2) for line in run_python(MEASURE, AXFOLD_NUM_THREADS="8").split("\n")]
+@pytest.mark.parametrize("threads", ["8", "64"])
+def test_the_budget(run_python, threads):
+    lines = [
+        line.split(" ", 2) for line in run_python(MEASURE, AXFOLD_NUM_THREADS=threads).split("\n")
+    ]
     print(
         "\nthe most: {} bytes for an input of {}; {}".format(*max(lines, key=lambda v: int(v[0])))
     )

@@ -80,7 +80,8 @@ bool rounds_differently(Reduction reduction) {
 WithLowThresholds::WithLowThresholds() {
   tuning::thresholds = {.bytes_per_worker = 1024,
                         .task_bytes = 2048,
-                        .lookahead_bytes = 1024,
+                        .near_bytes = 1024,
+                        .far_bytes = 16'384,
                         .state_bytes = 2048,
                         .column_run_bytes = 256,
                         .staged_block_bytes = 2048,
@@ -88,15 +89,20 @@ WithLowThresholds::WithLowThresholds() {
                         .direct_block_bytes = 4096,
                         .pass_bytes = 1024,
                         .streaming_bytes = 2048,
+                        .streamed_tiles_bytes = 2048,
+                        .streamed_row_bytes = 256,
                         .buffering_bytes = 8192,
                         .streamed_run_bytes = 128,
                         .cached_block = {128, 128, 1024},
                         .buffered_block = {256, 256, 4096},
-                        .streamed_block = {256, 128, 8192},
+                        .streamed_block = {256, 256, 8192},
                         .staged_map_bytes = 2048,
                         .direct_map_bytes = 8192,
                         .slab_bytes = 8192,
-                        .least_slab_outputs = 4};
+                        .least_slab_outputs = 4,
+                        .large_gradient_bytes = 8192,
+                        .own_slab_bytes = 1024,
+                        .least_placed_slice = 4};
 }
 
 WithLowThresholds::~WithLowThresholds() { tuning::thresholds = {}; }

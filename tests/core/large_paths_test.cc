@@ -30,7 +30,8 @@ class LargePaths : public testing::Test {
 
 TEST_F(LargePaths, OfReductions) {
   Random random(1);
-  Coverage coverage({"separate chunks", "3 workers", "fetching ahead", "in strips", "in place"});
+  Coverage coverage({"separate chunks", "3 workers", "fetching ahead", "far ahead", "in place",
+                     "short slices", "rows ", "bridged"});
   for (int i = 0; i < 300; ++i) {
     const WithThreads threads(random.pick({1, 2, 3}));
     const DType dtype = random.pick({kFloat32, kFloat64, kDTypes[i % kDTypes.size()]});
@@ -45,17 +46,18 @@ TEST_F(LargePaths, OfReductions) {
 
 TEST_F(LargePaths, OfTransposes) {
   Random random(2);
-  Coverage coverage({"streamed in runs", "streamed in tiles", "buffered", "fetching ahead"});
+  Coverage coverage(
+      {"streamed in runs", "streamed in tiles", "wrapping", "buffered", "fetching ahead"});
   for (int i = 0; i < 600; ++i) {
     const WithThreads threads(random.pick({1, 2, 3}));
     const DType dtype = random.pick({kUint8, kUint16, kUint32, kUint64});
     const int64_t line = 64 / size_of(dtype);
-    // Tiles are streamed only into rows of whole cache lines.
-    const bool is_even = random.one_in(2);
-    const Dims shape =
-        is_even ? Dims{1 + random.below(3), line * (1 + random.below(10)), line + random.below(50)}
-                : random.shape(1000 + random.below(20'000));
-    const Dims order = is_even ? Dims{0, 2, 1} : random.permutation(shape.size());
+    // Rows that are whole cache lines, or not, and that are short enough to wrap, or not.
+    const bool is_matrix = random.one_in(2);
+    const int64_t rows = line * (1 + random.below(7)) + random.pick({0, 1}) * random.below(line);
+    const Dims shape = is_matrix ? Dims{1 + random.below(3), rows, line + random.below(120)}
+                                 : random.shape(1000 + random.below(20'000));
+    const Dims order = is_matrix ? Dims{0, 2, 1} : random.permutation(shape.size());
     const Layout in = random.one_in(4) ? random.input_layout(shape.size()) : Layout();
     const Layout out = random.one_in(4) ? random.output_layout(shape.size())
                                         : Layout{.shift_bytes = random.pick({0, 1, 8, 16, 56})};
@@ -80,6 +82,36 @@ TEST_F(LargePaths, OfGradients) {
     const Layout out = {.shift_bytes = random.pick({0, 1, 8, 40})};
     ASSERT_TRUE(differentiates_rightly(reduction, x, axes, dy, {}, out));
   }
+}
+
+// Slices with no tie, a few with one, and many.
+TEST_F(LargePaths, OfTheGradientsOfExtremesDownColumns) {
+  Random random(4);
+  for (const DType dtype : {kFloat32, kFloat64}) {
+    for (const int64_t tied : {0, 2, 90}) {
+      for (const Reduction reduction : {kMin, kMax}) {
+        const WithThreads threads(random.pick({1, 2, 3}));
+        const Layout layout = {.reversed = random.bits()};
+        const Array x = random.array(dtype, {30, 10, 7, 13}, Content::kSpread, layout);
+        const Real extreme = reduction == kMax ? 1000 : -1000;
+        for (int64_t i = 0; i < tied; ++i) {
+          const Array slice = x.at(3, i % 13).at(2, i / 13);
+          for (const int64_t row : {3, 17})
+            slice.at(1, i % 10).at(0, row).set_values({i == 1 ? kNan : extreme});
+        }
+        const Array dy = random.array(dtype, {7, 13}, Content::kSpread);
+        ASSERT_TRUE(differentiates_rightly(reduction, x, {0, 1}, dy, {}, random.output_layout(4)));
+      }
+    }
+  }
+}
+
+TEST_F(LargePaths, PassNothingBackThroughAnExtremeThatNoElementEquals) {
+  const Array x = Random(5).array(kFloat32, {300, 40}, Content::kSpread);
+  const Array y = Array::of(kFloat32, {40}, Values(40, 1000));
+  const Array dx(kFloat32, x.shape);
+  reduce_backward(kMax, x, {0}, y, y, dx);
+  EXPECT_EQ(dx.values(), Values(x.size(), 0));
 }
 
 }  // namespace

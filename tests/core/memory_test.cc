@@ -37,12 +37,60 @@ TEST(ProtectedPages, DenseArraysOfEveryShortExtent) {
   }
 }
 
+// A row's last group has every size, after one full group and after none.
+TEST(ProtectedPages, EveryReductionOfRowsUpToTwoGroups) {
+  Random random(7);
+  for (const DType dtype : {kUint8, kFloat16, kFloat32, kFloat64}) {
+    const int64_t step = dtype == kUint8 ? 64 : (dtype == kFloat64 ? 8 : 16);
+    for (int64_t length = 1; length < 17 * step; length += step) {
+      const Array x = random.array(dtype, {length}, Content::kNearOne, {.fence = Fence::kAfter});
+      ASSERT_TRUE(reduces_rightly(kReductions, x, {0}));
+    }
+  }
+}
+
 TEST(ProtectedPages, AnyLayout) {
   Random random(2);
   for (int i = 0; i < 260 && !HasFailure(); ++i) {
     const Dims shape = random.shape(1 + random.below(i % 20 == 0 ? 60'000 : 2500));
     check_at_both_fences(random, kDTypes[i % kDTypes.size()], shape,
                          random.input_layout(shape.size()));
+  }
+}
+
+// Kernels that overrun a run of a few elements, toward those that follow.
+TEST(ProtectedPages, PixelsAndNarrowColumns) {
+  Random random(6);
+  for (int i = 0; i < 240; ++i) {
+    const DType dtype = random.pick({kUint8, kUint8, kFloat16, kFloat32, kFloat64});
+    const Dims shape{18 + random.below(60), 18 + random.below(30),
+                     2 + random.below(i % 2 == 0 ? 2 : 10)};
+    const Fence fence = random.pick({Fence::kBefore, Fence::kAfter});
+    const Layout layout{.reversed = random.pick<uint64_t>({0, 0, 0, 2, 4, 6}),
+                        .gap_bytes = random.one_in(5) ? size_of(dtype) : 0,
+                        .padding = random.one_in(3),
+                        .fence = fence};
+    const Array x = random.array(dtype, shape, Content::kSpread, layout);
+    for (const Dims& order : {Dims{0, 1, 2}, Dims{1, 0, 2}}) {
+      ASSERT_TRUE(transposes_rightly(x, order, {.fence = fence}));
+    }
+    const Dims axes = random.one_in(3) ? Dims{0, 1} : Dims{1};
+    ASSERT_TRUE(reduces_rightly(std::array{kSum, kArgMax}, x, axes, {}, {.fence = fence}));
+  }
+}
+
+TEST(ProtectedPages, GradientsOfManyShortRows) {
+  const WithLowThresholds low;
+  Random random(8);
+  for (int64_t length = 2; length <= 33; ++length) {
+    for (const DType dtype : {kBFloat16, kFloat32, kFloat64}) {
+      const Layout fenced{.fence = Fence::kAfter};
+      const int64_t rows = 1 + random.below(6000 / length);
+      const Array x = random.array(dtype, {rows, length}, Content::kNearOne, fenced);
+      const Array dy = random.array(dtype, {rows}, Content::kSpread, fenced);
+      ASSERT_TRUE(
+          differentiates_rightly(random.pick({kSum, kMax, kNormL2, kVar}), x, {1}, dy, {}, fenced));
+    }
   }
 }
 

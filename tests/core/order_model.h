@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -23,6 +24,7 @@ struct Piece {
   int64_t start = 0;
   Axes strands;
   Axes steps;
+  int64_t left_over = 0;  // of a plain row: its last elements, one for each of its last strands
 };
 
 inline int64_t count_of(const Axes& axes) {
@@ -64,12 +66,16 @@ inline std::vector<Piece> deal(Piece& body, int64_t stored_bytes, int64_t read_b
     if (extent * strands <= 512 && stride <= 64 * strands && steps >= 8 * extent) {
       body.strands.insert(body.strands.begin(), {extent, stride});
       body.steps.pop_back();
-    } else if (stride < 512 && extent >= wanted && steps >= wanted * (is_row ? 4 : 16)) {
+    } else if (stride < 256 && extent >= wanted && steps >= wanted * (is_row ? 4 : 16)) {
       Piece tail = body;
       tail.start += extent / wanted * wanted * stride;
       tail.steps.back().extent = extent % wanted;
       body.strands.insert(body.strands.begin(), {wanted, stride});
       body.steps.back() = {extent / wanted, stride * wanted};
+      if (is_row && steps == extent && strands == 1 && extent <= 4096) {
+        body.left_over = extent % wanted;
+        return {};
+      }
       if (extent % wanted > 0) return {tail};
     } else {
       break;
@@ -87,7 +93,7 @@ inline std::vector<Piece> deal(Piece& body, int64_t stored_bytes, int64_t read_b
 inline std::vector<Piece> cut(const Piece& body, int64_t count) {
   if (body.steps.empty()) return {body};
   const int64_t strands = count_of(body.strands);
-  const bool is_wide = body.steps.back().stride >= (strands > 1 ? 8192 : 512);
+  const bool is_wide = body.steps.back().stride >= (strands > 1 ? 4096 : 256);
   const auto root = static_cast<int64_t>(std::sqrt(is_wide ? count / strands : count));
   const auto chunks = static_cast<int64_t>(
       std::bit_floor<uint64_t>(std::clamp<int64_t>(root / (is_wide ? 8 : 48), 1, 256)));
@@ -113,45 +119,58 @@ inline std::vector<Piece> cut(const Piece& body, int64_t count) {
   return pieces;
 }
 
-template <class Load, int kCount>
+template <class Element>
 struct Group {
-  static constexpr int kSize = kCount;
-  const Load& load;
-  int64_t first, stride;
-  auto operator[](int k) const { return load(first + k * stride); }
+  const Element* elements;
+  int size;
+  Element operator[](int k) const { return elements[k]; }
 };
 
 // 4. Groups.
-template <class R, class Load>
-void take(typename R::State& state, const Load& load, int64_t at, std::span<const Axis> steps) {
+template <class R>
+void take_run(typename R::State& state, const auto& load, const std::vector<int64_t>& offsets) {
+  std::vector<decltype(load(0))> run;
+  run.reserve(offsets.size());
+  for (const int64_t offset : offsets) run.push_back(load(offset));
+  for (int64_t i = 0; i < std::ssize(run); i += 8) {
+    const int size = std::min<int64_t>(std::ssize(run) - i, 8);
+    R::fold(state, Group<decltype(load(0))>{&run[i], size});
+  }
+}
+
+template <class R>
+void take(typename R::State& state, const auto& load, int64_t at, std::span<const Axis> steps,
+          std::optional<int64_t> extra) {
   const auto [extent, stride] = steps.empty() ? Axis{1, 0} : steps.front();
   if (steps.size() > 1) {
-    for (int64_t i = 0; i < extent; ++i) take<R>(state, load, at + i * stride, steps.subspan(1));
+    for (int64_t i = 0; i < extent; ++i)
+      take<R>(state, load, at + i * stride, steps.subspan(1), {});
     return;
   }
-  for (int64_t i = 0; i < extent;) {
-    const int64_t size = std::bit_floor<uint64_t>(std::min<int64_t>(extent - i, 8));
-    if (size == 8) R::fold(state, Group<Load, 8>{load, at + i * stride, stride});
-    if (size == 4) R::fold(state, Group<Load, 4>{load, at + i * stride, stride});
-    if (size == 2) R::fold(state, Group<Load, 2>{load, at + i * stride, stride});
-    if (size == 1) R::fold(state, Group<Load, 1>{load, at + i * stride, stride});
-    i += size;
-  }
+  std::vector<int64_t> offsets(extent);
+  for (int64_t i = 0; i < extent; ++i) offsets[i] = at + i * stride;
+  if (extra) offsets.push_back(*extra);
+  take_run<R>(state, load, offsets);
 }
 
 // 5. Merges of strands.
 template <class R>
-typename R::State fold(const auto& load, Piece piece) {
+typename R::State fold(const auto& load, Piece piece, std::optional<int64_t> extra = {}) {
   typename R::State state = R::start();
   if (piece.strands.empty()) {
-    take<R>(state, load, piece.start, piece.steps);
+    take<R>(state, load, piece.start, piece.steps, extra);
     return state;
   }
   const Axis innermost = piece.strands.back();
   piece.strands.pop_back();
   std::vector<typename R::State> states;
   for (int64_t i = 0; i < innermost.extent; ++i, piece.start += innermost.stride) {
-    states.push_back(fold<R>(load, piece));
+    const int64_t place = i - (innermost.extent - piece.left_over);  // among those left over
+    if (place >= 0) {
+      const auto [steps, stride] = piece.steps[0];
+      extra = piece.start + steps * stride + (place - i) * innermost.stride;
+    }
+    states.push_back(fold<R>(load, piece, extra));
   }
   for (size_t gap = 1; gap < states.size(); gap *= 2) {
     for (size_t i = 0; i + gap < states.size(); i += 2 * gap)

@@ -122,6 +122,25 @@ TEST(Order, OfEveryShortRowAndColumn) {
   }
 }
 
+TEST(Order, AboutTheLongestPlainRow) {
+  Random random(6);
+  for (const DType dtype : {kFloat16, kFloat32, kFloat64}) {
+    for (const int64_t length : {4081, 4095, 4096, 4097}) {
+      expect_model(random.cancelling(dtype, {2, length}, {.swapped = length == 4095}), {1});
+    }
+  }
+}
+
+TEST(Order, OfManyShortSlices) {
+  Random random(7);
+  for (int64_t length = 1; length <= 130 && !HasFailure(); length += 1 + length / 12) {
+    const DType dtype = random.pick({kBFloat16, kFloat32, kFloat32, kFloat64});
+    expect_model(random.cancelling(dtype, {70, length}), {1});
+    expect_model(random.cancelling(dtype, {length, 70}), {0});
+    expect_model(random.cancelling(dtype, {33, length, 5}), {1});
+  }
+}
+
 void expect_model_of_random_cases(Random& random, int count, int64_t elements) {
   for (int i = 0; i < count && !testing::Test::HasFailure(); ++i) {
     const WithThreads threads(random.pick({1, 2, 3}));

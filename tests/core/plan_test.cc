@@ -49,17 +49,29 @@ TEST(Plans, ReadLongRowsAndColumnsInPlace) {
 }
 
 TEST(Plans, DealRowsAndNarrowColumnsToStrands) {
-  EXPECT_TRUE(reduction_says(kSum, dense({9, 64}), {1}, {"4 steps @64, 16 strands @4]"}));
-  EXPECT_TRUE(reduction_says(kSum, dense({9, 32}, kFloat64), {1}, {"4 steps @64, 8 strands @8]"}));
-  EXPECT_TRUE(reduction_says(kSum, dense({9, 63}), {1}, {"not strands"}));
-  EXPECT_TRUE(reduction_says(kSum, dense({9, 70}), {1}, {"tail staged"}));
+  EXPECT_TRUE(reduction_says(kSum, dense({9, 64}), {1}, {"rows in place"}));
+  EXPECT_TRUE(reduction_says(kSum, dense({9, 32}, kFloat64), {1}, {"rows in place"}));
+  EXPECT_TRUE(reduction_says(kSum, dense({9, 4095}), {1}, {"rows in place", "not tail"}));
+  EXPECT_TRUE(reduction_says(kSum, dense({9, 4097}), {1}, {"16 strands @4], tail staged"}));
   EXPECT_TRUE(reduction_says(kSum, dense({256, 3}), {0}, {"16 strands @12, 3 kept @4]"}));
   EXPECT_TRUE(reduction_says(kSum, dense({256, 128}), {0}, {"not strands"}));
 }
 
+TEST(Plans, TakeShortSlicesStraightToTheirResults) {
+  EXPECT_TRUE(reduction_says(kSum, dense({50'000, 3}), {1}, {"short slices deinterleaved"}));
+  EXPECT_TRUE(reduction_says(kVar, dense({50'000, 63}), {1}, {"short slices transposed"}));
+  EXPECT_TRUE(reduction_says(kArgMax, dense({4, 21, 5000}), {1}, {"short slices in place"}));
+  EXPECT_TRUE(reduction_says(kSum, dense({3, 4}), {1}, {"1 tasks on 1 workers, short slices"}));
+}
+
+TEST(Plans, ReadThroughSmallGaps) {
+  EXPECT_TRUE(reduction_says(kSum, {nullptr, kFloat32, {4096}, {8}}, {0}, {"in place, bridged"}));
+  EXPECT_TRUE(
+      reduction_says(kMax, {nullptr, kUint8, {4096, 3}, {4, 1}}, {0}, {"in place, bridged"}));
+}
+
 TEST(Plans, StageWhatAKernelCannotRead) {
-  EXPECT_TRUE(reduction_says(kSum, dense({50'000, 7}), {1}, {"staged in strips"}));
-  EXPECT_TRUE(reduction_says(kSum, {nullptr, kFloat32, {4096}, {8}}, {0}, {"staged"}));
+  EXPECT_TRUE(reduction_says(kSum, {nullptr, kFloat32, {4096}, {12}}, {0}, {"staged"}));
   EXPECT_TRUE(reduction_says(kNormL2, dense({4096}, kInt32), {0}, {"staged"}));
   ConstView swapped = dense({4096});
   swapped.byte_swapped = true;
@@ -69,7 +81,8 @@ TEST(Plans, StageWhatAKernelCannotRead) {
 TEST(Plans, UseThreadsAndFetchAheadOnlyWhereItPays) {
   EXPECT_TRUE(reduction_says(kSum, dense({100, 100}), {1}, {"on 1 workers", "not fetching"}));
   EXPECT_TRUE(reduction_says(kSum, dense({512, 512}), {1}, {"on 4 workers", "not fetching"}));
-  EXPECT_TRUE(reduction_says(kSum, dense({4096, 4096}), {1}, {"fetching ahead", "not separate"}));
+  EXPECT_TRUE(reduction_says(kSum, dense({512, 4096}), {1}, {"fetching ahead"}));
+  EXPECT_TRUE(reduction_says(kSum, dense({4096, 4096}), {1}, {"far ahead", "not separate"}));
   for (const Reduction reduction : {kSum, kMax}) {
     EXPECT_TRUE(reduction_says(reduction, dense({1 << 24}), {0}, {"separate chunks on 4 workers"}));
   }
@@ -78,9 +91,12 @@ TEST(Plans, UseThreadsAndFetchAheadOnlyWhereItPays) {
 TEST(Plans, StreamOnlyWhatOutgrowsTheCache) {
   EXPECT_TRUE(transpose_says(dense({64, 64}), {1, 0}, {"1 blocks on 1 workers ["}));
   EXPECT_TRUE(transpose_says(dense({512, 512}), {1, 0}, {"on 4 workers ["}));
-  EXPECT_TRUE(transpose_says(dense({2048, 2048}), {1, 0}, {"streamed in tiles, fetching ahead"}));
+  EXPECT_TRUE(transpose_says(dense({2048, 2048}), {1, 0}, {"streamed in tiles"}));
   EXPECT_TRUE(transpose_says(dense({128, 128, 256}), {1, 0, 2}, {"streamed in runs"}));
-  EXPECT_TRUE(transpose_says(dense({2501, 2501}), {1, 0}, {"buffered"}));
+  EXPECT_TRUE(transpose_says(dense({2501, 2501}), {1, 0}, {"streamed in tiles"}));
+  EXPECT_TRUE(transpose_says(dense({20, 30, 40, 50}), {3, 2, 1, 0}, {"of 600 x 2000"}));
+  EXPECT_TRUE(transpose_says(dense({16, 21, 5000}), {0, 2, 1}, {"of 21 x 5000, wrapping"}));
+  EXPECT_TRUE(transpose_says(dense({3, 2501, 2501}), {1, 2, 0}, {"buffered"}));
 }
 
 }  // namespace

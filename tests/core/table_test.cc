@@ -61,8 +61,8 @@ TEST(Table, EveryGradientFindsItsFactsAndDerivativesOnce) {
   for (const DType dtype : {kFloat32, kFloat64}) {
     Entries entries = entries_for(dtype);
     for (const Row& row : all_rows()) {
-      for (const std::string_view name :
-           {row.gradient.facts, row.gradient.more_facts, row.gradient.divisor}) {
+      for (const std::string_view name : {row.gradient.facts, row.gradient.more_facts,
+                                          row.gradient.divisor, row.gradient.lone_place}) {
         EXPECT_TRUE(name.empty() || entries.of_reducers[name] == 1) << name;
       }
       for (const std::string_view name : {row.gradient.derivative, row.gradient.for_each_tie}) {

@@ -120,4 +120,20 @@ AXFOLD_INLINE Lanes<To, N> to(Lanes<T, N> a) {
   }
 }
 
+// Lanes that know where they were loaded from. Widening them to two registers loads each half anew,
+// which spares a shuffle or two.
+template <class T, int N>
+struct Loaded : Lanes<T, N> {
+  AXFOLD_INLINE explicit Loaded(const std::byte* at) : Lanes<T, N>(Lanes<T, N>::load(at)), at(at) {}
+  const std::byte* at;
+};
+
+template <class To, class T, int N>
+requires(kParts<To, N> == 2 &&
+         std::is_same_v<Stored<T>, T>) AXFOLD_INLINE Lanes<To, N> to(Loaded<T, N> a) {
+  using Half = Lanes<T, N / 2>;
+  return Lanes<To, N>(FromParts(), to<To>(Half::load(a.at)).part[0],
+                      to<To>(Half::load(a.at + sizeof(T) * N / 2)).part[0]);
+}
+
 }  // namespace axfold::cpu::AXFOLD_TARGET

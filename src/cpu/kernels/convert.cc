@@ -1,6 +1,7 @@
 // Conversions of dense runs. Every pair of dtypes is reached through int64 or float64, or for the
 // 16-bit floats through float32, which keeps the number of kernels linear in that of dtypes.
 #include "cpu/kernels/conversions.h"
+#include "cpu/kernels/entries.h"
 
 namespace axfold::cpu::AXFOLD_TARGET {
 namespace {

@@ -1,7 +1,7 @@
 // Turns a family's list into kernels. cmake/Families.cmake compiles this once for each.
 #pragma once
 
-#include "cpu/kernels/fold.h"
+#include "cpu/kernels/fold_rows.h"
 #include "cpu/kernels/map.h"
 #include "reducers/list.h"
 #include "tensor/dtypes.h"
@@ -14,20 +14,39 @@ using FullLanes = Lanes<T, kVectorBytes / sizeof(T)>;
 template <class T>
 using WideningLanes = Lanes<T, kVectorBytes / (sizeof(T) < 4 ? 4 : sizeof(T))>;
 
+// Few processors have only the oldest x86 target, so it makes do with the general kernels.
+inline constexpr bool kHasHotKernels = !HWY_ARCH_X86 || kVectorBytes > 16;
+
+// Those that read the input.
+template <class R, class V, bool kHot>
+void describe_folds(ReducerKernels& kernels) {
+  using Accumulator = typename R::Accumulator;
+  using F = FullLanes<typename V::Element>;
+  kernels.fold = fold<Accumulator, V>;
+  kernels.stint_cells = V::kLanes;
+  kernels.row_cells = kernels.row_strands = kRowStrands<R, V>;
+  if constexpr (kHot && reducers::kResults<R> == 1) kernels.fold_whole = fold_whole<R, V>;
+  if constexpr (kHot && R::kHasStint) {
+    kernels.fold_stints = fold_stints<Accumulator, V, F>;
+    kernels.fold_rows = fold_rows_in_stints<Accumulator, V, F>;
+    kernels.stint_cells = kernels.row_cells = F::kLanes;
+  } else if constexpr (kHot || !R::kOrderFree) {
+    kernels.fold_rows = fold_rows<Accumulator, V>;
+  }
+  kernels.may_settle = requires { R::is_settled(R::start()); };
+}
+
 template <class R, class V>
-void describe_kernels(ReducerKernels& kernels) {
+void describe_states(ReducerKernels& kernels) {
   using Accumulator = typename R::Accumulator;
   using Result = decltype(R::finish(R::start(), {}));
-  kernels.fold = fold<Accumulator, V>;
   kernels.merge = merge<Accumulator, V>;
   kernels.merge_pairs = merge_pairs<Accumulator, V>;
-  kernels.rescale = nullptr;
   if constexpr (std::is_same_v<typename V::Element, double> && R::kScaling[0].power > 0) {
     kernels.rescale = rescale<Accumulator, V>;
   }
   kernels.finish = finish<R, V>;
   kernels.vector_cells = V::kLanes;
-  kernels.fields = 0;
   R::start().visit([&]<class L>(L& /*lanes*/) {
     kernels.field_bytes[kernels.fields++] = sizeof(typename L::Element);
   });
@@ -57,14 +76,16 @@ struct ReducerSearch : reducers::Reader {
   ReducerKernels& kernels;
   bool found = false;
 
-  AXFOLD_INLINE void reducers(auto... entries) { (consider(entries), ...); }
-  AXFOLD_INLINE void hot_reducers(auto... entries) { reducers(entries...); }
+  AXFOLD_INLINE void reducers(auto... entries) { (consider<false>(entries), ...); }
+  AXFOLD_INLINE void hot_reducers(auto... entries) { (consider<kHasHotKernels>(entries), ...); }
 
-  template <template <class> class R>
+  template <bool kHot, template <class> class R>
   AXFOLD_INLINE void consider(reducers::Named<R> entry) {
     using V = std::conditional_t<R<WideningLanes<T>>::kKeepsWidth, FullLanes<T>, WideningLanes<T>>;
     if (!is_same_name(entry.name, wanted)) return;
-    describe_kernels<R<V>, V>(kernels);
+    kernels = {};
+    describe_folds<R<V>, V, kHot>(kernels);
+    describe_states<R<V>, V>(kernels);
     found = true;
   }
 };

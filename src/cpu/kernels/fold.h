@@ -1,176 +1,124 @@
-// The kernels of a reducer. All are vertical: the arithmetic never sees two lanes of one vector.
+// The kernels that fold a panel. All are vertical: no lane sees another.
 #pragma once
 
-#include "cpu/kernels/conversions.h"
-#include "plan/order.h"
+#include "cpu/kernels/groups.h"
 
 namespace axfold::cpu::AXFOLD_TARGET {
 
-template <class V, int kSteps>
-struct Group {
-  static constexpr int kSize = kSteps;
-  const std::byte* first;
-  int64_t stride;
-  int64_t first_index;
-  int64_t index_stride;
+AXFOLD_INLINE int64_t lesser(int64_t a, int64_t b) { return a < b ? a : b; }
 
-  AXFOLD_INLINE V operator[](int k) const { return V::load(first + k * stride); }
-};
-
-// Calls visit(lanes, their address) for each field of a state.
-AXFOLD_INLINE void for_each_field(auto& state, const States& states, int64_t cell, auto visit) {
-  std::byte* field = states.data;
-  state.visit([&]<class L>(L& lanes) AXFOLD_LAMBDA {
-    visit(lanes, field + (states.cell + cell) * int64_t{sizeof(typename L::Element)});
-    field += states.pitch;
-  });
+template <class V>
+AXFOLD_INLINE Steps<V> steps_at(const Panel& panel, int64_t cell) {
+  return {panel.in + cell * kElementBytes<V>, panel.steps.from, panel.first_index, panel.steps.to};
 }
 
-template <class R>
-AXFOLD_INLINE typename R::State load_state(const States& states, int64_t cell) {
-  typename R::State state = R::start();
-  for_each_field(state, states, cell,
-                 []<class L>(L& lanes, std::byte* at) AXFOLD_LAMBDA { lanes = L::load(at); });
-  return state;
-}
-
-AXFOLD_INLINE void store_state(auto state, const States& states, int64_t cell) {
-  for_each_field(state, states, cell,
-                 [](auto& lanes, std::byte* at) AXFOLD_LAMBDA { lanes.store(at); });
-}
-
-// Whole groups, and then what is left as at most one each of a half, a quarter and an eighth.
+// The second vector of a line may overlap the first, and the last the one before. The states that
+// they share are put back first, so those cells are computed twice from the same start, and agree.
 template <class R, class V>
-AXFOLD_INLINE void fold_steps(typename R::State& state, const std::byte* in, const Axis& steps,
-                              int64_t index, Lookahead& ahead) {
-  constexpr int64_t kBytes = V::kLanes * sizeof(typename V::Element);
-  const auto take = [&]<int kSteps>() AXFOLD_LAMBDA {
-    ahead.fetch(kSteps * kBytes);
-    R::fold(state, Group<V, kSteps>{in, steps.from, index, steps.to});
-    in += kSteps * steps.from;
-    index += kSteps * steps.to;
-  };
-  static_assert(order::kGroup == 8);
-#pragma GCC unroll 1
-  for (int64_t groups = steps.extent >> 3; groups > 0; --groups) take.template operator()<8>();
-  if ((steps.extent & 7) == 0) return;
-  if ((steps.extent & 4) != 0) take.template operator()<4>();
-  if ((steps.extent & 2) != 0) take.template operator()<2>();
-  if ((steps.extent & 1) != 0) take.template operator()<1>();
-}
-
-// Vectors may overlap their neighbours. Each state is loaded before the last is stored, so shared
-// cells are computed twice from the same start, and agree.
-template <class R, class V>
-void fold(const Panel& given, const States& given_states, Lookahead& given_ahead) {
-  constexpr int64_t kBytes = sizeof(typename V::Element);
-  const Panel panel = given;  // copies, which stores to the states cannot alias
-  const States states = given_states;
-  Borrowed ahead(given_ahead);
+void fold(const Panel& given, const States& given_states, Lookahead& lookahead) {
+  Panel panel = given;  // copies, which stores to the states cannot alias
+  States states = given_states;
+  Fetcher ahead(lookahead);
   const int64_t last = panel.width - V::kLanes;
-  int64_t lines_left = panel.lines.extent;
-  Offsets line;
-  int64_t cell = 0;
-  int64_t wanted = V::kLanes - panel.skew;
-  typename R::State state = panel.fresh ? R::start() : load_state<R>(states, 0);
-  for (;;) {
-    fold_steps<R, V>(state, panel.in + line.from + cell * kBytes, panel.steps, panel.first_index,
-                     ahead);
-    const int64_t done = line.to + cell;
-    if (cell < last) {
-      cell = wanted < last ? wanted : last;
-      wanted += V::kLanes;
-    } else if (--lines_left > 0) {
-      line = {line.from + panel.lines.from, line.to + panel.lines.to};
-      cell = 0;
-      wanted = V::kLanes - panel.skew;
-    } else {
-      return store_state(state, states, done);
+  for (int64_t line = 0; line < panel.lines.extent; ++line) {
+    int64_t stop = panel.skew > 0 ? 0 : last;
+    int64_t resume = panel.skew > 0 ? V::kLanes - panel.skew : last;
+    for (int64_t cell = 0;; stop = resume = last) {
+      const typename R::State earlier = load_state<R>(states, resume);
+      for (; cell <= stop; cell += V::kLanes) {
+        typename R::State state = panel.fresh ? R::start() : load_state<R>(states, cell);
+        fold_steps<R>(state, steps_at<V>(panel, cell), panel.steps.extent, ahead);
+        store_state(state, states, cell);
+      }
+      if (cell == panel.width) break;
+      store_state(earlier, states, resume);
+      ahead.take_back((cell - resume) * panel.steps.extent * kElementBytes<V>);
+      cell = resume;
     }
-    const typename R::State following =
-        panel.fresh ? R::start() : load_state<R>(states, line.to + cell);
-    store_state(state, states, done);
-    state = following;
+    panel.in += panel.lines.from;
+    states.cell += panel.lines.to;
   }
 }
 
-template <class R, class V>
-void merge(const States& given_into, const States& given_other, int64_t cells, int64_t shift) {
-  const States into = given_into;
-  const States other = given_other;
-  const typename R::State beyond = load_state<R>(into, cells);
-  for (int64_t cell = 0; cell < cells; cell += V::kLanes) {
-    typename R::State state = load_state<R>(into, cell);
-    R::merge(state, load_state<R>(other, cell), shift);
-    store_state(state, into, cell);
-  }
-  store_state(beyond, into, cells);
-}
-
-// Cell i becomes the merge of cells 2i and 2i + 1.
-template <class R, class V>
-void merge_pairs(const States& given_states, int64_t pairs, int64_t shift) {
-  const States states = given_states;
-  for (int64_t cell = 0; cell < pairs; cell += V::kLanes) {
-    typename R::State sides[2] = {R::start(), R::start()};
-    for (int side = 0; side < 2; ++side) {
-      for_each_field(sides[side], states, 2 * cell,
-                     [&]<class L>(L& lanes, std::byte* at)
-                         AXFOLD_LAMBDA { lanes = L::load_alternate(at, side); });
+// F is a full register of narrow elements. The last of a line overlaps the one before, and only
+// its new cells count.
+template <class R, class V, class F>
+void fold_stints(const Panel& given, const States& given_states, Lookahead& lookahead) {
+  using Narrow = typename R::template Stint<F>;
+  Panel panel = given;
+  States states = given_states;
+  Fetcher ahead(lookahead);
+  StintCells<R, V, F> stint{};
+  for (int64_t line = 0; line < panel.lines.extent; ++line) {
+    const typename R::State beyond = load_state<R>(states, panel.width);
+    for (int64_t begin = 0; begin < panel.width; begin += F::kLanes) {
+      const int64_t end = lesser(begin + F::kLanes, panel.width);
+      Steps<F> steps = steps_at<F>(panel, end - F::kLanes);
+      for (int64_t done = 0; done < panel.steps.extent; done += reducers::kStintSteps) {
+        auto narrow = Narrow::start();
+        fold_steps<Narrow>(narrow, Steps<F>{steps.first, steps.stride, 0, 1},
+                           lesser(panel.steps.extent - done, reducers::kStintSteps), ahead);
+        stint.hold(narrow);
+#pragma GCC unroll 1
+        for (int64_t cell = begin; cell < end; cell += V::kLanes) {
+          auto state = panel.fresh && done == 0 ? R::start() : load_state<R>(states, cell);
+          R::merge(state, stint.widened(cell + F::kLanes - end, steps.index_stride),
+                   steps.first_index);
+          store_state(state, states, cell);
+        }
+        steps.advance(reducers::kStintSteps);
+      }
     }
-    R::merge(sides[0], sides[1], shift);
-    store_state(sides[0], states, cell);
+    store_state(beyond, states, panel.width);
+    ahead.take_back((-panel.width & (F::kLanes - 1)) * panel.steps.extent * kElementBytes<F>);
+    panel.in += panel.lines.from;
+    states.cell += panel.lines.to;
   }
 }
 
-template <class R, class V>
-void rescale(const States& states, int64_t cells, const double* factors) {
-  for (int64_t cell = 0; cell < cells; cell += V::kLanes) {
-    typename R::State state = load_state<R>(states, cell);
-    R::rescale(state, V::load(reinterpret_cast<const std::byte*>(factors + cell)));
-    store_state(state, states, cell);
-  }
-}
-
-template <class R, int kResult, class Result>
-AXFOLD_INLINE bool is_doubtful(const typename R::State& state, Result result) {
-  constexpr reducers::Scaling kScaling = R::kScaling[kResult];
-  if constexpr (requires { R::is_void(state); }) {
-    return any(R::is_void(state));
-  } else if constexpr (kScaling.power > 0 && std::is_same_v<typename Result::Element, double>) {
-    constexpr double kLeast = kScaling.least_trusted();
-    auto doubtful = ~is_finite(result);
-    if constexpr (kLeast > 0) doubtful = doubtful | (result < kLeast);
-    if constexpr (requires { state.count; }) doubtful = doubtful & (state.count > 0);
-    return any(doubtful);
-  } else {
-    return false;
-  }
-}
-
-template <class R, class V>
-bool finish(const States& given_states, int64_t cells, const reducers::Counts& given_counts,
-            std::byte* const results[2]) {
-  const States states = given_states;
+// From the input to the results, with no state in memory. kSteps is 0, or the number of steps.
+template <class R, class V, int kSteps>
+bool fold_whole_of(const Panel& given, const reducers::Counts& given_counts, std::byte* results,
+                   Lookahead& lookahead) {
+  Panel panel = given;
   const reducers::Counts counts = given_counts;
-  std::byte* const out[2] = {results[0], results[1]};
+  Fetcher ahead(lookahead);
+  using Result = decltype(R::finish(R::start(), counts));
+  const int64_t last = panel.width - V::kLanes;
   bool doubtful = false;
-  for (int64_t next = 0; next < cells; next += V::kLanes) {
-    const int64_t cell = next < cells - V::kLanes ? next : cells - V::kLanes;
-    const typename R::State state = load_state<R>(states, cell);
-    const auto put = [&]<int kResult, class L>(L lanes) AXFOLD_LAMBDA {
-      lanes.store(out[kResult] + cell * int64_t{sizeof(typename L::Element)});
-      doubtful |= is_doubtful<R, kResult>(state, lanes);
-    };
-    const auto result = R::finish(state, counts);
-    if constexpr (reducers::kResults<R> == 2) {
-      put.template operator()<0>(result.first);
-      put.template operator()<1>(result.second);
-    } else {
-      put.template operator()<0>(result);
+  for (int64_t line = 0; line < panel.lines.extent; ++line) {
+    for (int64_t cell = 0;; cell = last) {
+      for (; cell <= last; cell += V::kLanes) {
+        std::byte* const out = results + cell * kElementBytes<Result>;
+        for (int i = 0; i < Result::kCount; ++i)
+          fetch_into_l1(out, kRunLeadBytes + i * kVectorBytes);
+        typename R::State state = R::start();
+        if constexpr (kSteps == 0) {
+          fold_steps<R>(state, steps_at<V>(panel, cell), panel.steps.extent, ahead);
+        } else {
+          ahead.fetch(kSteps * V::kLanes * kElementBytes<V>);
+          R::fold(state, FixedGroup<V, kSteps>{steps_at<V>(panel, cell)});
+        }
+        const Result result = R::finish(state, counts);
+        result.store(out);
+        doubtful |= is_doubtful<R, 0>(state, result);
+      }
+      if (cell == panel.width) break;
+      ahead.take_back((cell - last) * panel.steps.extent * kElementBytes<V>);
     }
+    results += panel.lines.to * kElementBytes<Result>;
+    panel.in += panel.lines.from;
   }
   return doubtful;
+}
+
+// Points and pixels have so few steps that finding out how many would be half of the work.
+template <class R, class V>
+bool fold_whole(const Panel& panel, const reducers::Counts& counts, std::byte* results,
+                Lookahead& ahead) {
+  if (panel.steps.extent == 2) return fold_whole_of<R, V, 2>(panel, counts, results, ahead);
+  if (panel.steps.extent == 3) return fold_whole_of<R, V, 3>(panel, counts, results, ahead);
+  return fold_whole_of<R, V, 0>(panel, counts, results, ahead);
 }
 
 }  // namespace axfold::cpu::AXFOLD_TARGET

@@ -99,8 +99,9 @@ struct Lanes {
     if constexpr (kCount == 2)
       hn::StoreU(part[1], kTag, reinterpret_cast<Stored<T>*>(to + kPartBytes));
   }
-  // Past the cache, to an aligned address.
+  // Past the cache, to an aligned address. Highway streams no fewer than 16 bytes.
   AXFOLD_INLINE void stream(std::byte* to) const {
+    if constexpr (kPartBytes < 16) return store(to);
     hn::Stream(part[0], kTag, reinterpret_cast<Stored<T>*>(to));
   }
   AXFOLD_INLINE void visit(auto&& f) { f(*this); }
@@ -137,6 +138,15 @@ struct Lanes {
   // Fused where the target can, so results that use it may differ on one that cannot.
   AXFOLD_INLINE friend Lanes mul_add(Lanes a, Lanes b, Lanes c) {
     AXFOLD_EACH_PART(Lanes, hn::MulAdd(a.part[i], b.part[i], c.part[i]));
+  }
+
+  // The same bits as a / count, for whole numbers. The remainder is exact, and such a quotient is
+  // too far from halfway between two floats for the correction to tip it.
+  AXFOLD_INLINE friend Lanes whole_quotient(Lanes a, double count) {
+    if constexpr (HWY_NATIVE_FMA == 0) return a / count;
+    const Lanes reciprocal = 1 / count;
+    const Lanes rough = a * reciprocal;
+    return mul_add(mul_add(rough, -count, a), reciprocal, rough);
   }
 
   AXFOLD_INLINE friend Lanes select(Where where, Lanes yes, Lanes no) {

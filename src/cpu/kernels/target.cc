@@ -1,7 +1,6 @@
-#include "cpu/kernels/target.h"
-
 #include <hwy/cache_control.h>
 
+#include "cpu/kernels/entries.h"
 #include "family_names.h"
 
 namespace axfold::cpu::AXFOLD_TARGET {
@@ -30,8 +29,11 @@ constinit const Kernels kKernels = {
     .converter = find_converter,
     .scale = scale,
     .moves = find_moves,
+    .transpose_triples = transpose_triples,
+    .permute = permute,
     .copy_elements = copy_elements,
     .stream_elements = stream_elements,
+    .stream_tiles = stream_tiles,
     .flush_streams = [] { hwy::FlushStream(); },
 };
 

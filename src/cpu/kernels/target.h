@@ -7,7 +7,10 @@
 
 #include <hwy/highway.h>
 
-#include "cpu/kernels.h"
+#include <string_view>
+
+#include "cpu/fold_kernels.h"
+#include "cpu/map_kernels.h"
 
 namespace axfold::cpu::AXFOLD_TARGET {
 
@@ -24,13 +27,5 @@ struct FamilyKernels {
   static bool find_reducer(std::string_view name, DType dtype, ReducerKernels& kernels);
   static DerivativeKernel find_derivative(std::string_view name, DType dtype);
 };
-
-ConvertKernel find_converter(DType from, DType to);
-void scale(double* values, int64_t count, double factor);
-const MoveKernels* find_moves(int64_t element_bytes);
-void copy_elements(const std::byte* from, std::byte* to, Axis outer, Axis inner, int64_t bytes,
-                   Lookaheads& ahead);
-void stream_elements(const std::byte* from, std::byte* to, Axis outer, Axis inner, int64_t bytes,
-                     Lookaheads& ahead);
 
 }  // namespace axfold::cpu::AXFOLD_TARGET

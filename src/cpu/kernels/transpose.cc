@@ -1,172 +1,163 @@
 // Kernels that reorder elements of 1, 2, 4 or 8 bytes.
-//
-// A register transposes a 16-byte square in each of its 16-byte blocks at once. The blocks are
-// filled from rows a square apart, so that each store is a whole register of one output row. Tiles
-// two squares wide ran 10 to 25% faster on Zen 4 than those of one square or of four.
 #include <cstring>
 
-#include "cpu/kernels/lanes.h"
+#include "cpu/kernels/channels.h"
+#include "cpu/kernels/entries.h"
+#include "cpu/kernels/fetcher.h"
+#include "cpu/kernels/tiles.h"
 
 namespace axfold::cpu::AXFOLD_TARGET {
 namespace {
 
-template <class T>
-inline constexpr int kSide = 16 / sizeof(T);
-
-template <class T, int kBlocks>
-using Strip = hn::FixedTag<T, kBlocks * kSide<T>>;
-
-struct StridedRows {
-  int64_t stride;
-  int64_t count;
-  AXFOLD_INLINE int64_t operator()(int64_t row) const { return row * stride; }
-  AXFOLD_INLINE StridedRows starting_at(int64_t row, auto*& base) const {
-    base += row * stride;
-    return *this;
+// Runs a few tiles ahead of a kernel that goes down one band of columns after another, and fetches
+// the lines that it will write. Tiles scatter their stores, each of which would wait for its line.
+template <class Rows>
+class StoresAhead {
+ public:
+  AXFOLD_INLINE StoresAhead(const std::byte* to, Rows rows, int64_t row_bytes, int64_t band,
+                            bool is_on)
+      : to_(to), rows_(rows), row_bytes_(row_bytes), band_(band), column_(is_on ? 0 : rows.count) {
+    for (int i = 0; i < 3; ++i) fetch_lines();
   }
-};
 
-struct ListedRows {
-  const int64_t* offsets;
-  int64_t count;
-  AXFOLD_INLINE int64_t operator()(int64_t row) const { return offsets[row]; }
-  AXFOLD_INLINE ListedRows starting_at(int64_t row, auto* /*base*/) const {
-    return {offsets + row, count};
+  // Keeps ahead of a kernel that has written `bytes` more of each row, or has finished them.
+  AXFOLD_INLINE void advance(int64_t bytes, bool has_finished) {
+    due_ += has_finished ? bytes + kLine : bytes;
+    for (; due_ >= kLine; due_ -= kLine) fetch_lines();
+    if (has_finished) due_ = 0;
   }
-};
 
-// Fewer rows than a square has: the last stands in for those that are missing.
-struct FewRows {
-  int64_t stride;
-  int64_t count;
-  AXFOLD_INLINE int64_t operator()(int64_t row) const {
-    return (row < count ? row : count - 1) * stride;
-  }
-  AXFOLD_INLINE FewRows starting_at(int64_t /*always 0*/, auto* /*base*/) const { return *this; }
-};
-
-// Fills a register with kWide blocks from each of several rows, kWide squares apart.
-template <class T, int kBlocks, int kWide>
-AXFOLD_INLINE auto load_blocks(const std::byte* from, const auto& rows, int64_t row) {
-  const Strip<T, kBlocks> tag;
-  if constexpr (kBlocks == kWide) {
-    return hn::LoadU(tag, reinterpret_cast<const T*>(from + rows(row)));
-  } else {
-    constexpr int kHalf = kBlocks / 2;
-    return hn::Combine(tag, load_blocks<T, kHalf, kWide>(from, rows, row + kHalf * kSide<T>),
-                       load_blocks<T, kHalf, kWide>(from, rows, row));
-  }
-}
-
-template <class T, int kBlocks>
-AXFOLD_INLINE void store_block(hn::Vec<Strip<T, kBlocks>> blocks, int block, std::byte* to) {
-  if constexpr (kBlocks == 1) {
-    hn::StoreU(blocks, Strip<T, 1>(), reinterpret_cast<T*>(to));
-  } else {
-    constexpr int kHalf = kBlocks / 2;
-    const Strip<T, kHalf> half;
-    store_block<T, kHalf>(block < kHalf ? hn::LowerHalf(half, blocks) : hn::UpperHalf(half, blocks),
-                          block % kHalf, to);
-  }
-}
-
-// Each round of perfect shuffles moves one bit of the row index into the column index.
-template <class T, int kBlocks>
-AXFOLD_INLINE void shuffle(hn::Vec<Strip<T, kBlocks>> (&rows)[kSide<T>]) {
-  const Strip<T, kBlocks> tag;
+ private:
+  AXFOLD_INLINE void fetch_lines() {
+    if (column_ >= rows_.count) return;
+    const int64_t end = column_ + band_ < rows_.count ? column_ + band_ : rows_.count;
+    const int64_t offset = offset_ < row_bytes_ ? offset_ : row_bytes_ - 1;
 #pragma GCC unroll 4
-  for (int round = 1; round < kSide<T>; round *= 2) {
-    hn::Vec<Strip<T, kBlocks>> next[kSide<T>];
-#pragma GCC unroll 8
-    for (int k = 0; k < kSide<T> / 2; ++k) {
-      next[2 * k] = hn::InterleaveLower(tag, rows[k], rows[k + kSide<T> / 2]);
-      next[2 * k + 1] = hn::InterleaveUpper(tag, rows[k], rows[k + kSide<T> / 2]);
-    }
-#pragma GCC unroll 16
-    for (int k = 0; k < kSide<T>; ++k) rows[k] = next[k];
+    for (int64_t k = column_; k < end; ++k) fetch_into_l1(to_, rows_(k) + offset);
+    offset_ += kLine;
+    if (offset_ <= row_bytes_) return;
+    offset_ = 0;
+    column_ = end;
   }
-}
 
-// The start of a piece of `size` at or before `wanted`, which keeps it inside `extent` if it can.
-AXFOLD_INLINE int64_t clamped(int64_t wanted, int64_t size, int64_t extent) {
-  if (wanted + size <= extent) return wanted;
-  return extent > size ? extent - size : 0;
-}
+  const std::byte* to_;
+  Rows rows_;
+  int64_t row_bytes_;
+  int64_t band_;
+  int64_t column_;
+  int64_t offset_ = 0;
+  int64_t due_ = 0;
+};
 
-// Loads two squares side by side, and exchanges blocks to leave one in each register.
-template <class T, int kBlocks>
-AXFOLD_INLINE void load_pairs(const std::byte* from, const auto& rows, int64_t row,
-                              hn::Vec<Strip<T, kBlocks>>& left, hn::Vec<Strip<T, kBlocks>>& right) {
-  const Strip<T, kBlocks> tag;
-  const auto upper = load_blocks<T, kBlocks, 2>(from, rows, row);
-  const auto lower = load_blocks<T, kBlocks, 2>(from, rows, row + kSide<T>);
-  if constexpr (kBlocks == 2) {
-    left = hn::ConcatLowerLower(tag, lower, upper);
-    right = hn::ConcatUpperUpper(tag, lower, upper);
-  } else {
-    const hn::Repartition<uint64_t, Strip<T, kBlocks>> words;
-    const auto a = hn::BitCast(words, upper);
-    const auto b = hn::BitCast(words, lower);
-    // One instruction each, where Highway's block operations take two.
-    using Words = hn::Vec<decltype(words)>;
-    left = hn::BitCast(tag, Words{__builtin_shufflevector(a.raw, b.raw, 0, 1, 8, 9, 4, 5, 12, 13)});
-    right =
-        hn::BitCast(tag, Words{__builtin_shufflevector(a.raw, b.raw, 2, 3, 10, 11, 6, 7, 14, 15)});
-  }
-}
-
-// A tile is kBlocks squares high, and one or two wide.
-template <class T, int kBlocks, int kWide>
-AXFOLD_INLINE void transpose_tile(const std::byte* from, std::byte* to, const auto& from_rows,
-                                  const auto& to_rows) {
-  const Strip<T, kBlocks> tag;
-  hn::Vec<Strip<T, kBlocks>> tile[kWide][kSide<T>];
-#pragma GCC unroll 16
-  for (int k = 0; k < kSide<T>; ++k) {
-    if constexpr (kWide == 1) {
-      tile[0][k] = load_blocks<T, kBlocks, 1>(from, from_rows, k);
-    } else {
-      load_pairs<T, kBlocks>(from, from_rows, k, tile[0][k], tile[1][k]);
-    }
-  }
-#pragma GCC unroll 2
-  for (int b = 0; b < kWide; ++b) {
-    shuffle<T, kBlocks>(tile[b]);
-#pragma GCC unroll 16
-    for (int k = 0; k < kSide<T>; ++k) {
-      if (kWide == 1 && k > 1 && k >= to_rows.count) break;
-      hn::StoreU(tile[b][k], tag, reinterpret_cast<T*>(to + to_rows(b * kSide<T> + k)));
-    }
-  }
-}
-
-// Covers the output rows from `first` on. Ragged edges get tiles that overlap their neighbours.
-template <class T, int kBlocks, int kWide = (kBlocks > 1 ? 2 : 1)>
+// Goes down a cache line's width of the source at a time. Ragged edges get tiles that overlap their
+// neighbours.
+template <class T, int kBlocks, int kWide = kWidestTile<T, kBlocks>>
 void transpose_tiles(const std::byte* from, std::byte* to, auto from_rows, auto to_rows,
-                     Lookaheads& given, int64_t first = 0) {
+                     MoveAhead& given) {
+  constexpr int kBytes = sizeof(T);
   constexpr int kHeight = kBlocks * kSide<T>;
   constexpr int kWidth = kWide * kSide<T>;
+  constexpr int kBand = kLine / kBytes;
   if constexpr (kBlocks > 1) {
     if (from_rows.count < kHeight) {
-      return transpose_tiles<T, kBlocks / 2, 1>(from, to, from_rows, to_rows, given, first);
+      return transpose_tiles<T, kBlocks / 2, 1>(from, to, from_rows, to_rows, given);
     }
   }
-  for (int64_t next_column = first; next_column < to_rows.count; next_column += kWidth) {
-    if constexpr (kWide > 1) {
-      if (next_column + kWidth > to_rows.count) {
-        return transpose_tiles<T, kBlocks, 1>(from, to, from_rows, to_rows, given, next_column);
-      }
+  if constexpr (kWide > 1) {
+    if (to_rows.count < 2 * kWidth && to_rows.count != kWidth) {
+      return transpose_tiles<T, kBlocks, 1>(from, to, from_rows, to_rows, given);
     }
-    Borrowed ahead(given);
-    const int64_t column = clamped(next_column, kWidth, to_rows.count);
+  }
+  Fetcher ahead(given.source);
+  StoresAhead stores(to, to_rows, from_rows.count * kBytes, kBand, given.fetches_destination);
+  for (int64_t band = 0; band < to_rows.count; band += kBand) {
+    const int64_t end = band + kBand < to_rows.count ? band + kBand : to_rows.count;
     for (int64_t next_row = 0; next_row < from_rows.count; next_row += kHeight) {
       const int64_t row = clamped(next_row, kHeight, from_rows.count);
-      const std::byte* source = from + column * int64_t{sizeof(T)};
-      std::byte* target = to + row * int64_t{sizeof(T)};
-      const auto source_rows = from_rows.starting_at(row, source);
-      const auto target_rows = to_rows.starting_at(column, target);
-      ahead.fetch(kHeight * kWidth * sizeof(T));
-      transpose_tile<T, kBlocks, kWide>(source, target, source_rows, target_rows);
+      const int64_t new_bytes = (kHeight - (next_row - row)) * kBytes;
+      ahead.fetch((end - band) * new_bytes);
+      stores.advance(new_bytes, next_row + kHeight >= from_rows.count);
+#pragma GCC unroll 1
+      for (int64_t next_column = band; next_column < end; next_column += kWidth) {
+        const int64_t column = clamped(next_column, kWidth, to_rows.count);
+        const std::byte* source = from + column * kBytes;
+        std::byte* target = to + row * kBytes;
+        const auto source_rows = from_rows.starting_at(row, source);
+        const auto target_rows = to_rows.starting_at(column, target);
+        transpose_tile<T, kBlocks, kWide>(source, target, source_rows, target_rows);
+      }
+    }
+  }
+}
+
+// The first 12 bytes of each block, end to end, and no more.
+template <int kBlocks>
+AXFOLD_INLINE void store_three_quarters(hn::Vec<Strip<uint32_t, kBlocks>> blocks, std::byte* to) {
+  constexpr uint32_t kWords[16] = {0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14};
+  constexpr int kHalf = 8 * kBlocks;
+  const Strip<uint32_t, kBlocks> tag;
+  const auto pick = [&](int first) AXFOLD_LAMBDA {
+    alignas(kVectorBytes) uint32_t words[4 * kBlocks] = {};
+    for (int i = 0; i < 2 * kBlocks; ++i) words[i] = kWords[first + i];
+    const auto picked = hn::TableLookupLanes(blocks, hn::SetTableIndices(tag, words));
+    return Lanes<uint32_t, kHalf / 4>(FromParts(), hn::LowerHalf(picked));
+  };
+  pick(0).store(to);
+  pick(kBlocks).store(to + kHalf / 2);
+}
+
+// Each element, three quarters of a T, is padded on the way in and packed again on the way out.
+template <class T>
+void transpose_padded(const std::byte* from, std::byte* to, Axis along, Axis across,
+                      MoveAhead& given) {
+  constexpr int kBlocks = kVectorBytes / 16;
+  constexpr int kHeight = kBlocks * kSide<T>;
+  constexpr int kBytes = sizeof(T) * 3 / 4;
+  constexpr int kBand = 16;
+  // The bytes that a load takes before its elements, or at a row's start, after them.
+  constexpr int kSpare = 4;
+  alignas(16) uint8_t pads[16];
+  alignas(16) uint8_t packs[16];
+  for (int i = 0; i < 16; ++i) {
+    pads[i] = i / sizeof(T) * kBytes + i % sizeof(T) % kBytes;
+    packs[i] = (i / kBytes * sizeof(T) + i % kBytes) & 15;
+  }
+  const Strip<uint8_t, kBlocks> tag;
+  const auto first_pad = hn::LoadDup128(tag, pads);
+  const auto later_pad = hn::Add(first_pad, hn::Set(tag, kSpare));
+  const auto pack = hn::LoadDup128(tag, packs);
+  const StridedRows rows{along.from, 0};
+
+  Fetcher ahead(given.source);
+  StoresAhead stores(to, StridedRows{across.to, across.extent}, along.extent * kBytes, kBand,
+                     given.fetches_destination);
+  for (int64_t band = 0; band < across.extent; band += kBand) {
+    const int64_t end = band + kBand < across.extent ? band + kBand : across.extent;
+    for (int64_t next_row = 0; next_row < along.extent; next_row += kHeight) {
+      const int64_t row = clamped(next_row, kHeight, along.extent);
+      const int64_t new_bytes = (kHeight - (next_row - row)) * kBytes;
+      ahead.fetch((end - band) * new_bytes);
+      stores.advance(new_bytes, next_row + kHeight >= along.extent);
+      for (int64_t next_column = band; next_column < end; next_column += kSide<T>) {
+        const int64_t column = clamped(next_column, kSide<T>, across.extent);
+        const auto pad = column == 0 ? first_pad : later_pad;
+        const std::byte* source =
+            from + row * along.from + column * kBytes - (column == 0 ? 0 : kSpare);
+        hn::Vec<Strip<T, kBlocks>> tile[kSide<T>];
+#pragma GCC unroll 4
+        for (int k = 0; k < kSide<T>; ++k) {
+          rows.starting_at(k > 0, source);
+          const auto loaded = hn::BitCast(tag, load_blocks<T, kBlocks, 1>(source, rows, 0));
+          tile[k] = hn::BitCast(Strip<T, kBlocks>(), hn::TableLookupBytes(loaded, pad));
+        }
+        shuffle<T, kBlocks>(tile);
+        std::byte* target = to + column * across.to + row * kBytes;
+#pragma GCC unroll 4
+        for (int k = 0; k < kSide<T>; ++k, target += across.to) {
+          const auto packed = hn::TableLookupBytes(hn::BitCast(tag, tile[k]), pack);
+          store_three_quarters<kBlocks>(hn::BitCast(Strip<uint32_t, kBlocks>(), packed), target);
+        }
+      }
     }
   }
 }
@@ -175,14 +166,20 @@ void transpose_tiles(const std::byte* from, std::byte* to, auto from_rows, auto 
 // go to rows of their own, first to last.
 template <class T>
 void transpose_to_short_rows(const std::byte* from, std::byte* to, Axis along, Axis across,
-                             Lookaheads& given) {
+                             MoveAhead& given) {
   constexpr int kBlocks = kVectorBytes / 16;
   constexpr int kBytes = sizeof(T);
-  Borrowed ahead(given);
+  Fetcher ahead(given.source);
   const FewRows rows{along.from, along.extent};
   for (int64_t next_column = 0; next_column < across.extent; next_column += kBlocks * kSide<T>) {
     const int64_t column = clamped(next_column, kBlocks * kSide<T>, across.extent);
     ahead.fetch(along.extent * kVectorBytes);
+    if (given.fetches_destination) {
+      const int64_t spacing = across.to < kLine ? kLine : across.to;
+      for (int64_t i = 0; i < kBlocks * kSide<T> * across.to; i += spacing) {
+        fetch_into_l1(to + column * across.to, 2 * kBlocks * kSide<T> * across.to + i);
+      }
+    }
     for (int64_t next_row = 0; next_row < along.extent; next_row += kSide<T>) {
       const int64_t row = clamped(next_row, kSide<T>, along.extent);
       hn::Vec<Strip<T, kBlocks>> tile[kSide<T>];
@@ -202,7 +199,7 @@ void transpose_to_short_rows(const std::byte* from, std::byte* to, Axis along, A
 }
 
 template <class T>
-void transpose(const std::byte* from, std::byte* to, Axis along, Axis across, Lookaheads& ahead) {
+void transpose(const std::byte* from, std::byte* to, Axis along, Axis across, MoveAhead& ahead) {
   if (along.extent < 2 * kSide<T> && across.extent * int64_t{sizeof(T)} >= kVectorBytes) {
     return transpose_to_short_rows<T>(from, to, along, across, ahead);
   }
@@ -214,89 +211,39 @@ void transpose(const std::byte* from, std::byte* to, Axis along, Axis across, Lo
                                         ahead);
 }
 
+// Takes a register's worth of rows at a time, from end to end, so the source is read in order.
+template <class T>
+void turn(const std::byte* from, std::byte* to, Axis along, Axis across, MoveAhead& given) {
+  constexpr int kBlocks = kVectorBytes / 16;
+  constexpr int kWide = kWidestTile<T, kBlocks>;
+  constexpr int kBytes = sizeof(T);
+  Fetcher ahead(given.source);
+  const StridedRows from_rows{along.from, 0};
+  const StridedRows to_rows{across.to, kSide<T>};
+  for (int64_t next = 0; next < along.extent; next += kBlocks * kSide<T>) {
+    const int64_t row = clamped(next, kBlocks * kSide<T>, along.extent);
+    const std::byte* const source = from + row * along.from;
+    std::byte* const target = to + row * kBytes;
+    int64_t column = 0;
+    for (; kWide > 1 && column + kWide * kSide<T> <= across.extent; column += kWide * kSide<T>) {
+      ahead.fetch(kWide * kSide<T> * kVectorBytes);
+      transpose_tile<T, kBlocks, kWide>(source + column * kBytes, target + column * across.to,
+                                        from_rows, to_rows);
+    }
+    ahead.fetch((across.extent - column) * kVectorBytes);
+    for (; column < across.extent; column += kSide<T>) {
+      const int64_t first = clamped(column, kSide<T>, across.extent);
+      transpose_tile<T, kBlocks, 1>(source + first * kBytes, target + first * across.to, from_rows,
+                                    to_rows);
+    }
+  }
+}
+
 template <class T>
 void transpose_rows(const std::byte* from, std::byte* to, RowTable from_rows, RowTable to_rows,
-                    Lookaheads& ahead) {
+                    MoveAhead& ahead) {
   transpose_tiles<T, kVectorBytes / 16>(from, to, ListedRows{from_rows.offsets, from_rows.count},
                                         ListedRows{to_rows.offsets, to_rows.count}, ahead);
-}
-
-// A line is put together before any of it is streamed: write-combining buffers are few.
-template <class T>
-void stream_rows(const std::byte* from, std::byte* to, RowTable from_rows, Axis across,
-                 Lookaheads& given) {
-  using Bytes = Lanes<uint8_t, kVectorBytes>;
-  constexpr int kBlocks = kVectorBytes / 16;
-  constexpr int kWide = kBlocks > 1 ? 2 : 1;
-  constexpr int kWidth = kWide * kSide<T>;
-  constexpr int kBytes = sizeof(T);
-  Borrowed ahead(given.from);
-  alignas(kLine) std::byte lines[kWidth * kLine];
-  for (int64_t row = 0; row < from_rows.count; row += kLine / kBytes) {
-    for (int64_t next = 0; next < across.extent; next += kWidth) {
-      const int64_t column = clamped(next, kWidth, across.extent);
-      ahead.fetch(sizeof lines);
-      for (int i = 0; i < kLine; i += kVectorBytes) {
-        transpose_tile<T, kBlocks, kWide>(from + column * kBytes, lines + i,
-                                          ListedRows{from_rows.offsets + row + i / kBytes, 0},
-                                          StridedRows{kLine, kWidth});
-      }
-      std::byte* target = to + column * across.to + row * kBytes;
-#pragma GCC unroll 8
-      for (int k = 0; k < kWidth; ++k, target += across.to) {
-        for (int i = 0; i < kLine; i += kVectorBytes)
-          Bytes::load(lines + k * kLine + i).stream(target + i);
-      }
-    }
-  }
-}
-
-template <class T>
-void deinterleave(const std::byte* from, std::byte* to, Axis along, Axis across,
-                  Lookaheads& given) {
-  Borrowed ahead(given);
-  constexpr int kLanes = kVectorBytes / sizeof(T);
-  const hn::FixedTag<T, kLanes> tag;
-  const auto run = [&]<int kChannels>() AXFOLD_LAMBDA {
-    for (int64_t next = 0; next < along.extent; next += kLanes) {
-      const int64_t i = clamped(next, kLanes, along.extent);
-      const T* const source = reinterpret_cast<const T*>(from) + i * kChannels;
-      ahead.fetch(kChannels * kVectorBytes);
-      hn::Vec<decltype(tag)> v[4];
-      if constexpr (kChannels == 2) hn::LoadInterleaved2(tag, source, v[0], v[1]);
-      if constexpr (kChannels == 3) hn::LoadInterleaved3(tag, source, v[0], v[1], v[2]);
-      if constexpr (kChannels == 4) hn::LoadInterleaved4(tag, source, v[0], v[1], v[2], v[3]);
-#pragma GCC unroll 4
-      for (int k = 0; k < kChannels; ++k) {
-        hn::StoreU(v[k], tag, reinterpret_cast<T*>(to + k * across.to) + i);
-      }
-    }
-  };
-  if (across.extent == 2) return run.template operator()<2>();
-  if (across.extent == 3) return run.template operator()<3>();
-  run.template operator()<4>();
-}
-
-template <class T>
-void interleave(const std::byte* from, std::byte* to, Axis along, Axis across, Lookaheads& given) {
-  Borrowed ahead(given);
-  constexpr int kLanes = kVectorBytes / sizeof(T);
-  const hn::FixedTag<T, kLanes> tag;
-  for (int64_t next = 0; next < across.extent; next += kLanes) {
-    const int64_t i = clamped(next, kLanes, across.extent);
-    T* const target = reinterpret_cast<T*>(to) + i * along.extent;
-    const auto v = [&](int k) AXFOLD_LAMBDA {
-      return hn::LoadU(tag, reinterpret_cast<const T*>(from + k * along.from) + i);
-    };
-    ahead.fetch(along.extent * kVectorBytes);
-    if (along.extent == 2) {
-      hn::StoreInterleaved2(v(0), v(1), tag, target);
-    } else if (along.extent == 3) {
-      hn::StoreInterleaved3(v(0), v(1), v(2), tag, target);
-    } else {
-      hn::StoreInterleaved4(v(0), v(1), v(2), v(3), tag, target);
-    }
-  }
 }
 
 // Repeats each source element across a row of at least 16 bytes.
@@ -314,7 +261,10 @@ void fill(const std::byte* from, std::byte* to, Axis rows, int64_t width) {
     const auto skew =
         static_cast<int64_t>(reinterpret_cast<uintptr_t>(target) % kBytes / sizeof(T) * sizeof(T));
     lanes.store(target);
-    for (int64_t i = kBytes - skew; i < last; i += kBytes) lanes.store(target + i);
+    for (int64_t i = kBytes - skew; i < last; i += kBytes) {
+      fetch_into_l1(target, i + kRunLeadBytes);
+      lanes.store(target + i);
+    }
     lanes.store(target + last);
   }
 }
@@ -332,10 +282,16 @@ void swap_bytes(std::byte* data, int64_t count) {
 }
 
 template <class T>
-constexpr MoveKernels kMoves = {transpose<T>,  transpose_rows<T>, stream_rows<T>, deinterleave<T>,
-                                interleave<T>, fill<T>,           swap_bytes<T>};
+constexpr MoveKernels kMoves = {transpose<T>,  turn<T>, transpose_rows<T>, deinterleave<T>,
+                                interleave<T>, fill<T>, swap_bytes<T>};
 
 }  // namespace
+
+void transpose_triples(const std::byte* from, std::byte* to, Axis along, Axis across,
+                       MoveAhead& ahead) {
+  (along.to < 4 ? transpose_padded<uint32_t> : transpose_padded<uint64_t>)(from, to, along, across,
+                                                                           ahead);
+}
 
 const MoveKernels* find_moves(int64_t element_bytes) {
   switch (element_bytes) {

@@ -8,7 +8,7 @@ namespace axfold::cuda {
 
 template <class T, int kCount>
 struct Group {
-  static constexpr int kSize = kCount;
+  static constexpr int size = kCount;
   const std::array<T, kGroup>& values;
   int64_t first_index;
   int64_t index_stride;

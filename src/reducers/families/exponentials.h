@@ -48,26 +48,20 @@ struct LogSumExp : Reducer<LogSumExp<V>> {
     return {top, select(stays, state.ties, D(0)), state.rest};
   }
 
-  template <class Group>
-  AXFOLD_INLINE static void fold(State& state, const Group& x) {
-    const auto value = [&](int k) AXFOLD_LAMBDA { return to<ElementOf<W>>(x[k]); };
+  AXFOLD_INLINE static void fold(State& state, const auto& group) {
+    const auto x = mapped(group, [](V value) AXFOLD_LAMBDA { return to<ElementOf<W>>(value); });
     W top = state.top;
-    for (int k = 0; k < Group::kSize; ++k) top = higher(top, value(k));
+    for_each_element(x, [&](W value) AXFOLD_LAMBDA { top = higher(top, value); });
     if (any(top > state.top)) state = raised(state, top);
 
     W ties = 0;
-    const auto term = [&](int k) AXFOLD_LAMBDA {
-      const auto tie = value(k) == top;
+    const auto term = [&](W value) AXFOLD_LAMBDA {
+      const auto tie = value == top;
       ties = select(tie, ties + 1, ties);
-      return zero_where(tie, lifted_exp(value(k), top));
+      return zero_where(tie, lifted_exp(value, top));
     };
     // Shallow trees, since exp has used part of the error that is allowed.
-    constexpr int kRun = Group::kSize < 4 ? Group::kSize : 4;
-#pragma GCC unroll 1
-    for (int first = 0; first < Group::kSize; first += kRun) {
-      const auto part = [&](int k) AXFOLD_LAMBDA { return term(first + k); };
-      state.rest.add(to<double>(tree<kRun>(part, kAdd)));
-    }
+    half_trees(x, term, kAdd, [&](W half) AXFOLD_LAMBDA { state.rest.add(to<double>(half)); });
     state.ties = state.ties + to<double>(ties);
   }
 

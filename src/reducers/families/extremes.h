@@ -11,6 +11,7 @@ namespace axfold::reducers {
 template <class V, Seek kSeek, Nan kNan = Nan::kWins>
 struct FloatExtreme : Combining<As<V, Signed<sizeof(ElementOf<V>)>>, FloatExtreme<V, kSeek, kNan>> {
   static constexpr bool kKeepsWidth = true;
+  static constexpr Filler kFiller = Filler::kRepeat;
   using Key = Keys<ElementOf<V>, kSeek, kNan>;
   using State = As<V, typename Key::I>;
 
@@ -31,6 +32,7 @@ template <class V, Seek kSeek>
 struct IntegerExtreme
     : Combining<As<V, IntegerKey<ElementOf<V>, kSeek>>, IntegerExtreme<V, kSeek>> {
   static constexpr bool kKeepsWidth = true;
+  static constexpr Filler kFiller = Filler::kRepeat;
   using T = ElementOf<V>;
   using Key = IntegerKey<T, kSeek>;
   using State = As<V, Key>;
@@ -47,6 +49,9 @@ struct IntegerExtreme
   }
   AXFOLD_INLINE static State combine(State a, State b) {
     return kSeek == Seek::kMin ? min(a, b) : max(a, b);
+  }
+  AXFOLD_INLINE static auto is_settled(State state) requires(std::is_same_v<T, bool>) {
+    return state == (kSeek == Seek::kMin ? 0 : 1);
   }
 };
 
@@ -81,12 +86,15 @@ struct TieCount : Reducer<TieCount<V, kSeek, kNan>> {
 
   AXFOLD_INLINE static State start() { return {kLowest<ElementOf<R>>, 0}; }
 
-  template <class Group>
-  AXFOLD_INLINE static void fold(State& state, const Group& x) {
-    const auto rank = [&](int k) AXFOLD_LAMBDA { return rank_of<kSeek, kNan>(x[k]); };
-    const R best = least_tie<kSeek, kNan, V>(tree<Group::kSize>(rank, kMax));
-    const auto tie = [&](int k) AXFOLD_LAMBDA { return zero_where(rank(k) < best, R(1)); };
-    merge(state, {best, tree<Group::kSize>(tie, kAdd)}, 0);
+  AXFOLD_INLINE static void fold(State& state, const auto& x) {
+    const auto rank = [](V value) AXFOLD_LAMBDA { return rank_of<kSeek, kNan, R>(value); };
+    R best = tree(x, rank, kMax);
+    if (all(best < state.first)) return;  // as most groups of a long slice do
+    best = least_tie<kSeek, kNan, ElementOf<V>>(best);
+    R ties = 0;
+    for_each_element(
+        x, [&](V value) AXFOLD_LAMBDA { ties = select(rank(value) < best, ties, ties + 1); });
+    merge(state, {best, ties}, 0);
   }
 
   AXFOLD_INLINE static void merge(State& state, const State& other, int64_t /*shift*/) {
@@ -97,6 +105,44 @@ struct TieCount : Reducer<TieCount<V, kSeek, kNan>> {
 
   AXFOLD_INLINE static V finish(const State& state, const Counts& /*counts*/) {
     return to<ElementOf<V>>(state.second);
+  }
+};
+
+// The index of the extreme, or minus the number of ties if there are several.
+template <class V, Seek kSeek>
+struct LonePlace : Reducer<LonePlace<V, kSeek>> {
+  static constexpr bool kOrderFree = true;
+  static constexpr bool kIndexed = true;
+  using Ties = TieCount<V, kSeek>;
+  using R = Rank<V>;
+  using I = ElementOf<R>;
+  using State = Pair<typename Ties::State, R>;  // and the index of any one of them
+
+  AXFOLD_INLINE static State start() { return {Ties::start(), 0}; }
+
+  AXFOLD_INLINE static void fold(State& state, const auto& x) {
+    const auto rank = [](V value) AXFOLD_LAMBDA { return rank_of<kSeek, Nan::kWins, R>(value); };
+    R best = tree(x, rank, kMax);
+    if (all(best < state.first.first)) return;
+    best = least_tie<kSeek, Nan::kWins, ElementOf<V>>(best);
+    R ties = zero_where(rank(last_of(x)) < best, R(1));
+    R offset = static_cast<I>((x.size - 1) * x.index_stride);
+    for_each_but_last_backward(x, [&](V value, int k) AXFOLD_LAMBDA {
+      ties = select(rank(value) < best, ties, ties + 1);
+      offset = select(rank(value) < best, offset, R(static_cast<I>(k * x.index_stride)));
+    });
+    merge(state, {{best, ties}, offset}, x.first_index);
+  }
+
+  AXFOLD_INLINE static void merge(State& state, const State& other, int64_t shift) {
+    state.second = select(other.first.first < state.first.first, state.second,
+                          other.second + static_cast<I>(shift));
+    Ties::merge(state.first, other.first, 0);
+  }
+
+  AXFOLD_INLINE static auto finish(const State& state, const Counts& /*counts*/) {
+    const R ties = state.first.second;
+    return to<int64_t>(select(ties == 1, state.second, R(0) - ties));
   }
 };
 
@@ -145,6 +191,8 @@ struct Extremes {
   template <class V> using AbsMaxTies = TieCount<V, Seek::kAbsMax>;
   template <class V> using NanMinTies = TieCount<V, Seek::kMin, Nan::kSkipped>;
   template <class V> using NanMaxTies = TieCount<V, Seek::kMax, Nan::kSkipped>;
+  template <class V> using MinPlace = LonePlace<V, Seek::kMin>;
+  template <class V> using MaxPlace = LonePlace<V, Seek::kMax>;
   // clang-format on
 
   template <class T>
@@ -160,12 +208,14 @@ struct Extremes {
       offer.reducers(Named<NanMinMax>{"nanminmax"});
     }
     if constexpr (kIsGradientType<T>) {
-      offer.reducers(Named<MinTies>{"min_ties"});
-      offer.reducers(Named<MaxTies>{"max_ties"});
+      offer.hot_reducers(Named<MinTies>{"min_ties"});
+      offer.hot_reducers(Named<MaxTies>{"max_ties"});
       offer.reducers(Named<MinMaxTies>{"minmax_ties"});
       offer.reducers(Named<AbsMaxTies>{"abs_max_ties"});
       offer.reducers(Named<NanMinTies>{"nanmin_ties"});
       offer.reducers(Named<NanMaxTies>{"nanmax_ties"});
+      offer.reducers(Named<MinPlace>{"min_place"});
+      offer.reducers(Named<MaxPlace>{"max_place"});
       offer.derivatives(Derives<ExtremeDerivative<false, true>>{"shared_extreme"},
                         Derives<ExtremeDerivative<false, false>>{"each_extreme"},
                         Derives<ExtremeDerivative<true, true>>{"shared_magnitude"},

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "reducers/derivative.h"
+#include "reducers/integer_totals.h"
 #include "reducers/list.h"
 #include "reducers/total.h"
 #include "reducers/wrapping.h"
@@ -10,10 +11,9 @@ namespace axfold::reducers {
 
 template <class V>
 struct NormL1 : Totalling<V, NormL1<V>> {
-  template <class Group>
-  AXFOLD_INLINE static void fold(Total<V>& state, const Group& x) {
-    add_group<Group::kSize, ElementOf<V>>(
-        state, [&](int k) AXFOLD_LAMBDA { return abs(to<Working<ElementOf<V>>>(x[k])); });
+  AXFOLD_INLINE static void fold(Total<V>& state, const auto& x) {
+    add_group<ElementOf<V>>(
+        state, x, [](auto value) AXFOLD_LAMBDA { return abs(to<Working<ElementOf<V>>>(value)); });
   }
 };
 
@@ -23,18 +23,18 @@ struct SumSquares : Totalling<V, SumSquares<V>> {
   static constexpr int kDegree = 2;
   static constexpr Scaling kScaling[2] = {{2, true}};
 
-  template <class Group>
-  AXFOLD_INLINE static void fold(Total<V>& state, const Group& x) {
-    const auto square = [&](int k) AXFOLD_LAMBDA { return to<double>(x[k]) * to<double>(x[k]); };
-    if constexpr (std::is_same_v<ElementOf<V>, Float16>) {  // for which float32 is as good
-      add_group<Group::kSize, Float16>(
-          state, [&](int k) AXFOLD_LAMBDA { return to<float>(x[k]) * to<float>(x[k]); });
-    } else if constexpr (Group::kSize < 8) {
-      state.add(tree<Group::kSize>(square, kAdd));
-    } else {  // the product's rounding takes the place of a level of the tree
-      constexpr int kHalf = Group::kSize / 2;
-      state.add(tree<kHalf>(square, kAdd));
-      state.add(tree<kHalf, kHalf>(square, kAdd));
+  AXFOLD_INLINE static void fold(Total<V>& state, const auto& x) {
+    using T = ElementOf<V>;
+    const auto square = [](auto value)
+                            AXFOLD_LAMBDA { return to<Working<T>>(value) * to<Working<T>>(value); };
+    if constexpr (std::is_same_v<T, Float16>) {  // for which float32 is as good
+      add_group<T>(state, x, square);
+    } else if constexpr (sizeof(T) == 8) {  // the product's rounding takes the place of a level
+      half_trees(x, square, kAdd, [&](V half) AXFOLD_LAMBDA { state.add(half); });
+    } else {
+      As<V, double> sum = 0;
+      for_each_element(x, [&](auto value) AXFOLD_LAMBDA { add_exact_square(sum, value); });
+      state.add(sum);
     }
   }
 };
@@ -75,6 +75,13 @@ struct IntegerSumSquares : Wrapping<V, IntegerSumSquares<V>> {
   AXFOLD_INLINE static auto term(V x) { return bits<uint64_t>(x) * bits<uint64_t>(x); }
 };
 
+template <class V>
+struct NarrowNormL2 : NarrowSumSquares<V> {
+  AXFOLD_INLINE static auto finish(const As<V, uint64_t>& state, const Counts& /*counts*/) {
+    return sqrt(to<double>(bits<int64_t>(state)));
+  }
+};
+
 // ---- Gradients
 
 template <class V>
@@ -108,6 +115,9 @@ struct NormL2Derivative {
 };
 
 struct Norms {
+  template <class V>
+  using RealSumSquares = InFloat64<NarrowSumSquares<V>>;
+
   template <class T>
   static void list(auto& offer) {
     if constexpr (kIsFloat<T>) offer.hot_reducers(Named<NormL1>{"norm_l1"});
@@ -119,6 +129,9 @@ struct Norms {
                         Derives<SumSquaresDerivative>{"sum_squares"});
     } else if constexpr (kIsFloat<T>) {
       offer.hot_reducers(Named<SumSquares>{"sum_squares"}, Named<NormL2>{"norm_l2"});
+    } else if constexpr (sizeof(T) < 4) {
+      offer.hot_reducers(Named<NarrowSumSquares>{"sum_squares"}, Named<NarrowNormL2>{"norm_l2"},
+                         Named<RealSumSquares>{"real_sum_squares"});
     } else if constexpr (std::is_same_v<T, int64_t>) {
       offer.reducers(Named<IntegerNormL1>{"norm_l1"});
       offer.reducers(Named<IntegerSumSquares>{"sum_squares"});

@@ -7,11 +7,8 @@
 namespace axfold::reducers {
 
 // Ties go to the lower index by comparison, not by arrival, so the order is free.
-template <class V, Seek kSeek, Nan kNan>
-struct ArgExtreme : Reducer<ArgExtreme<V, kSeek, kNan>> {
-  static constexpr bool kOrderFree = true;
-  static constexpr bool kIndexed = true;
-  using R = Rank<V>;
+template <class V, class R, Seek kSeek, Nan kNan>
+struct Placing {
   using I = ElementOf<R>;
 
   struct State {
@@ -25,17 +22,16 @@ struct ArgExtreme : Reducer<ArgExtreme<V, kSeek, kNan>> {
   AXFOLD_INLINE static State start() { return {kLowest<I>, kHighest<I>}; }
 
   // Indices rise through a group.
-  template <class Group>
-  AXFOLD_INLINE static void fold(State& state, const Group& x) {
-    const auto rank = [&](int k) AXFOLD_LAMBDA { return rank_of<kSeek, kNan>(x[k]); };
-    R best = tree<Group::kSize>(rank, kMax);
-    if (Group::kSize > 1 && all(best < state.rank)) return;  // as most groups of a long slice do
-    best = least_tie<kSeek, kNan, V>(best);
-    R offset = static_cast<I>((Group::kSize - 1) * x.index_stride);
-#pragma GCC unroll 8
-    for (int k = Group::kSize - 2; k >= 0; --k) {
-      offset = select(rank(k) < best, offset, R(static_cast<I>(k * x.index_stride)));
-    }
+  AXFOLD_INLINE static void fold(State& state, const auto& x) {
+    const auto rank = [](V value) AXFOLD_LAMBDA { return rank_of<kSeek, kNan, R>(value); };
+    R best = tree(x, rank, kMax);
+    // Most groups of a long slice end here. In a stint's many lanes, too few would.
+    if (sizeof(I) >= 4 && x.size > 1 && all(best < state.rank)) return;
+    best = least_tie<kSeek, kNan, ElementOf<V>>(best);
+    R offset = static_cast<I>((x.size - 1) * x.index_stride);
+    for_each_but_last_backward(x, [&](V value, int k) AXFOLD_LAMBDA {
+      offset = select(rank(value) < best, offset, R(static_cast<I>(k * x.index_stride)));
+    });
     merge(state, {best, offset}, x.first_index);
   }
 
@@ -44,6 +40,31 @@ struct ArgExtreme : Reducer<ArgExtreme<V, kSeek, kNan>> {
     const auto wins =
         (other.rank > state.rank) | ((other.rank == state.rank) & (index < state.index));
     state = {max(state.rank, other.rank), select(wins, index, state.index)};
+  }
+};
+
+template <class V, Seek kSeek, Nan kNan>
+struct ArgExtreme : Reducer<ArgExtreme<V, kSeek, kNan>>, Placing<V, Rank<V>, kSeek, kNan> {
+  using T = ElementOf<V>;
+  using R = Rank<V>;
+  using State = typename Placing<V, R, kSeek, kNan>::State;
+  static constexpr bool kOrderFree = true;
+  static constexpr bool kIndexed = true;
+  static constexpr bool kHasStint = sizeof(T) < 4;
+  static constexpr Filler kFiller = Filler::kRepeat;
+
+  template <class F>
+  struct Stint : Placing<F, As<F, Signed<sizeof(T)>>, kSeek, kNan> {
+    AXFOLD_INLINE static auto widened(const auto& stint, int64_t index_stride) {
+      const R rank = rank_of<kSeek, kNan, R>(element_of<kSeek, kNan, T>(stint.rank));
+      return
+          typename ArgExtreme::State{least_tie<kSeek, kNan, T>(rank),
+                                     to<int32_t>(stint.index) * static_cast<int32_t>(index_stride)};
+    }
+  };
+
+  AXFOLD_INLINE static auto is_settled(const State& state) requires(std::is_same_v<T, bool>) {
+    return state.rank == rank_of<kSeek, kNan, R>(V(kSeek == Seek::kMax));
   }
 
   // Slices that have no answer. They give -1, which the CPU turns into an error.

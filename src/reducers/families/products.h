@@ -28,20 +28,16 @@ struct Product : Reducer<Product<V>> {
     state = {{product.fraction, state.exponent + factor.exponent + product.exponent}};
   }
 
-  template <class Group>
-  AXFOLD_INLINE static void fold(State& state, const Group& x) {
+  AXFOLD_INLINE static void fold(State& state, const auto& x) {
     if constexpr (sizeof(ElementOf<V>) == 8) {
-      const auto factor = [&](int k) AXFOLD_LAMBDA { return split(x[k]); };
+      const auto factor = [](V value) AXFOLD_LAMBDA { return split(value); };
       const auto times = [](const Scaled<D>& a, const Scaled<D>& b) AXFOLD_LAMBDA {
         return Scaled<D>{a.fraction * b.fraction, a.exponent + b.exponent};
       };
-      multiply(state, tree<Group::kSize>(factor, times));
+      multiply(state, tree(x, factor, times));
     } else {  // four float32s cannot leave float64's range
-      constexpr int kRun = Group::kSize < 4 ? Group::kSize : 4;
-      for (int first = 0; first < Group::kSize; first += kRun) {
-        const auto value = [&](int k) AXFOLD_LAMBDA { return to<double>(x[first + k]); };
-        multiply(state, {tree<kRun>(value, kMultiply), 0});
-      }
+      const auto factor = [](auto value) AXFOLD_LAMBDA { return to<double>(value); };
+      half_trees(x, factor, kMultiply, [&](D half) AXFOLD_LAMBDA { multiply(state, {half, 0}); });
     }
   }
 
@@ -83,15 +79,15 @@ struct ProductParts : Reducer<ProductParts<V>> {
 
   AXFOLD_INLINE static State start() { return {Product<V>::start(), 1, 0}; }
 
-  template <class Group>
-  AXFOLD_INLINE static void fold(State& state, const Group& x) {
+  AXFOLD_INLINE static void fold(State& state, const auto& x) {
     const auto ordinary = [](V value)
                               AXFOLD_LAMBDA { return select(is_ordinary(value), value, V(1)); };
     Product<V>::fold(state.ordinary, mapped(x, ordinary));
-    const auto factor = [&](int k) AXFOLD_LAMBDA { return select(is_ordinary(x[k]), V(1), x[k]); };
-    const auto one = [&](int k) AXFOLD_LAMBDA { return zero_where(is_ordinary(x[k]), V(1)); };
-    state.absorbing = state.absorbing * tree<Group::kSize>(factor, kMultiply);
-    state.absorbers = state.absorbers + tree<Group::kSize>(one, kAdd);
+    const auto factor = [](V value)
+                            AXFOLD_LAMBDA { return select(is_ordinary(value), V(1), value); };
+    const auto one = [](V value) AXFOLD_LAMBDA { return zero_where(is_ordinary(value), V(1)); };
+    state.absorbing = state.absorbing * tree(x, factor, kMultiply);
+    state.absorbers = state.absorbers + tree(x, one, kAdd);
   }
 
   AXFOLD_INLINE static void merge(State& state, const State& other, int64_t shift) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "reducers/derivative.h"
+#include "reducers/integer_totals.h"
 #include "reducers/list.h"
 #include "reducers/mean.h"
 
@@ -27,16 +28,22 @@ struct NanMeanDerivative {
 };
 
 struct Sums {
+  template <class V>
+  using RealSum = InFloat64<IntegerSum<V>>;
+
   template <class T>
   static void list(auto& offer) {
     if constexpr (kIsFloat<T>) {
       offer.hot_reducers(Named<Sum>{"sum"}, Named<Mean>{"mean"});
       offer.hot_reducers(Named<NanSum>{"nansum"}, Named<NanMean>{"nanmean"});
+    } else if constexpr (sizeof(T) < 4) {
+      offer.hot_reducers(Named<IntegerSum>{"sum"}, Named<IntegerMean>{"mean"},
+                         Named<RealSum>{"real_sum"});
     } else if constexpr (!std::is_same_v<T, uint64_t>) {
-      offer.reducers(Named<IntegerSum>{"sum"}, Named<IntegerMean>{"mean"});
+      offer.hot_reducers(Named<IntegerSum>{"sum"}, Named<IntegerMean>{"mean"});
     }
     if constexpr (kIsGradientType<T>) {
-      offer.derivatives(Derives<MeanDerivative>{"mean"},
+      offer.derivatives(Derives<SumDerivative>{"copy"}, Derives<MeanDerivative>{"mean"},
                         Derives<SkippingNan<SumDerivative>>{"nansum"},
                         Derives<SkippingNan<NanMeanDerivative>>{"nanmean"});
     }

@@ -23,30 +23,50 @@ AXFOLD_INLINE auto magnitude_bits(V x) {
 template <class V, bool kAll>
 struct Truth : Combining<As<V, Unsigned<sizeof(ElementOf<V>)>>, Truth<V, kAll>> {
   static constexpr bool kKeepsWidth = true;
+  static constexpr Filler kFiller = Filler::kRepeat;
   using State = As<V, Unsigned<sizeof(ElementOf<V>)>>;
 
   AXFOLD_INLINE static State start() { return kAll ? 1 : 0; }
   AXFOLD_INLINE static State term(V x) { return magnitude_bits(x); }
   AXFOLD_INLINE static State combine(State a, State b) { return kAll ? min(a, b) : a | b; }
+  AXFOLD_INLINE static auto is_settled(State state) { return kAll ? state == 0 : ~(state == 0); }
   AXFOLD_INLINE static State finish(const State& state, const Counts& /*counts*/) {
     return min(state, State(1));
   }
 };
 
-// Self::one(x) is 1 or 0, in lanes as wide as x. A group is added in those, and widened once.
+// Self::one(x) is 1 or 0, in unsigned lanes as wide as x. Those are added, and widened late.
 template <class V, class Self>
 struct Counting : Wrapping<V, Self> {
-  template <class Group>
-  AXFOLD_INLINE static void fold(As<V, uint64_t>& state, const Group& x) {
-    const auto one = [&](int k) AXFOLD_LAMBDA { return Self::one(x[k]); };
-    using Whole = Signed<sizeof(ElementOf<V>) == 8 ? 8 : 4>;
-    state = state + bits<uint64_t>(to<int64_t>(to<Whole>(tree<Group::kSize>(one, kAdd))));
+  using Count = Unsigned<sizeof(ElementOf<V>)>;
+  static constexpr bool kHasStint = sizeof(Count) < 4;
+
+  template <class F>
+  struct Stint {
+    using State = As<F, Count>;
+
+    AXFOLD_INLINE static State start() { return 0; }
+    AXFOLD_INLINE static void fold(State& state, const auto& x) {
+      const auto one = [](F value) AXFOLD_LAMBDA { return Self::one(value); };
+      state = state + tree(x, one, kAdd);
+    }
+    AXFOLD_INLINE static auto widened(State state, int64_t /*index_stride*/) {
+      return bits<uint64_t>(to<int64_t>(to<Signed<sizeof(Count) == 8 ? 8 : 4>>(state)));
+    }
+  };
+
+  AXFOLD_INLINE static void fold(As<V, uint64_t>& state, const auto& x) {
+    auto count = Stint<V>::start();
+    Stint<V>::fold(count, x);
+    state = state + Stint<V>::widened(count, 0);
   }
 };
 
 template <class V>
 struct CountNonzero : Counting<V, CountNonzero<V>> {
-  AXFOLD_INLINE static auto one(V x) {
+  static constexpr Filler kFiller = Filler::kZero;
+
+  AXFOLD_INLINE static auto one(auto x) {
     const auto magnitude = magnitude_bits(x);
     return min(magnitude, decltype(magnitude)(1));
   }
@@ -54,11 +74,14 @@ struct CountNonzero : Counting<V, CountNonzero<V>> {
 
 template <class V>
 struct CountNumbers : Counting<V, CountNumbers<V>> {
-  using I = Signed<sizeof(ElementOf<V>)>;
+  using T = ElementOf<V>;
+  using I = Signed<sizeof(T)>;
 
-  AXFOLD_INLINE static As<V, I> one([[maybe_unused]] V x) {
-    if constexpr (kIsFloat<ElementOf<V>>) {
-      return zero_where(bits<I>(magnitude_bits(x)) > kInfinityBits<ElementOf<V>>, As<V, I>(1));
+  template <class F>
+  AXFOLD_INLINE static As<F, Unsigned<sizeof(T)>> one([[maybe_unused]] F x) {
+    if constexpr (kIsFloat<T>) {
+      return bits<Unsigned<sizeof(T)>>(
+          zero_where(bits<I>(magnitude_bits(x)) > kInfinityBits<T>, As<F, I>(1)));
     } else {
       return 1;
     }
@@ -73,7 +96,12 @@ struct Tallies {
 
   template <class T>
   static void list(auto& offer) {
-    if constexpr (kIsFloat<T> || std::is_unsigned_v<T>) {
+    if constexpr (std::is_same_v<T, bool>) {
+      offer.hot_reducers(Named<Any>{"any"});
+      offer.hot_reducers(Named<All>{"all"});
+      offer.hot_reducers(Named<CountNonzero>{"count_nonzero"});
+      offer.reducers(Named<CountNumbers>{"count"});
+    } else if constexpr (kIsFloat<T> || std::is_unsigned_v<T>) {
       offer.reducers(Named<Any>{"any"});
       offer.reducers(Named<All>{"all"});
       offer.reducers(Named<CountNonzero>{"count_nonzero"});

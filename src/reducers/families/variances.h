@@ -10,19 +10,25 @@
 
 #include "reducers/derivative.h"
 #include "reducers/elementary.h"
+#include "reducers/integer_totals.h"
 #include "reducers/list.h"
 #include "reducers/mean.h"
 
 namespace axfold::reducers {
 
-// From the sums of some deviations and of their squares.
+// The variance times the square of the count, from the sums of some deviations and of their
+// squares.
+template <class D>
+AXFOLD_INLINE D spread_of(D count, D sum, D squares) {
+  const D spread = count * squares - sum * sum;
+  return zero_where((spread < 0) & is_finite(spread), abs(spread));
+}
+
 template <Nan kNan, class D>
 AXFOLD_INLINE D variance_from(D count, D sum, D squares, const Counts& counts) {
-  const D spread = count * squares - sum * sum;
   const D freedom = count - counts.correction;
   // As in NumPy, too few elements give x / 0 in the plain form and NaN in the other.
-  const D result = zero_where((spread < 0) & is_finite(spread), abs(spread)) /
-                   (count * zero_where(freedom < 0, freedom));
+  const D result = spread_of(count, sum, squares) / (count * zero_where(freedom < 0, freedom));
   if constexpr (kNan == Nan::kWins) return result;
   return select(freedom > 0, result, D(std::numeric_limits<double>::quiet_NaN()));
 }
@@ -33,8 +39,11 @@ struct Variance : Reducer<Variance<V, kNan>> {
   using D = As<V, double>;
   using Powers = Pair<D, D>;  // of deviations: their sum, and that of their squares
 
+  static constexpr bool kIsNarrow = sizeof(ElementOf<V>) < 8;
+  static constexpr bool kExpands = kIsNarrow && kNan == Nan::kWins;
+  static constexpr Filler kFiller = kExpands ? Filler::kZero : Filler::kNone;
   // n elements magnify errors at most n times. A narrower result can afford that for this many.
-  static constexpr double kUnwatchedCount = sizeof(ElementOf<V>) == 8 ? 0 : 0x1p15;
+  static constexpr double kUnwatchedCount = kIsNarrow ? 0x1p15 : 0;
 
   struct State {
     D count, pivot;
@@ -56,8 +65,9 @@ struct Variance : Reducer<Variance<V, kNan>> {
     return (kUnwatchedCount == 0 || any(state.count > kUnwatchedCount)) && any(strays(state));
   }
   AXFOLD_INLINE static D better_pivot(const State& state) {
+    const D mean = state.pivot + state.sum.value() / state.count;
     return select(strays(state) & (state.count > kUnwatchedCount),
-                  state.pivot + state.sum.value() / state.count, state.pivot);
+                  to<double>(to<Working<ElementOf<V>>>(mean)), state.pivot);
   }
 
   // Lanes whose pivot stays keep their values.
@@ -84,43 +94,63 @@ struct Variance : Reducer<Variance<V, kNan>> {
     return state;
   }
 
-  // The mean of a group, or among NaNs something near it.
-  template <int kSize>
-  AXFOLD_INLINE static D middle(const auto& value) {
-    if constexpr (kNan == Nan::kWins) {
-      return tree<kSize>(value, kAdd) * (1.0 / kSize);
+  // Amid a group's numbers.
+  AXFOLD_INLINE static D middle(const auto& x) {
+    const auto wide = [](auto value) AXFOLD_LAMBDA { return to<double>(value); };
+    return tree(x, wide, [](D a, D b) AXFOLD_LAMBDA {
+      if constexpr (kNan == Nan::kWins) return (a + b) * 0.5;
+      return (select(is_nan(a), b, a) + select(is_nan(b), a, b)) * 0.5;
+    });
+  }
+
+  // Counts the group too.
+  AXFOLD_INLINE static Powers powers_of_deviations(State& state, const auto& x) {
+    if (any(state.count == 0)) state.pivot = select(state.count == 0, middle(x), state.pivot);
+    if constexpr (kNan == Nan::kWins) state.count = state.count + x.size;
+    const auto powers = [&](auto element) AXFOLD_LAMBDA {
+      const D value = to<double>(element);
+      D deviation = value - state.pivot;
+      if constexpr (kNan == Nan::kSkipped) {
+        deviation = zero_where(is_nan(value), deviation);
+        state.count = select(is_nan(value), state.count, state.count + 1);
+      }
+      return Powers{deviation, deviation * deviation};
+    };
+    return tree(x, powers, [](const Powers& a, const Powers& b) AXFOLD_LAMBDA {
+      return Powers{a.first + b.first, a.second + b.second};
+    });
+  }
+
+  // The same in half the operations, for a pivot p that is a float32 as the elements are:
+  //
+  //   Σ(x - p) = Σx - np        Σ(x - p)² = Σx² - np² - 2pΣ(x - p)
+  //
+  // If they all lie in two neighbouring binades, each is a whole number of units below 2^25, so
+  // float64 holds every step exactly. If not, some deviation is a quarter of the largest of them,
+  // and only a few of the 29 spare bits cancel.
+  AXFOLD_INLINE static Powers powers_by_expansion(State& state, const auto& x) {
+    const D first = x.size > 1 ? to<double>(x[0]) : to<double>(last_of(x));
+    state.pivot = select(state.count == 0, first, state.pivot);
+    state.count = state.count + count_of<D>(x);
+    D sum = state.pivot * (D(0) - count_of<D>(x));
+    D squares = state.pivot * sum;
+    for_each_element(x, [&](auto value) AXFOLD_LAMBDA {
+      sum = sum + to<double>(value);
+      add_exact_square(squares, value);
+    });
+    return {sum, squares - (state.pivot + state.pivot) * sum};
+  }
+
+  AXFOLD_INLINE static Powers powers_of(State& state, const auto& x) {
+    if constexpr (kExpands) {
+      return powers_by_expansion(state, x);
     } else {
-      return tree<kSize>(value, [](D a, D b) AXFOLD_LAMBDA {
-        return (select(is_nan(a), b, a) + select(is_nan(b), a, b)) * 0.5;
-      });
+      return powers_of_deviations(state, x);
     }
   }
 
-  template <class Group>
-  AXFOLD_INLINE static void fold(State& state, const Group& x) {
-    constexpr int kSize = Group::kSize;
-    const auto value = [&](int k) AXFOLD_LAMBDA { return to<double>(x[k]); };
-    if constexpr (kUnwatchedCount > 0 && kNan == Nan::kWins) {  // any element will do
-      state.pivot = select(state.count == 0, value(0), state.pivot);
-    } else if (any(state.count == 0)) {
-      state.pivot = select(state.count == 0, middle<kSize>(value), state.pivot);
-    }
-    if constexpr (kNan == Nan::kWins) {
-      state.count = state.count + kSize;
-    } else {
-      const auto one = [&](int k) AXFOLD_LAMBDA { return zero_where(is_nan(value(k)), D(1)); };
-      state.count = state.count + tree<kSize>(one, kAdd);
-    }
-
-    const Powers powers = tree<kSize>(
-        [&](int k) AXFOLD_LAMBDA {
-          D deviation = value(k) - state.pivot;
-          if constexpr (kNan == Nan::kSkipped) deviation = zero_where(is_nan(value(k)), deviation);
-          return Powers{deviation, deviation * deviation};
-        },
-        [](const Powers& a, const Powers& b) AXFOLD_LAMBDA {
-          return Powers{a.first + b.first, a.second + b.second};
-        });
+  AXFOLD_INLINE static void fold(State& state, const auto& x) {
+    const Powers powers = powers_of(state, x);
     state.sum.add_roughly(powers.first);
     state.squares.add_roughly(powers.second);
     if (any_strays(state)) [[unlikely]] {
@@ -147,8 +177,16 @@ struct Variance : Reducer<Variance<V, kNan>> {
   }
 
   AXFOLD_INLINE static D variance(const State& state, const Counts& counts) {
-    return variance_from<kNan>(state.count, state.sum.rough_value(), state.squares.rough_value(),
-                               counts);
+    const D sum = state.sum.rough_value();
+    const D squares = state.squares.rough_value();
+    if constexpr (kIsNarrow && kNan == Nan::kWins) {
+      // With bits to spare, a product is as good as a quotient and several times quicker.
+      const double freedom = counts.elements - counts.correction;
+      return spread_of(state.count, sum, squares) *
+             (1 / (counts.elements * (freedom < 0 ? 0 : freedom)));
+    } else {
+      return variance_from<kNan>(state.count, sum, squares, counts);
+    }
   }
 
   AXFOLD_INLINE static V finish(const State& state, const Counts& counts) {
@@ -178,32 +216,10 @@ struct NanMoments : Both<NanAs<V, Sum<V>, 0>, Variance<V, Nan::kSkipped>> {
 // ---- 8- and 16-bit integers, in slices of under 2^31, have totals that are exact
 
 template <class V>
-struct IntegerVariance : Reducer<IntegerVariance<V>> {
-  static constexpr bool kOrderFree = true;
+struct IntegerVariance : Both<IntegerSum<V>, NarrowSumSquares<V>> {
   using U = As<V, uint64_t>;
   using D = As<V, double>;
-  using State = Pair<U, U>;  // the sum, and that of the squares
-
-  AXFOLD_INLINE static State start() { return {0, 0}; }
-
-  template <class Group>
-  AXFOLD_INLINE static void fold(State& state, const Group& x) {
-    IntegerSum<V>::fold(state.first, x);
-    const auto square = [&](int k) AXFOLD_LAMBDA {
-      const auto value = bits<uint32_t>(to<int32_t>(x[k]));
-      return value * value;
-    };
-    if constexpr (sizeof(ElementOf<V>) == 1) {  // a group's squares fit 32 bits
-      state.second = state.second + to<uint64_t>(tree<Group::kSize>(square, kAdd));
-    } else {
-      const auto wide = [&](int k) AXFOLD_LAMBDA { return to<uint64_t>(square(k)); };
-      state.second = state.second + tree<Group::kSize>(wide, kAdd);
-    }
-  }
-
-  AXFOLD_INLINE static void merge(State& state, const State& other, int64_t /*shift*/) {
-    state = {state.first + other.first, state.second + other.second};
-  }
+  using State = Pair<U, U>;
 
   // Measured from the integer nearest the mean, at most half of the squares cancel.
   AXFOLD_INLINE static D finish(const State& state, const Counts& counts) {
@@ -320,8 +336,8 @@ struct Variances {
   template <class T>
   static void list(auto& offer) {
     if constexpr (kIsGradientType<T>) {
-      offer.reducers(Named<Var>{"var"}, Named<Std>{"std"}, Named<PlainCentre>{"centre"},
-                     Named<RescaledStd>{"rescaled_std"});
+      offer.hot_reducers(Named<Var>{"var"}, Named<Std>{"std"}, Named<PlainCentre>{"centre"},
+                         Named<RescaledStd>{"rescaled_std"});
       offer.reducers(Named<NanVar>{"nanvar"}, Named<NanStd>{"nanstd"},
                      Named<NanCentre>{"nancentre"}, Named<RescaledNanStd>{"rescaled_nanstd"});
       offer.derivatives(Derives<VarianceDerivative<Nan::kWins>>{"var"},
@@ -329,11 +345,11 @@ struct Variances {
                         Derives<SkippingNan<VarianceDerivative<Nan::kSkipped>>>{"nanvar"},
                         Derives<SkippingNan<DeviationDerivative>>{"nanstd"});
     } else if constexpr (kIsFloat<T>) {
-      offer.reducers(Named<Var>{"var"}, Named<Std>{"std"});
+      offer.hot_reducers(Named<Var>{"var"}, Named<Std>{"std"});
       offer.reducers(Named<NanVar>{"nanvar"}, Named<NanStd>{"nanstd"});
     } else if constexpr (sizeof(T) < 4) {
-      offer.reducers(Named<IntegerVariance>{"var"}, Named<IntegerDeviation>{"std"},
-                     Named<IntegerMoments>{"moments"});
+      offer.hot_reducers(Named<IntegerVariance>{"var"}, Named<IntegerDeviation>{"std"},
+                         Named<IntegerMoments>{"moments"});
     }
     if constexpr (kIsFloat<T>) {
       offer.reducers(Named<Moments>{"moments"});

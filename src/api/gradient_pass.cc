@@ -1,0 +1,263 @@
+#include "api/gradient_pass.h"
+
+#include <algorithm>
+#include <cstring>
+#include <vector>
+
+#include "api/checks.h"
+#include "api/devices.h"
+#include "api/prepared_reduction.h"
+#include "cpu/dispatch.h"
+#include "cpu/nested_tasks.h"
+#include "plan/tuning.h"
+#include "tensor/text.h"
+
+namespace axfold {
+namespace {
+
+using tuning::thresholds;
+
+constexpr std::string_view kOperation = "reduce_backward";
+
+// A GPU has no cache to fit, but must be kept busy.
+constexpr int64_t kGpuSlabOutputs = 4 << 20;
+
+template <class Void>
+BasicView<Void> part_of(BasicView<Void> view, const Box& box) {
+  for (int i = 0; i < view.rank(); ++i) {
+    view.data = bytes_of(view.data) + box[i].start * view.byte_strides[i];
+    view.shape[i] = box[i].extent;
+  }
+  return view;
+}
+
+// The offset of the element that comes `index` in C order along some of a view's axes.
+int64_t offset_of(const auto& view, AxisSet axes, int64_t index) {
+  int64_t offset = 0;
+  for (int i = view.rank() - 1; index > 0; --i) {
+    if (!axes[i]) continue;
+    offset += index % view.shape[i] * view.byte_strides[i];
+    index /= view.shape[i];
+  }
+  return offset;
+}
+
+}  // namespace
+
+ConstView spread(const void* data, DType dtype, const Dims& strides, const Dims& shape,
+                 AxisSet reduced) {
+  ConstView view(data, dtype, shape, {});
+  for (int i = 0, kept = 0; i < shape.size(); ++i) {
+    view.byte_strides.push_back(reduced[i] ? 0 : strides[kept++]);
+  }
+  return view;
+}
+
+GradientPass::GradientPass(const Row& row, const Gradient& rule, const ConstView& x,
+                           AxisSet reduced, const BackwardOptions& options, const Context& context)
+    : rule_(rule),
+      reduced_(reduced),
+      count_(slice_length(x.shape, reduced)),
+      outputs_(slice_length(x.shape, ~reduced)),
+      hints_{.streams = count_ * outputs_ * size_of(x.dtype) >= thresholds.streaming_bytes},
+      context_(context) {
+  const double correction = row.typing == Typing::kVariance ? options.correction : 0;
+  options_ = {std::max(static_cast<double>(count_) - correction, 0.0), correction,
+              options.zero_threshold, options.zero_norm == ZeroNorm::kPassThrough};
+  const bool is_wide = size_of(x.dtype) == 8 || count_ >= INT32_MAX;
+  working_ = is_float(x.dtype) ? (is_wide ? DType::kFloat64 : DType::kFloat32) : DType::kInt64;
+  kernel_ = cpu::kernels().derivative(rule.derivative, working_);
+  if (kernel_ == nullptr) {
+    fail<DTypeError>(kOperation, ": x has dtype ", x.dtype, "; expected a float type for ",
+                     row.name);
+  }
+}
+
+// Facts are held for a slab of slices at a time, which bounds the memory.
+void GradientPass::run(const Arrays& arrays) const {
+  if (!is_gpu(context_) &&
+      count_ * outputs_ * size_of(arrays.x.dtype) >= thresholds.large_gradient_bytes &&
+      (run_once_a_slice(arrays) || run_in_own_caches(arrays) || run_by_places(arrays))) {
+    return;
+  }
+  if (finders() == 0) {
+    return apply({&arrays.x, rule_.reads_y ? &arrays.y : nullptr, &arrays.dy}, arrays.dx, hints_,
+                 context_);
+  }
+  const int64_t wanted =
+      std::max(thresholds.slab_bytes / size_of(working_) / count_, thresholds.least_slab_outputs);
+  const Partition slabs = cut_slabs(arrays.x, is_gpu(context_) ? kGpuSlabOutputs : wanted);
+  const Temporary held(held_bytes(slabs), context_);
+  Box box = slabs.box(0);
+  do {
+    run_slab(arrays, slabs, box, held.data(), hints_, context_);
+  } while (slabs.advance(box));
+}
+
+// A derivative that does not read x is the same throughout a slice.
+bool GradientPass::run_once_a_slice(const Arrays& arrays) const {
+  if (rule_.reads_x || rule_.reads_y || rule_.derivative == kCopyOfDy ||
+      outputs_ > tuning::kMostSlabOutputs) {
+    return false;
+  }
+  ConstView dy = arrays.dy;
+  dy.shape = shape_after(dy.shape, reduced_, true);
+  const Temporary held(outputs_ * size_of(dy.dtype), context_);
+  const View once(held.data(), dy.dtype, dy.shape);
+  apply({nullptr, nullptr, &dy}, once, {}, context_);
+  fill(spread(once.data, once.dtype, shape_after(once.byte_strides, reduced_, false),
+              arrays.dx.shape, reduced_),
+       arrays.dx);
+  return true;
+}
+
+// Where small slabs lie in long runs, each is a task, and is still in L2 when it is read again. The
+// next is fetched meanwhile.
+bool GradientPass::run_in_own_caches(const Arrays& arrays) const {
+  const ConstView& x = arrays.x;
+  const int64_t bytes = thresholds.own_slab_bytes;
+  const int64_t outputs = bytes / size_of(x.dtype) / count_;
+  if (finders() == 0 || outputs == 0) return false;
+  const Partition slabs = cut_slabs(x, outputs);
+  cpu::MapHints hints = hints_;
+  for (int i = 0; i < x.rank(); ++i) {
+    if (slabs.is_whole(i)) continue;
+    hints.next_x_bytes = slabs[i].piece * x.byte_strides[i];
+    if (std::abs(hints.next_x_bytes) < bytes / 32) return false;
+  }
+  // A worker's facts, staged operands and scratch come to about 14 times its slab.
+  const int workers =
+      tuning::workers_within_budget(cpu::threads_of(context_), 16 * bytes, count_ * outputs_);
+  if (workers > slabs.count()) return false;
+  const Temporary held(workers * held_bytes(slabs), context_);
+  cpu::for_each_nested_task(context_, workers, slabs.count(),
+                            [&](int worker, int64_t slab, const Context& alone) {
+                              run_slab(arrays, slabs, slabs.box(slab),
+                                       held.data() + worker * held_bytes(slabs), hints, alone);
+                            });
+  return true;
+}
+
+// The gradient of an extreme is 0 but for one place in each slice, unless that has ties. So x is
+// read only once, to find the places.
+bool GradientPass::run_by_places(const Arrays& arrays) const {
+  const auto& [x, y, dy, dx] = arrays;
+  if (rule_.lone_place.empty() || count_ < thresholds.least_placed_slice ||
+      outputs_ > tuning::kMostSlabOutputs || x.dtype != working_ ||
+      x.byte_swapped != y.byte_swapped || dy.byte_swapped != dx.byte_swapped) {
+    return false;
+  }
+  std::vector<int64_t> places(outputs_);
+  const View found(places.data(), shape_after(x.shape, reduced_, false));
+  PreparedReduction(kOperation, {rule_.lone_place, working_, DType::kInt64, true}, x, reduced_,
+                    found, 0, context_)
+      .run(x.data, {bytes_of(found.data)}, context_);
+
+  const int64_t bytes = size_of(working_);
+  const auto element = [&](const auto& view, int64_t slice, int64_t place) {
+    return bytes_of(view.data) + offset_of(view, ~reduced_, slice) +
+           offset_of(view, reduced_, place);
+  };
+  const auto is_tied = [](int64_t place) { return place < 0; };
+  bool agrees = true;  // a y that is not the extreme marks other elements, or none
+  for (int64_t slice = 0; agrees && slice < outputs_; ++slice) {
+    agrees = is_tied(places[slice]) ||
+             std::memcmp(element(x, slice, places[slice]), element(y, slice, 0), bytes) == 0;
+  }
+  if (!agrees || std::ranges::count_if(places, is_tied) * tuning::kOutputsPerLoneSlice > outputs_) {
+    for (int64_t& place : places) place = is_tied(place) ? -place : 1;
+    const ConstView ties = spread(found.data, found.dtype, found.byte_strides, x.shape, reduced_);
+    apply({&x, &y, &dy, &ties}, dx, hints_, context_);
+    return true;
+  }
+
+  const double zero = 0;
+  fill(spread(&zero, working_, {}, x.shape, ~AxisSet()), dx);
+  const Partition slices = cut_slabs(x, 1);
+  for (int64_t slice = 0; slice < outputs_; ++slice) {
+    if (is_tied(places[slice])) {
+      const Box box = slices.box(slice);
+      const ConstView one[] = {part_of(x, box), part_of(y, box), part_of(dy, box)};
+      const int64_t count = -places[slice];
+      const ConstView ties = spread(&count, DType::kInt64, {}, one[0].shape, ~AxisSet());
+      apply({&one[0], &one[1], &one[2], &ties}, part_of(dx, box), {}, context_);
+    } else {
+      std::memcpy(element(dx, slice, places[slice]), element(dy, slice, 0), bytes);
+    }
+  }
+  return true;
+}
+
+std::string_view GradientPass::second_finder() const {
+  return rule_.divisor.empty() ? rule_.more_facts : rule_.divisor;
+}
+
+int GradientPass::finders() const {
+  return int{!rule_.facts.empty()} + int{!second_finder().empty()};
+}
+
+Partition GradientPass::cut_slabs(const ConstView& x, int64_t outputs) const {
+  Partition slabs;
+  for (int i = 0; i < x.rank(); ++i) slabs.add_axis(x.shape[i], reduced_[i] ? x.shape[i] : 1);
+  PerAxis<int> innermost_first;
+  for (int i = 0; i < x.rank(); ++i) innermost_first.push_back(i);
+  sort_descending(innermost_first, [&](int i) { return -std::abs(x.byte_strides[i]); });
+  if (!is_gpu(context_)) outputs = std::min(outputs, tuning::kMostSlabOutputs / finders());
+  for (const int i : innermost_first) slabs.grow(i, std::min(outputs, outputs_) * count_);
+  return slabs;
+}
+
+// Each finder has room for two results.
+int64_t GradientPass::held_bytes(const Partition& slabs) const {
+  return 2 * finders() * round_up(slabs.volume() / count_ * size_of(working_), kCacheLine);
+}
+
+void GradientPass::run_slab(const Arrays& arrays, const Partition& slabs, const Box& box,
+                            std::byte* held, const cpu::MapHints& hints,
+                            const Context& context) const {
+  const int64_t bytes = held_bytes(slabs) / (2 * finders());
+  const ConstView x = part_of(arrays.x, box);
+  const ConstView y = part_of(arrays.y, box);
+  const ConstView dy = part_of(arrays.dy, box);
+  const Facts facts = find(rule_.facts, x, held, bytes, context);
+  const Facts more = find(second_finder(), x, held + bytes * 2 * (finders() - 1), bytes, context);
+  Operands operands = {&x, rule_.reads_y ? &y : nullptr, &dy, facts[0], facts[1], more[0], more[1]};
+  if (!rule_.divisor.empty()) {
+    operands[kThird] = nullptr;
+    if (!rule_.reads_y || y.dtype != working_) operands[kY] = more[0];
+  }
+  apply(operands, part_of(arrays.dx, box), hints, context);
+}
+
+// The results go `bytes` apart.
+GradientPass::Facts GradientPass::find(std::string_view reducer, const ConstView& slab,
+                                       std::byte* place, int64_t bytes,
+                                       const Context& context) const {
+  Facts facts;
+  if (reducer.empty()) return facts;
+  const View out(place, working_, shape_after(slab.shape, reduced_, false));
+  const PreparedReduction finder(kOperation, {reducer, working_, working_}, slab, reduced_, out,
+                                 options_.correction, context);
+  finder.run(slab.data, {place, place + bytes}, context);
+  for (int i = 0; i < finder.results(); ++i) {
+    facts.views[i] = spread(place + i * bytes, working_, out.byte_strides, slab.shape, reduced_);
+  }
+  return facts;
+}
+
+void GradientPass::apply(Operands operands, const View& dx, const cpu::MapHints& hints,
+                         const Context& context) const {
+  if (!rule_.reads_x) operands[kX] = nullptr;
+  if (is_gpu(context)) {
+    cuda::differentiate(rule_.derivative, working_, options_, operands, dx, context);
+  } else {
+    cpu::differentiate(kernel_, working_, options_, operands, dx, hints, context);
+  }
+}
+
+void GradientPass::fill(const ConstView& values, const View& dx) const {
+  cpu::differentiate(cpu::kernels().derivative(kCopyOfDy, working_), working_, options_,
+                     {nullptr, nullptr, &values}, dx, hints_, context_);
+}
+
+}  // namespace axfold

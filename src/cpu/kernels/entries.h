@@ -1,0 +1,23 @@
+// What the files here that know no reducer add to a target's Kernels.
+#pragma once
+
+#include "cpu/kernels.h"
+#include "cpu/kernels/target.h"
+
+namespace axfold::cpu::AXFOLD_TARGET {
+
+ConvertKernel find_converter(DType from, DType to);
+void scale(double* values, int64_t count, double factor);
+const MoveKernels* find_moves(int64_t element_bytes);
+void transpose_triples(const std::byte* from, std::byte* to, Axis along, Axis across,
+                       MoveAhead& ahead);
+void permute(const std::byte* from, std::byte* to, const Permutation& permutation, Axis lines,
+             MoveAhead& ahead);
+void stream_tiles(const std::byte* from, std::byte* to, const StreamedMatrix& matrix,
+                  int64_t bytes);
+void copy_elements(const std::byte* from, std::byte* to, Axis outer, Axis inner, int64_t bytes,
+                   MoveAhead& ahead);
+void stream_elements(const std::byte* from, std::byte* to, Axis outer, Axis inner, int64_t bytes,
+                     MoveAhead& ahead);
+
+}  // namespace axfold::cpu::AXFOLD_TARGET

@@ -1,0 +1,93 @@
+// How the kernels hand a reducer its groups; see reducers/group.h.
+#pragma once
+
+#include "cpu/kernels/fetcher.h"
+#include "cpu/kernels/states.h"
+#include "plan/order.h"
+
+namespace axfold::cpu::AXFOLD_TARGET {
+
+template <class V>
+inline constexpr int64_t kElementBytes = sizeof(typename V::Element);
+
+// A vector for each step, from here on.
+template <class V>
+struct Steps {
+  const std::byte* first;
+  int64_t stride;
+  int64_t first_index;
+  int64_t index_stride;
+
+  AXFOLD_INLINE auto operator[](int k) const {
+    return Loaded<typename V::Element, V::kLanes>(first + k * stride);
+  }
+  AXFOLD_INLINE void advance(int64_t steps) {
+    first += steps * stride;
+    first_index += steps * index_stride;
+  }
+};
+
+template <class V>
+struct FullGroup : Steps<V> {
+  static constexpr int size = order::kGroup;
+
+  // From two pointers, the steps take two more registers. Left alone, the compiler wants seven.
+  AXFOLD_INLINE explicit FullGroup(const Steps<V>& steps)
+      : Steps<V>(steps), fifth(steps.first + 4 * steps.stride) {
+    if (!__builtin_constant_p(steps.stride)) asm("" : "+r"(fifth));
+  }
+  AXFOLD_INLINE auto operator[](int k) const {
+    return Loaded<typename V::Element, V::kLanes>((k < 4 ? this->first : fifth) +
+                                                  (k & 3) * this->stride);
+  }
+
+  const std::byte* fifth;
+};
+
+template <class V, int kSize>
+struct FixedGroup : Steps<V> {
+  static constexpr int size = kSize;
+};
+
+template <class V>
+struct ShortGroup : Steps<V> {
+  int size;
+};
+
+template <class R, class V>
+AXFOLD_INLINE void fold_steps(typename R::State& state, Steps<V> steps, int64_t count,
+                              Fetcher& ahead) {
+  constexpr int64_t kStepBytes = V::kLanes * kElementBytes<V>;
+#pragma GCC unroll 1
+  for (; count >= order::kGroup; count -= order::kGroup) {
+    ahead.fetch(order::kGroup * kStepBytes);
+    R::fold(state, FullGroup<V>{steps});
+    steps.advance(order::kGroup);
+  }
+  if (count == 0) return;
+  ahead.fetch(count * kStepBytes);
+  R::fold(state, ShortGroup<V>{steps, static_cast<int>(count)});
+}
+
+// The state of a stint, from which R takes a vector of cells at a time.
+template <class R, class V, class F>
+class StintCells {
+ public:
+  using Narrow = typename R::template Stint<F>;
+
+  AXFOLD_INLINE void hold(const typename Narrow::State& state) { store_state(state, states(), 0); }
+
+  // It may start at any cell, and then ends in cells that mean nothing.
+  AXFOLD_INLINE typename R::State widened(int64_t cell, int64_t index_stride) {
+    using Part = typename R::template Stint<V>;
+    return Part::widened(load_state<Part>(states(), cell), index_stride);
+  }
+
+ private:
+  static constexpr int kPitch = 2 * kVectorBytes;
+  AXFOLD_INLINE States states() { return {bytes_, kPitch, 0}; }
+
+  alignas(kVectorBytes) std::byte bytes_[sizeof(typename Narrow::State) * 2 + kPitch];
+};
+
+}  // namespace axfold::cpu::AXFOLD_TARGET
