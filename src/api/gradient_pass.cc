@@ -42,6 +42,17 @@ int64_t offset_of(const auto& view, AxisSet axes, int64_t index) {
   return offset;
 }
 
+// From one slab to the next, if they lie in long runs.
+std::optional<int64_t> next_slab_bytes(const ConstView& x, const Partition& slabs) {
+  int64_t bytes = 0;
+  for (int i = 0; i < x.rank(); ++i) {
+    if (slabs.is_whole(i)) continue;
+    bytes = slabs[i].piece * x.byte_strides[i];
+    if (std::abs(bytes) < thresholds.own_slab_bytes / 32) return std::nullopt;
+  }
+  return bytes;
+}
+
 }  // namespace
 
 ConstView spread(const void* data, DType dtype, const Dims& strides, const Dims& shape,
@@ -77,7 +88,8 @@ GradientPass::GradientPass(const Row& row, const Gradient& rule, const ConstView
 void GradientPass::run(const Arrays& arrays) const {
   if (!is_gpu(context_) &&
       count_ * outputs_ * size_of(arrays.x.dtype) >= thresholds.large_gradient_bytes &&
-      (run_once_a_slice(arrays) || run_in_own_caches(arrays) || run_by_places(arrays))) {
+      (run_once_a_slice(arrays) || run_as_if_untied(arrays) || run_in_own_caches(arrays) ||
+       run_by_places(arrays))) {
     return;
   }
   if (finders() == 0) {
@@ -111,6 +123,38 @@ bool GradientPass::run_once_a_slice(const Arrays& arrays) const {
   return true;
 }
 
+// Most extremes have no ties, and then one pass will do. Each slice has at least one mark, so the
+// count for a slab tells. A slab that has more is done again, and ties in the first end the
+// attempt.
+bool GradientPass::run_as_if_untied(const Arrays& arrays) const {
+  const int64_t slice_bytes = count_ * size_of(arrays.x.dtype);
+  const int64_t outputs =
+      std::min(outputs_ / tuning::kLeastUntiedSlabs, tuning::kMostUntiedSlabBytes / slice_bytes);
+  if (rule_.untied.empty() || outputs == 0) return false;
+  const Partition slabs = cut_slabs(arrays.x, outputs);
+  if (!next_slab_bytes(arrays.x, slabs)) return false;
+
+  const cpu::DerivativeKernel untied = cpu::kernels().derivative(rule_.untied, working_);
+  GradientPass with_ties = *this;
+  with_ties.rule_.untied = {};
+  for (int64_t slab = 0, failures = 0; slab < slabs.count(); ++slab) {
+    const Box box = slabs.box(slab);
+    const ConstView parts[] = {part_of(arrays.x, box), part_of(arrays.y, box),
+                               part_of(arrays.dy, box)};
+    const View dx = part_of(arrays.dx, box);
+    with_ties.outputs_ = slice_length(dx.shape, ~reduced_);
+    if (2 * failures <= slab) {
+      const int64_t marks = cpu::differentiate(
+          untied, working_, options_, {&parts[0], &parts[1], &parts[2]}, dx, hints_, context_);
+      if (marks == with_ties.outputs_) continue;
+      if (slab == 0) return false;
+      ++failures;
+    }
+    with_ties.run({parts[0], parts[1], parts[2], dx});
+  }
+  return true;
+}
+
 // Where small slabs lie in long runs, each is a task, and is still in L2 when it is read again. The
 // next is fetched meanwhile.
 bool GradientPass::run_in_own_caches(const Arrays& arrays) const {
@@ -119,12 +163,9 @@ bool GradientPass::run_in_own_caches(const Arrays& arrays) const {
   const int64_t outputs = bytes / size_of(x.dtype) / count_;
   if (finders() == 0 || outputs == 0) return false;
   const Partition slabs = cut_slabs(x, outputs);
-  cpu::MapHints hints = hints_;
-  for (int i = 0; i < x.rank(); ++i) {
-    if (slabs.is_whole(i)) continue;
-    hints.next_x_bytes = slabs[i].piece * x.byte_strides[i];
-    if (std::abs(hints.next_x_bytes) < bytes / 32) return false;
-  }
+  const std::optional<int64_t> next = next_slab_bytes(x, slabs);
+  if (!next) return false;
+  const cpu::MapHints hints{hints_.streams, *next};
   // A worker's facts, staged operands and scratch come to about 14 times its slab.
   const int workers =
       tuning::workers_within_budget(cpu::threads_of(context_), 16 * bytes, count_ * outputs_);

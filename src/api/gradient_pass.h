@@ -47,8 +47,9 @@ class GradientPass {
     }
   };
 
-  // Quicker ways on a CPU. Each returns false, having written nothing, if it does not apply.
+  // Quicker ways on a CPU. Each returns false, and leaves all the work, if it does not apply.
   bool run_once_a_slice(const Arrays& arrays) const;
+  bool run_as_if_untied(const Arrays& arrays) const;
   bool run_in_own_caches(const Arrays& arrays) const;
   bool run_by_places(const Arrays& arrays) const;
 

@@ -17,8 +17,7 @@ bool has_stints(const ReducerKernels& reducer, int64_t width) {
 }
 
 // The fewest steps that a cell takes between two visits to its state.
-int64_t least_pass(const ReducerKernels& reducer, int64_t width, int64_t step_bytes) {
-  if (has_stints(reducer, width)) return tuning::kStintPassSteps;
+int64_t least_pass(int64_t step_bytes) {
   return step_bytes % tuning::kL1AliasingBytes == 0 ? order::kGroup : tuning::kPassSteps;
 }
 
@@ -51,6 +50,11 @@ struct Block {
            cells.back().extent >= vector_cells;
   }
 
+  // Side by side, they are streams enough, and the hardware follows them within the cache.
+  bool has_long_rows(int64_t bytes) const {
+    return cells.back().extent * bytes >= tuning::kLeastFollowedRowBytes;
+  }
+
   AxisList all_axes() const {
     AxisList axes = steps;
     for (const Axis& axis : cells) axes.push_back(axis);
@@ -62,8 +66,7 @@ struct Block {
     const int64_t width = cells.empty() ? 1 : cells.back().extent;
     if (width <= reducer.vector_cells || width == reducer.stint_cells) return INT64_MAX;
     const int64_t groups = tuning::thresholds.pass_bytes / order::kGroup / (width * bytes);
-    return std::max(groups * order::kGroup,
-                    least_pass(reducer, width, steps.empty() ? 0 : steps.back().from));
+    return std::max(groups * order::kGroup, least_pass(steps.empty() ? 0 : steps.back().from));
   }
 
   // The elements that a kernel reads out of order: a pass, or all of a block that is staged.
@@ -125,9 +128,11 @@ class Folder {
     const bool is_narrow = panel.width < reducer_.vector_cells;
     const bool has_lines_inside = std::abs(panel.lines.from) < std::abs(panel.steps.from);
     if (!is_narrow && (has_lines_inside || panel.steps.extent <= pass_)) {
-      const bool is_plain = panel.lines.extent == 1 || !has_lines_inside;
-      return fold_passes(
-          panel, is_plain ? pass_ : least_pass(reducer_, panel.width, panel.steps.from), states);
+      if (panel.lines.extent == 1 || !has_lines_inside) return fold_passes(panel, pass_, states);
+      return fold_passes(panel,
+                         has_stints(reducer_, panel.width) ? tuning::kStintPassSteps
+                                                           : least_pass(panel.steps.from),
+                         states);
     }
     const Axis lines = std::exchange(panel.lines, kUnitAxis);
     for (int64_t line = 0; line < lines.extent; ++line) {
@@ -144,6 +149,9 @@ class Folder {
           reinterpret_cast<uintptr_t>(panel.in) >> std::countr_zero<uint64_t>(bytes_);
       panel.skew = static_cast<int64_t>(element) & (lanes - 1);
     }
+    // Stints make their own passes along a line.
+    panel.pass = std::min<int64_t>(pass, reducers::kStintSteps);
+    if (panel.lines.extent == 1 && has_stints(reducer_, panel.width)) pass = INT64_MAX;
     for (int64_t left = panel.steps.extent; left > 0; left -= panel.steps.extent) {
       panel.steps.extent = std::min(left, pass);
       const bool pays =
@@ -234,7 +242,8 @@ void fold_blocks(const ReducerKernels& reducer, const Region& region, const Stat
   do {
     Block block(region, box);
     const bool staged = !readable || !block.has_vectors(bytes, reducer.vector_cells);
-    if (done == 0 && outlook.reach != Reach::kAtHand) {
+    const bool is_followed = outlook.reach == Reach::kNear && !staged && block.has_long_rows(bytes);
+    if (done == 0 && outlook.reach != Reach::kAtHand && !is_followed) {
       AxisList axes;
       for (int i = 0; i < blocks.rank(); ++i)
         axes.push_back({blocks[i].extent, part.axes[i].from, 0});

@@ -5,6 +5,7 @@
 
 #include "cpu/band.h"
 #include "cpu/dispatch.h"
+#include "cpu/float_mode.h"
 #include "cpu/tasks.h"
 #include "plan/tuning.h"
 
@@ -46,6 +47,7 @@ void lower_to(std::atomic<int64_t>& least, int64_t value) {
 // Calls deliver(band, its totals, a watch on the range, what other threads' saw) for each band.
 void fold_bands(const Fold& fold, const std::byte* x, const Context& context, const auto& deliver) {
   const FoldPlan& plan = fold.plan;
+  const ExactComparisons exact(fold.reducer.order_free);
   const Scratch scratch(context, fold.scratch_bytes());
   const auto band_for = [&](int worker, int64_t index) {
     return Band(fold, plan.bands.box(index), x, scratch.data() + worker * fold.areas.end);
@@ -113,6 +115,7 @@ FoldTraits traits_of(const ReducerKernels& reducer, const Conversion& in) {
           .row_cells = reducer.fold_rows != nullptr ? reducer.row_cells : 0,
           .has_stints = reducer.fold_stints != nullptr,
           .folds_whole = reducer.fold_whole != nullptr && !reducer.may_refuse,
+          .folds_turned = reducer.fold_turned != nullptr,
           .order_free = reducer.order_free,
           .may_settle = reducer.may_settle,
           .converts = !in.is_plain()};

@@ -30,7 +30,8 @@ struct Panel {
   int64_t width;
   int64_t skew;  // a line's second vector starts this many cells early, to be aligned
   int64_t first_index;
-  bool fresh;  // the states hold nothing yet
+  bool fresh;        // the states hold nothing yet
+  int64_t pass = 0;  // for stints: the steps that a cell takes before the next has its turn
 };
 
 // A dense stretch of each of several slices. One of under `row_cells` is not the slice's first.
@@ -44,13 +45,22 @@ struct Rows {
 
 using Results = std::array<std::byte*, 2>;
 
+// From the input to the results, for whole slices with one result each. Returns as finish() does.
+using WholeKernel = bool (*)(const Panel& panel, const reducers::Counts& counts, std::byte* results,
+                             Lookahead& ahead);
+
 struct ReducerKernels {
   void (*fold)(const Panel& panel, const States& states, Lookahead& ahead);
   // The same in narrow lanes, for a panel at least `stint_cells` wide. It may be null.
   void (*fold_stints)(const Panel& panel, const States& states, Lookahead& ahead);
-  // fold() and then finish(), for a panel of whole slices and one result. It may be null.
-  bool (*fold_whole)(const Panel& panel, const reducers::Counts& counts, std::byte* results,
-                     Lookahead& ahead);
+  // fold() and then finish(). It may be null.
+  WholeKernel fold_whole;
+  // The same where the steps are dense, 2 to 4 of them, and the cells follow each other. It is null
+  // if that one is.
+  WholeKernel fold_channels;
+  // The same for one line of more than 4 dense steps, whose cells lie `lines.from` apart. It may be
+  // null.
+  WholeKernel fold_turned;
   // Leaves `row_strands` cells for each row. Returns whether the last row's result is settled, in
   // which case it may have stopped early. It may be null if the order is free.
   bool (*fold_rows)(const Rows& rows, const States& states, Lookahead& ahead);

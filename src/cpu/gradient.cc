@@ -5,6 +5,7 @@
 #include "cpu/gradient.h"
 
 #include <algorithm>
+#include <atomic>
 #include <new>
 #include <utility>
 
@@ -62,14 +63,20 @@ class Map {
 
   // Before a worker's first block.
   static void start(std::byte* scratch) { new (scratch) Staged{}; }
-  void run_block(int64_t index, std::byte* scratch) const;
+  // Returns the marks.
+  int64_t run_block(int64_t index, std::byte* scratch) const;
 
  private:
   DType read_as(int array) const { return array == kX || array == kOut ? stored_ : working_; }
   int64_t least_line() const {
     return kMostShortRowVectors * kernels().vector_bytes / size_of(working_);
   }
+  // Whether a line's worth of other rows follows those of the box.
+  bool goes_on(const Box& box) const {
+    return box.size() == 2 && box[0].start + box[0].extent + least_line() <= axes_[0].extent;
+  }
   void cut_blocks();
+  int64_t run_box(const Box& box, std::byte* scratch) const;
   bool lies_ready(int array, const AxisList& axes, bool flat, bool varies) const;
 
   DerivativeKernel kernel_;
@@ -113,8 +120,20 @@ bool Map::lies_ready(int array, const AxisList& axes, bool flat, bool varies) co
   return volume_of(axes) >= least_line() && is_dense(axes, &Axis::from, stride);
 }
 
-void Map::run_block(int64_t index, std::byte* scratch) const {
-  const Box box = blocks_.box(index);
+// The kernel reads past the facts of short rows, so those of the last few must be staged.
+int64_t Map::run_block(int64_t index, std::byte* scratch) const {
+  Box box = blocks_.box(index);
+  int64_t marks = 0;
+  if (box.size() == 2 && box[1].extent < least_line() && !goes_on(box) &&
+      box[0].extent > 4 * least_line()) {
+    box[0].extent -= least_line();
+    marks = run_box(box, scratch);
+    box[0] = {box[0].start + box[0].extent, least_line()};
+  }
+  return marks + run_box(box, scratch);
+}
+
+int64_t Map::run_box(const Box& box, std::byte* scratch) const {
   const int rank = box.size();
   const bool flat = box.back().extent < least_line();
   Staged& staged = *std::launder(reinterpret_cast<Staged*>(scratch));
@@ -137,9 +156,6 @@ void Map::run_block(int64_t index, std::byte* scratch) const {
   }
   has_short_rows &= crosses_slices;
   const auto varies = [&](int k) { return k == kX || k == kOut || crosses_slices; };
-  // The kernel reads past a block's values for short rows, so only those that go on are read in
-  // place.
-  const bool goes_on = rank == 2 && box[0].start + box[0].extent + least_line() <= axes_[0].extent;
   const int64_t volume = volume_of(axes[kOut]);
 
   AxisList scatter;
@@ -149,7 +165,7 @@ void Map::run_block(int64_t index, std::byte* scratch) const {
     if (corners[k] == nullptr) continue;
     const bool is_repeated = has_short_rows && k != kX && k != kOut;
     if (is_repeated) axes[k].back().extent = 1;
-    if ((!is_repeated || goes_on) && lies_ready(k, axes[k], flat, varies(k))) continue;
+    if ((!is_repeated || goes_on(box)) && lies_ready(k, axes[k], flat, varies(k))) continue;
     // A value that repeats is staged once, unless it repeats along a line that the kernel reads.
     AxisList move;
     int64_t stride = size_of(read_as(k));
@@ -183,6 +199,7 @@ void Map::run_block(int64_t index, std::byte* scratch) const {
   Partition sheets;
   for (int i = 0; i < rank; ++i)
     sheets.add_axis(box[i].extent, flat || i >= rank - 2 ? box[i].extent : 1);
+  int64_t marks = 0;
   Box at = sheets.box(0);
   do {
     const auto start = [&](int k) { return corners[k] + crop(axes[k], at).from; };
@@ -192,19 +209,20 @@ void Map::run_block(int64_t index, std::byte* scratch) const {
     }
     sheet.out = start(kOut);
     sheet.out_line_stride = line_stride(kOut);
-    kernel_(sheet, options_);
+    marks += kernel_(sheet, options_);
   } while (sheets.advance(at));
 
   if (out != nullptr)
     stage_block(corners[kOut], out, scatter, {{stored_}, arrays_[kOut].encoding}, staging, idle);
+  return marks;
 }
 
 }  // namespace
 
-void differentiate(DerivativeKernel kernel, DType working,
-                   const reducers::DerivativeOptions& options,
-                   const std::array<const ConstView*, kOperands>& operands, const View& dx,
-                   const MapHints& hints, const Context& context) {
+int64_t differentiate(DerivativeKernel kernel, DType working,
+                      const reducers::DerivativeOptions& options,
+                      const std::array<const ConstView*, kOperands>& operands, const View& dx,
+                      const MapHints& hints, const Context& context) {
   const ConstView out = dx;
   std::array<const ConstView*, kArrays> views{};
   std::ranges::copy(operands, views.begin());
@@ -216,10 +234,13 @@ void differentiate(DerivativeKernel kernel, DType working,
       elements);
   const Scratch scratch(context, workers * map.worker_bytes());
   for (int i = 0; i < workers; ++i) Map::start(scratch.data() + i * map.worker_bytes());
+  std::atomic<int64_t> marks = 0;
   for_each_block(context, workers, map.blocks(), map.block_bytes(), [&](int worker, int64_t block) {
-    map.run_block(block, scratch.data() + worker * map.worker_bytes());
+    const int64_t found = map.run_block(block, scratch.data() + worker * map.worker_bytes());
+    if (found > 0) marks.fetch_add(found, std::memory_order_relaxed);
   });
   kernels().flush_streams();
+  return marks;
 }
 
 }  // namespace axfold::cpu

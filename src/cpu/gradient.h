@@ -17,9 +17,10 @@ struct MapHints {
 
 // The operands are those of reducers/derivative.h, broadcast to the shape of `dx`; null reads as
 // 0. The kernel reads and writes `working`. No extent is 0, and nothing overlaps `dx`.
-void differentiate(DerivativeKernel kernel, DType working,
-                   const reducers::DerivativeOptions& options,
-                   const std::array<const ConstView*, kOperands>& operands, const View& dx,
-                   const MapHints& hints, const Context& context);
+// Returns at least as many as the derivative marks, and but for the smallest blocks, no more.
+int64_t differentiate(DerivativeKernel kernel, DType working,
+                      const reducers::DerivativeOptions& options,
+                      const std::array<const ConstView*, kOperands>& operands, const View& dx,
+                      const MapHints& hints, const Context& context);
 
 }  // namespace axfold::cpu

@@ -2,13 +2,14 @@
 
 #include <algorithm>
 
+#include "cpu/prefetcher.h"
 #include "plan/tuning.h"
 #include "tensor/buffer.h"
 
 namespace axfold::cpu {
 
 void Lookahead::cut(Reach reach, const std::byte* start, const AxisList& axes,
-                    int64_t element_bytes, int64_t reported_bytes) {
+                    int64_t element_bytes, int64_t reported_bytes, bool is_in_order) {
   credit = kIdle;
   next_segment = reinterpret_cast<int64_t>(start);
   AxisList runs;
@@ -23,6 +24,7 @@ void Lookahead::cut(Reach reach, const std::byte* start, const AxisList& axes,
     const Axis inner = take_innermost(runs);
     run_bytes += (inner.extent - 1) * inner.from;
   }
+  if (is_in_order && run_bytes >= tuning::kLeastFollowedBytes && follows_runs_unaided()) return;
   merge_neighbours(runs);
   if (runs.size() + 2 > std::ssize(levels)) return;
 
@@ -54,9 +56,8 @@ void Lookahead::cut(Reach reach, const std::byte* start, const AxisList& axes,
 void Lookahead::aim(const Outlook& outlook, const std::byte* start, const AxisList& axes,
                     int64_t element_bytes, int64_t reported_bytes, int64_t disorder) {
   const bool is_orderly = disorder <= tuning::kMostNearDisorderBytes;
-  // Long rows side by side are streams enough, and the hardware follows them within the cache.
-  if (outlook.reach == Reach::kNear && !is_orderly) return;
-  cut(outlook.reach, start, axes, element_bytes, reported_bytes);
+  cut(is_orderly ? outlook.reach : Reach::kFar, start, axes, element_bytes, reported_bytes,
+      disorder == 0);
   if (credit == kIdle) return;
   levels[depth++] = {INT64_MAX, outlook.following, 0};
   const int64_t lead = disorder + tuning::kLeadBytes;
@@ -74,7 +75,7 @@ void Lookahead::aim(const Outlook& outlook, const std::byte* start, const AxisLi
 }
 
 void Lookahead::aim_at_next(const std::byte* start, const AxisList& axes, int64_t element_bytes) {
-  cut(Reach::kFar, start, axes, element_bytes, element_bytes);
+  cut(Reach::kFar, start, axes, element_bytes, element_bytes, false);
 }
 
 }  // namespace axfold::cpu

@@ -60,7 +60,7 @@ struct Lookahead {
 
  private:
   void cut(Reach reach, const std::byte* start, const AxisList& axes, int64_t element_bytes,
-           int64_t reported_bytes);
+           int64_t reported_bytes, bool is_in_order);
 };
 
 // For kernels that move elements.

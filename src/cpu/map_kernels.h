@@ -32,9 +32,11 @@ struct Sheet {
   // 1, a vector of values past the last is read too.
   int64_t slice_places;
   bool streams;
-  int64_t next_x_bytes;  // what lies this far from x is fetched into L2
+  int64_t next_x_bytes;  // unless it is 0, what lies this far from x is fetched into L2
 };
 
-using DerivativeKernel = void (*)(const Sheet& sheet, const reducers::DerivativeOptions& options);
+// Returns how many elements the derivative marks; see reducers/derivative.h.
+using DerivativeKernel = int64_t (*)(const Sheet& sheet,
+                                     const reducers::DerivativeOptions& options);
 
 }  // namespace axfold::cpu

@@ -38,11 +38,13 @@ struct StreamedMatrix {
   RowTable columns;     // destination offsets
   std::byte* carried;   // room for a cache line for each column, in whole squares
   int64_t swaths;
-  int64_t start;      // bytes into an output row; it may be negative
-  int64_t row_bytes;  // of an output row
-  bool is_ragged;     // else `start` is at a cache line in every row
-  bool fetches;       // the next swath
-  bool wraps;         // a row's last line goes on into the next row, and so does `rows`
+  int64_t start;              // bytes into an output row; it may be negative
+  int64_t row_bytes;          // of an output row
+  bool is_ragged;             // else `start` is at a cache line in every row
+  bool gaps_are_elements;     // no cache line of the output cuts an element
+  bool fetches;               // the next swath
+  bool sweeps_squares_apart;  // or a swath's rows would crowd each other out of L1
+  bool wraps;                 // a row's last line goes on into the next row, and so does `rows`
 };
 
 // For elements of one size. Of two axes, `along` is dense in the destination and `across` in the

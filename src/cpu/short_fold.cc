@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "cpu/dispatch.h"
+#include "cpu/float_mode.h"
 #include "cpu/rescue.h"
 #include "cpu/staging.h"
 #include "cpu/tasks.h"
@@ -34,6 +35,10 @@ class ShortFold::Task {
 
   // Returns whether any result is doubtful or void.
   bool fold() {
+    if (line_.extent >= reducer_.vector_cells) {
+      if (plan_.feed == Feed::kChannels) return fold_rows_in_place(reducer_.fold_channels);
+      if (plan_.feed == Feed::kTurned) return fold_rows_in_place(reducer_.fold_turned);
+    }
     if (plan_.feed == Feed::kOverrun ||
         (plan_.feed == Feed::kInPlace && reducer_.fold_whole != nullptr &&
          line_.extent >= reducer_.vector_cells)) {
@@ -60,12 +65,12 @@ class ShortFold::Task {
   }
 
  private:
-  bool is_turned() const {
+  bool is_moved() const {
     return plan_.feed == Feed::kDeinterleaved || plan_.feed == Feed::kTransposed;
   }
   int64_t granule() const { return std::max(reducer_.vector_cells, register_cells_); }
   // The kernel that turns a strip fetches as well as the one that folds it, so memory stays busy.
-  int64_t reported_bytes() const { return bytes_ + (is_turned() ? stored_bytes_ : 0); }
+  int64_t reported_bytes() const { return bytes_ + (is_moved() ? stored_bytes_ : 0); }
 
   void look_ahead() {
     const Axis line = outer_.back();
@@ -73,7 +78,9 @@ class ShortFold::Task {
     if (plan_.steps.from > line.from && line.extent > plan_.strip) return;
     AxisList axes = outer_;
     axes.push_back(plan_.steps);
-    const int64_t together = is_turned() ? granule() : std::min(plan_.strip, line.extent);
+    int64_t together =
+        is_moved() || plan_.feed == Feed::kTurned ? granule() : std::min(plan_.strip, line.extent);
+    if (plan_.feed == Feed::kChannels) together = 0;
     const int64_t disorder =
         std::min(together * plan_.steps.extent * stored_bytes_, tuning::kMostNearDisorderBytes);
     ahead_.source.aim({plan_.reach, outer_[0].extent * outer_[0].from}, x_, axes, stored_bytes_,
@@ -162,6 +169,16 @@ class ShortFold::Task {
     return doubtful;
   }
 
+  bool fold_rows_in_place(WholeKernel kernel) {
+    bool doubtful = false;
+    for_each_position(outer_, [&](Offsets at) {
+      Panel panel = panel_of(x_ + at.from, bytes_, line_.extent);
+      panel.lines.from = line_.from;
+      doubtful |= kernel(panel, fold_.counts_, results_at(corner_.to + at.to)[0], ahead_.source);
+    });
+    return doubtful;
+  }
+
   bool fold_strip(const Panel& panel, int64_t outputs, const Results& results) {
     const Results values = outputs < panel.width ? spare() : results;
     bool doubtful;
@@ -228,6 +245,7 @@ ShortFold::ShortFold(const ReducerKernels& reducer, const ShortPlan& plan, const
 }
 
 bool ShortFold::run(const std::byte* x, Results results, const Context& context) const {
+  const ExactComparisons exact(reducer.order_free);
   const Scratch scratch(context, scratch_bytes());
   std::atomic<bool> answered = true;
   for_each_task(context, plan.workers, plan.tasks.count(), [&](int worker, int64_t index) {

@@ -5,6 +5,7 @@
 
 #include "cpu/dispatch.h"
 #include "cpu/move.h"
+#include "cpu/prefetcher.h"
 #include "plan/partition.h"
 #include "plan/tuning.h"
 #include "tensor/buffer.h"
@@ -100,6 +101,8 @@ void stream_tiles(const std::byte* from, std::byte* to, const CopyPlan& plan, co
   const int64_t row_bytes = volume_of(matrix.rows) * matrix.bytes;
   const bool lie_alike = std::ranges::all_of(
       matrix.columns, [](const Axis& axis) { return axis.to % kCacheLine == 0; });
+  const bool are_whole = std::ranges::all_of(
+      matrix.columns, [&](const Axis& axis) { return axis.to % matrix.bytes == 0; });
 
   // The blocks count whole squares of columns, and the last takes the rest too.
   const int64_t first_column = columns.start * square;
@@ -125,17 +128,20 @@ void stream_tiles(const std::byte* from, std::byte* to, const CopyPlan& plan, co
       list_rows(matrix, start / matrix.bytes, (swaths + 1) * swath_bytes / matrix.bytes + square,
                 sources);
     }
-    kernels().stream_tiles(source + first_column * matrix.bytes, target,
-                           {sources,
-                            {targets, width},
-                            scratch,
-                            swaths,
-                            start,
-                            row_bytes,
-                            is_ragged,
-                            matrix.rows.back().from % tuning::kL2AliasingBytes != 0,
-                            matrix.wraps},
-                           matrix.bytes);
+    kernels().stream_tiles(
+        source + first_column * matrix.bytes, target,
+        {sources,
+         {targets, width},
+         scratch,
+         swaths,
+         start,
+         row_bytes,
+         is_ragged,
+         gap % matrix.bytes == 0 && are_whole,
+         matrix.rows.back().from % tuning::kL2AliasingBytes != 0,
+         matrix.rows.back().from % tuning::kL1AliasingBytes == 0 && follows_runs_unaided(),
+         matrix.wraps},
+        matrix.bytes);
     if (matrix.wraps) move_unwrapped(source, target, matrix, first_column == 0, is_last);
   });
 }

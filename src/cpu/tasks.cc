@@ -6,24 +6,12 @@
 #include <utility>
 
 #include "cpu/dispatch.h"
+#include "cpu/float_mode.h"
 #include "cpu/spare_buffer.h"
 #include "tensor/text.h"
 
 namespace axfold::cpu {
 namespace {
-
-// Rounding and flush-to-zero are set per thread, so a worker borrows the caller's for its share.
-#ifdef __x86_64__
-uint64_t float_mode() { return __builtin_ia32_stmxcsr(); }
-void set_float_mode(uint64_t mode) { __builtin_ia32_ldmxcsr(static_cast<unsigned>(mode)); }
-#else
-uint64_t float_mode() {
-  uint64_t mode;
-  asm volatile("mrs %0, fpcr" : "=r"(mode));
-  return mode;
-}
-void set_float_mode(uint64_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode)); }
-#endif
 
 // Each worker starts on a range of its own, which keeps its reads sequential and gives it the same
 // data, still in its cache, on the next call. Then it helps with the others' ranges.
@@ -37,6 +25,7 @@ class Shares {
     }
   }
 
+  // The mode is each thread's own, so a worker borrows the caller's for its share.
   void work(int worker) {
     const uint64_t own_mode = float_mode();
     if (own_mode != mode_) set_float_mode(mode_);

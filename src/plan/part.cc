@@ -60,7 +60,8 @@ void order_cells(Part& part, const FoldTraits& traits) {
 
 // A block has at least a pass of steps and a vector of cells, then grows as the input lies.
 int64_t cut_blocks(Part& part, const FoldTraits& traits) {
-  const int64_t pass = part.staged ? order::kGroup : tuning::kStintPassSteps;
+  const int64_t in_place = traits.has_stints ? tuning::kStintBlockSteps : tuning::kStintPassSteps;
+  const int64_t pass = part.staged ? order::kGroup : in_place;
   const auto granule = [&](int i) -> int64_t {
     const FoldAxis& axis = part.axes[i];
     if (axis.role == Role::kStep) return axis.index == part.steps.size() - 1 ? pass : 1;

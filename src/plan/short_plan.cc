@@ -32,9 +32,9 @@ std::optional<Feed> choose_feed(const AxisList& kept, const Axis& outputs, const
   }
   if (outputs.from == bytes) {
     // More steps than this are read in passes, with states in between.
+    const bool reads_more = steps.from % tuning::kL1AliasingBytes != 0 && !traits.has_stints;
     const bool is_one_pass =
-        steps.extent <=
-            tuning::kMostStepsAtOnce * (steps.from % tuning::kL1AliasingBytes == 0 ? 1 : 2) ||
+        steps.extent <= (reads_more ? tuning::kMostUnaliasedSteps : tuning::kMostStepsAtOnce) ||
         (steps.extent * steps.from <= thresholds.pass_bytes && !traits.has_stints);
     if (!is_one_pass) return std::nullopt;
     return traits.converts ? Feed::kStaged : Feed::kInPlace;
@@ -44,7 +44,11 @@ std::optional<Feed> choose_feed(const AxisList& kept, const Axis& outputs, const
     return Feed::kStaged;
   }
   const int64_t row_bytes = steps.extent * bytes;
-  if (steps.extent <= 4 && outputs.from == row_bytes) return Feed::kDeinterleaved;
+  const bool is_direct = traits.folds_whole && !traits.converts && steps.to >= 0;
+  if (is_direct && traits.folds_turned && steps.extent > 4) return Feed::kTurned;
+  if (steps.extent <= 4 && outputs.from == row_bytes) {
+    return is_direct ? Feed::kChannels : Feed::kDeinterleaved;
+  }
   // A tile reads past a shorter row, which is safe only on the way to one that is near.
   const bool is_packed = outputs.from >= row_bytes && outputs.from <= 64;
   return row_bytes >= 16 || is_packed ? Feed::kTransposed : Feed::kStaged;
@@ -97,7 +101,8 @@ std::optional<ShortPlan> plan_short(const Slices& slices, const FoldTraits& trai
 }
 
 std::string describe(const ShortPlan& plan) {
-  constexpr const char* kFeeds[] = {"in place", "overrun", "deinterleaved", "transposed", "staged"};
+  constexpr const char* kFeeds[] = {"in place", "overrun",    "as channels", "deinterleaved",
+                                    "turned",   "transposed", "staged"};
   std::ostringstream text;
   text << plan.tasks.count() << " tasks on " << plan.workers << " workers, " << describe(plan.reach)
        << "short slices " << kFeeds[static_cast<int>(plan.feed)] << " [";

@@ -100,7 +100,7 @@ inline constexpr int64_t kSpinMicroseconds = 100;
 inline constexpr int64_t kL1AliasingBytes = 2 * kKiB;
 inline constexpr int64_t kL2AliasingBytes = 32 * kKiB;
 
-// Fetching ahead, on Sapphire Rapids.
+// Fetching ahead, on Sapphire Rapids unless they name Zen 4.
 
 // Beyond what a kernel reads out of order. 1 and 4 KB are level.
 inline constexpr int64_t kLeadBytes = 2 * kKiB;
@@ -110,6 +110,10 @@ inline constexpr int64_t kSegmentLines = 136;
 // Into L1, only long runs that are read nearly in order.
 inline constexpr int64_t kLeastNearLines = 256;
 inline constexpr int64_t kMostNearDisorderBytes = 12 * kKiB;
+// Zen 4: with rows of 1,344 bytes, a variance down the columns takes twice as long unaided.
+inline constexpr int64_t kLeastFollowedRowBytes = 2560;
+// Zen 4 needs no help with runs this long, if they are read in order.
+inline constexpr int64_t kLeastFollowedBytes = 8 * kKiB;
 
 // Reductions.
 
@@ -118,13 +122,17 @@ inline constexpr int64_t kMostStateBytes = 256 * kKiB;
 inline constexpr int64_t kBatchRows = 32;
 // The steps between two visits to a cell's state. Sapphire Rapids: 8 to 32 are within 10%.
 inline constexpr int64_t kPassSteps = 16;
-// Widening a stint costs as much as eight steps.
+// Widening a stint costs as much as eight steps. So a block has room for a whole one, and where
+// lines take turns, each has a longer pass.
 inline constexpr int64_t kStintPassSteps = 32;
+inline constexpr int64_t kStintBlockSteps = 128;
 inline constexpr int64_t kLeastStintPassSteps = 5;
 inline constexpr int64_t kLeastStintSteps = 16;
-// Short columns are read whole up to this many steps, or twice as many that do not alias. Sapphire
-// Rapids: argmax over 21 planes reaches 95% of the ceiling so, and 82% in passes.
+// Short columns are read whole up to this many steps, or more that do not alias. Argmax over 21
+// planes reaches 95% of the ceiling so on Sapphire Rapids, and 82% in passes; over 30, on Zen 4, it
+// takes 1.6 times as long so.
 inline constexpr int64_t kMostStepsAtOnce = 16;
+inline constexpr int64_t kMostUnaliasedSteps = 24;
 inline constexpr int64_t kMostStripOutputs = 512;
 // Lines that are narrower than a vector overrun it only if they are many, and not too short.
 inline constexpr int64_t kLeastNarrowLines = 32;
@@ -163,6 +171,12 @@ inline constexpr int64_t kLeastTiledElements = 64;
 // Not measured: below these, choosing any kernel, or making a permutation's tables, outweighs it.
 inline constexpr int64_t kFewElements = 48;
 inline constexpr int64_t kLeastPermutedElements = 256;
+
+// Gradients.
+
+// A slab that turns out to have ties is done twice. Of uniform float32, 6% of the largest do.
+inline constexpr int64_t kLeastUntiedSlabs = 4;
+inline constexpr int64_t kMostUntiedSlabBytes = 4 * kMiB;
 
 // These keep a call within its memory budget of 16 MB and 5% of the input.
 

@@ -5,6 +5,8 @@
 // the reducers that find them: their results arrive as first() and second(), and third() and
 // fourth(). `options` has the count of elements; see parameters.h.
 //
+// One with kMarks has marks(at), the lanes that a CPU's kernel counts as it goes.
+//
 // One that divides by y, as a root's does, takes divisor_of(at). Its row names as `divisor` a
 // reducer that finishes with root_and_rescaled().
 #pragma once

@@ -6,9 +6,18 @@
 // index_stride.
 #pragma once
 
+#include <type_traits>
+
 #include "reducers/inline.h"
 
 namespace axfold::reducers {
+
+// A group that is known to have 8 elements is read from first to last. Zen 4 fetches ahead by
+// itself only for loads that rise.
+template <class Group>
+inline constexpr bool kIsFull = requires {
+  requires std::remove_cvref_t<Group>::kIsFull;
+};
 
 // The last element of a row may lie out of step with the others.
 AXFOLD_INLINE auto last_of(const auto& x) {
@@ -64,15 +73,18 @@ AXFOLD_INLINE void for_each_but_last_backward(const auto& x, const auto& visit) 
 }
 
 AXFOLD_INLINE auto tree_of_pair(const auto& x, int k, const auto& term, const auto& combine) {
-  return combine(term(x[k]), term(x[k + 1]));
+  const auto left = term(x[k]);
+  return combine(left, term(x[k + 1]));
 }
 
-AXFOLD_INLINE auto tree_of_first_four(const auto& x, const auto& term, const auto& combine) {
-  return combine(tree_of_pair(x, 0, term, combine), tree_of_pair(x, 2, term, combine));
+AXFOLD_INLINE auto tree_of_four(const auto& x, int k, const auto& term, const auto& combine) {
+  const auto left = tree_of_pair(x, k, term, combine);
+  return combine(left, tree_of_pair(x, k + 2, term, combine));
 }
 
 // Of all the elements if there are at most four, and else of those after the first four.
 AXFOLD_INLINE auto tree_of_rest(const auto& x, const auto& term, const auto& combine) {
+  if constexpr (kIsFull<decltype(x)>) return tree_of_four(x, 4, term, combine);
   const int others = x.size - 1;
   auto rest = term(last_of(x));
   if ((others & 1) != 0) rest = combine(term(x[others - 1]), rest);
@@ -82,15 +94,19 @@ AXFOLD_INLINE auto tree_of_rest(const auto& x, const auto& term, const auto& com
 
 // Combines the terms as a balanced tree of 8, less the leaves that are missing.
 AXFOLD_INLINE auto tree(const auto& x, const auto& term, const auto& combine) {
+  if constexpr (kIsFull<decltype(x)>) {
+    const auto left = tree_of_four(x, 0, term, combine);
+    return combine(left, tree_of_rest(x, term, combine));
+  }
   auto all = tree_of_rest(x, term, combine);
-  if (x.size > 4) all = combine(tree_of_first_four(x, term, combine), all);
+  if (x.size > 4) all = combine(tree_of_four(x, 0, term, combine), all);
   return all;
 }
 
 // For terms that cannot afford a third level: calls use() with each half of that tree.
 AXFOLD_INLINE void half_trees(const auto& x, const auto& term, const auto& combine,
                               const auto& use) {
-  if (x.size > 4) use(tree_of_first_four(x, term, combine));
+  if (x.size > 4) use(tree_of_four(x, 0, term, combine));
   use(tree_of_rest(x, term, combine));
 }
 
@@ -111,6 +127,7 @@ AXFOLD_CONSTANT Greater kMax;
 // A group whose elements are map(x[k]).
 template <class Group, class Map>
 struct Mapped {
+  static constexpr bool kIsFull = reducers::kIsFull<Group>;
   const Group& x;
   Map map;
   int size;

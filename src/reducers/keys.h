@@ -96,13 +96,20 @@ AXFOLD_INLINE As<R, T> element_of(R rank) {
   }
 }
 
+// The rank, of a float T, with both zeros taken as the lesser.
+template <Seek kSeek, Nan kNan, class T, class R>
+AXFOLD_INLINE R least_zero(R rank) {
+  using Key = Keys<Ranked<T, ElementOf<R>>, kSeek, kNan>;
+  if constexpr (kSeek == Seek::kAbsMax) return rank;
+  return select(rank == Key::kUpperZero, R(Key::kUpperZero - 1), rank);
+}
+
 // The least rank that ties with this one, of a T: the zeros tie, and so do all NaNs.
 template <Seek kSeek, Nan kNan, class T, class R>
 AXFOLD_INLINE R least_tie(R rank) {
   if constexpr (kIsFloat<T>) {
     using Key = Keys<Ranked<T, ElementOf<R>>, kSeek, kNan>;
-    if constexpr (kSeek != Seek::kAbsMax)
-      rank = select(rank == Key::kUpperZero, R(Key::kUpperZero - 1), rank);
+    rank = least_zero<kSeek, kNan, T>(rank);
     if constexpr (kNan == Nan::kWins) rank = min(rank, R(Key::kGreatestNumber + 1));
   }
   return rank;

@@ -6,13 +6,10 @@
 namespace axfold::reducers {
 
 template <class V>
-struct Sum : Totalling<V, Sum<V>> {
+struct Sum : Adding<V, Sum<V>> {
   static constexpr Scaling kScaling[2] = {{1}};
 
-  AXFOLD_INLINE static void fold(Total<V>& state, const auto& x) {
-    add_group<ElementOf<V>>(
-        state, x, [](auto value) AXFOLD_LAMBDA { return to<Working<ElementOf<V>>>(value); });
-  }
+  AXFOLD_INLINE static auto term(auto x) { return to<Working<ElementOf<V>>>(x); }
 };
 
 template <class V>

@@ -11,6 +11,7 @@
 //   rescale(state, factor)     as if each element had been times a power of two; only with kScaling
 //   is_void(state)             optional: the lanes with no answer, for which the call is refused
 //   is_settled(state)          optional: the lanes whose result no later element can change
+//   greatest_rank(group)       optional, with kIndexed: lets a row pass over groups that cannot win
 //
 // A reducer of 8- or 16-bit elements may have a Stint<F>, which takes up to kStintSteps of them in
 // lanes that stay narrow. It has a State, start() and fold() too, and widened(state, index_stride)

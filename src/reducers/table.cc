@@ -76,15 +76,18 @@ constexpr Row describe(Reduction reduction) {
     case kMin:
       return {.name = "min", .typing = Typing::kElement, .needs_elements = true,
               .gradient = {.derivative = "shared_extreme", .reads_y = true, .facts = "min_ties",
-                           .for_each_tie = "each_extreme", .lone_place = "min_place"}};
+                           .for_each_tie = "each_extreme", .lone_place = "min_place",
+                           .untied = "untied_extreme"}};
     case kMax:
       return {.name = "max", .typing = Typing::kElement, .needs_elements = true,
               .gradient = {.derivative = "shared_extreme", .reads_y = true, .facts = "max_ties",
-                           .for_each_tie = "each_extreme", .lone_place = "max_place"}};
+                           .for_each_tie = "each_extreme", .lone_place = "max_place",
+                           .untied = "untied_extreme"}};
     case kAbsMax:
       return {.name = "abs_max", .typing = Typing::kMagnitude, .needs_elements = true,
               .gradient = {.derivative = "shared_magnitude", .reads_y = true,
-                           .facts = "abs_max_ties", .for_each_tie = "each_magnitude"}};
+                           .facts = "abs_max_ties", .for_each_tie = "each_magnitude",
+                           .untied = "untied_magnitude"}};
     case kMinMax:
       return {.name = "minmax", .typing = Typing::kElement, .needs_elements = true,
               .parts = {{kMin, kMax}}};

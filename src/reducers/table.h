@@ -42,6 +42,8 @@ struct Gradient {
   // For an extreme: the reducer that gives its index, or minus the number of ties if it has
   // several.
   std::string_view lone_place = {};
+  // And a derivative that needs no facts, and is right if it marks one element for each slice.
+  std::string_view untied = {};
 };
 
 // The derivative of a sum, which any dtype has: a plain copy can stand in for its kernel.

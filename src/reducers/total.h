@@ -105,6 +105,16 @@ struct Totalling : Reducer<Self> {
   }
 };
 
+// The same, whole, for a Self that has term(x), in the working type. A term of 0 must be 0.
+template <class V, class Self>
+struct Adding : Totalling<V, Self> {
+  using Adder = Self;  // so a kernel may add the terms itself, unless fold() has been replaced
+
+  AXFOLD_INLINE static void fold(Total<V>& state, const auto& x) {
+    add_group<ElementOf<V>>(state, x, [](auto value) AXFOLD_LAMBDA { return Self::term(value); });
+  }
+};
+
 template <class V>
 AXFOLD_INLINE V mean_of(const Total<V>& total, const Counts& counts) {
   // With bits to spare, a product is as good as a quotient and several times quicker.

@@ -1,6 +1,7 @@
 // Turns a family's list into kernels. cmake/Families.cmake compiles this once for each.
 #pragma once
 
+#include "cpu/kernels/add_turned.h"
 #include "cpu/kernels/fold_rows.h"
 #include "cpu/kernels/map.h"
 #include "reducers/list.h"
@@ -25,7 +26,15 @@ void describe_folds(ReducerKernels& kernels) {
   kernels.fold = fold<Accumulator, V>;
   kernels.stint_cells = V::kLanes;
   kernels.row_cells = kernels.row_strands = kRowStrands<R, V>;
-  if constexpr (kHot && reducers::kResults<R> == 1) kernels.fold_whole = fold_whole<R, V>;
+  if constexpr (kHot && reducers::kResults<R> == 1) {
+    kernels.fold_whole = fold_whole<R, V>;
+    kernels.fold_channels = fold_channels<R, V>;
+    if constexpr (AddsTurned<R, V>) {
+      kernels.fold_turned = add_turned<R, V>;
+    } else if constexpr (kElementBytes<V> == 4 && kVectorBytes > 16) {
+      kernels.fold_turned = fold_turned<R, V>;
+    }
+  }
   if constexpr (kHot && R::kHasStint) {
     kernels.fold_stints = fold_stints<Accumulator, V, F>;
     kernels.fold_rows = fold_rows_in_stints<Accumulator, V, F>;

@@ -40,85 +40,80 @@ void fold(const Panel& given, const States& given_states, Lookahead& lookahead) 
   }
 }
 
-// F is a full register of narrow elements. The last of a line overlaps the one before, and only
-// its new cells count.
+inline constexpr int64_t kMostHeldStintBytes = 16 * 1024;
+
+// Calls visit(lanes, their address) for each field of a state that lies in one piece.
+AXFOLD_INLINE void for_each_packed(auto& state, std::byte* at, auto visit) {
+  state.visit([&](auto& lanes) AXFOLD_LAMBDA {
+    visit(lanes, at);
+    at += sizeof lanes;
+  });
+}
+
+// One stint of one line. F is a full register of narrow elements; the line's last overlaps the one
+// before, and only its new cells count. The steps go in passes, so that few rows are read at once,
+// and the states stay narrow in between.
 template <class R, class V, class F>
-void fold_stints(const Panel& given, const States& given_states, Lookahead& lookahead) {
+AXFOLD_INLINE void fold_stint(const Panel& panel, int64_t first_cell, int64_t end_cell,
+                              const States& states, std::byte* held, Fetcher& ahead) {
   using Narrow = typename R::template Stint<F>;
-  Panel panel = given;
-  States states = given_states;
-  Fetcher ahead(lookahead);
   StintCells<R, V, F> stint{};
-  for (int64_t line = 0; line < panel.lines.extent; ++line) {
-    const typename R::State beyond = load_state<R>(states, panel.width);
-    for (int64_t begin = 0; begin < panel.width; begin += F::kLanes) {
+  for (int64_t done = 0; done < panel.steps.extent; done += panel.pass) {
+    const int64_t count = lesser(panel.steps.extent - done, panel.pass);
+    std::byte* between = held;
+    for (int64_t begin = first_cell; begin < end_cell; begin += F::kLanes) {
       const int64_t end = lesser(begin + F::kLanes, panel.width);
-      Steps<F> steps = steps_at<F>(panel, end - F::kLanes);
-      for (int64_t done = 0; done < panel.steps.extent; done += reducers::kStintSteps) {
-        auto narrow = Narrow::start();
-        fold_steps<Narrow>(narrow, Steps<F>{steps.first, steps.stride, 0, 1},
-                           lesser(panel.steps.extent - done, reducers::kStintSteps), ahead);
+      Steps<F> steps{panel.in + (end - F::kLanes) * kElementBytes<F>, panel.steps.from, 0, 1};
+      steps.advance(done);
+      auto narrow = Narrow::start();
+      if (done > 0)
+        for_each_packed(narrow, between, []<class L>(L& lanes, std::byte* at) AXFOLD_LAMBDA {
+          lanes = L::load(at);
+        });
+      fold_steps<Narrow>(narrow, steps, count, ahead);
+      if (done + count < panel.steps.extent) {
+        for_each_packed(narrow, between,
+                        [](auto& lanes, std::byte* at) AXFOLD_LAMBDA { lanes.store(at); });
+      } else {
         stint.hold(narrow);
 #pragma GCC unroll 1
         for (int64_t cell = begin; cell < end; cell += V::kLanes) {
-          auto state = panel.fresh && done == 0 ? R::start() : load_state<R>(states, cell);
-          R::merge(state, stint.widened(cell + F::kLanes - end, steps.index_stride),
-                   steps.first_index);
+          auto state = panel.fresh ? R::start() : load_state<R>(states, cell);
+          R::merge(state, stint.widened(cell + F::kLanes - end, panel.steps.to), panel.first_index);
           store_state(state, states, cell);
         }
-        steps.advance(reducers::kStintSteps);
       }
+      between += sizeof narrow;
     }
-    store_state(beyond, states, panel.width);
-    ahead.take_back((-panel.width & (F::kLanes - 1)) * panel.steps.extent * kElementBytes<F>);
-    panel.in += panel.lines.from;
-    states.cell += panel.lines.to;
   }
 }
 
-// From the input to the results, with no state in memory. kSteps is 0, or the number of steps.
-template <class R, class V, int kSteps>
-bool fold_whole_of(const Panel& given, const reducers::Counts& given_counts, std::byte* results,
-                   Lookahead& lookahead) {
-  Panel panel = given;
-  const reducers::Counts counts = given_counts;
+template <class R, class V, class F>
+void fold_stints(const Panel& given, const States& given_states, Lookahead& lookahead) {
+  constexpr int64_t kStateBytes = sizeof(typename R::template Stint<F>::State);
+  constexpr int64_t kHeldCells = kMostHeldStintBytes / kStateBytes * F::kLanes;
+  alignas(kVectorBytes) std::byte held[kMostHeldStintBytes];
+  const Panel whole = given;
+  States states = given_states;
   Fetcher ahead(lookahead);
-  using Result = decltype(R::finish(R::start(), counts));
-  const int64_t last = panel.width - V::kLanes;
-  bool doubtful = false;
-  for (int64_t line = 0; line < panel.lines.extent; ++line) {
-    for (int64_t cell = 0;; cell = last) {
-      for (; cell <= last; cell += V::kLanes) {
-        std::byte* const out = results + cell * kElementBytes<Result>;
-        for (int i = 0; i < Result::kCount; ++i)
-          fetch_into_l1(out, kRunLeadBytes + i * kVectorBytes);
-        typename R::State state = R::start();
-        if constexpr (kSteps == 0) {
-          fold_steps<R>(state, steps_at<V>(panel, cell), panel.steps.extent, ahead);
-        } else {
-          ahead.fetch(kSteps * V::kLanes * kElementBytes<V>);
-          R::fold(state, FixedGroup<V, kSteps>{steps_at<V>(panel, cell)});
-        }
-        const Result result = R::finish(state, counts);
-        result.store(out);
-        doubtful |= is_doubtful<R, 0>(state, result);
+  for (int64_t line = 0; line < whole.lines.extent; ++line) {
+    const typename R::State beyond = load_state<R>(states, whole.width);
+    Panel panel = whole;
+    panel.in += line * whole.lines.from;
+    for (int64_t left = whole.steps.extent; left > 0; left -= reducers::kStintSteps) {
+      panel.steps.extent = lesser(left, reducers::kStintSteps);
+      for (int64_t cell = 0; cell < whole.width; cell += kHeldCells) {
+        fold_stint<R, V, F>(panel, cell, lesser(cell + kHeldCells, whole.width), states, held,
+                            ahead);
       }
-      if (cell == panel.width) break;
-      ahead.take_back((cell - last) * panel.steps.extent * kElementBytes<V>);
+      panel.in += reducers::kStintSteps * whole.steps.from;
+      panel.first_index += reducers::kStintSteps * whole.steps.to;
+      panel.fresh = false;
     }
-    results += panel.lines.to * kElementBytes<Result>;
-    panel.in += panel.lines.from;
+    store_state(beyond, states, whole.width);
+    ahead.take_back((-whole.width & (F::kLanes - 1)) * whole.steps.extent * kElementBytes<F>);
+    states.cell += whole.lines.to;
   }
-  return doubtful;
-}
-
-// Points and pixels have so few steps that finding out how many would be half of the work.
-template <class R, class V>
-bool fold_whole(const Panel& panel, const reducers::Counts& counts, std::byte* results,
-                Lookahead& ahead) {
-  if (panel.steps.extent == 2) return fold_whole_of<R, V, 2>(panel, counts, results, ahead);
-  if (panel.steps.extent == 3) return fold_whole_of<R, V, 3>(panel, counts, results, ahead);
-  return fold_whole_of<R, V, 0>(panel, counts, results, ahead);
 }
 
 }  // namespace axfold::cpu::AXFOLD_TARGET

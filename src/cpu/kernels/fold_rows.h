@@ -78,6 +78,30 @@ AXFOLD_INLINE bool is_settled([[maybe_unused]] const typename R::State& state) {
   }
 }
 
+// The best rank so far in any lane of a row. Of a long row's n groups, about ln n beat it, and the
+// rest need not be searched. For the first few, a branch would cost more than it saves.
+template <class R>
+struct Leader {
+  AXFOLD_INLINE bool may_lose_to(const auto& /*group*/, int64_t /*number*/) const { return true; }
+  AXFOLD_INLINE void update(const auto& /*state*/, int64_t /*number*/) {}
+};
+
+template <class R>
+requires requires(typename R::State state) { state.rank; }
+struct Leader<R> {
+  using Rank = decltype(R::State::rank);
+  static constexpr int64_t kSearchedGroups = 8;
+  Rank rank = 0;
+
+  AXFOLD_INLINE bool may_lose_to(const auto& group, int64_t number) const {
+    return number < kSearchedGroups || any(R::greatest_rank(group) > rank);
+  }
+  AXFOLD_INLINE void update(const typename R::State& state, int64_t number) {
+    if (number + 1 < kSearchedGroups) return;
+    rank = Rank(FromParts(), hn::MaxOfLanes(Rank::kTag, state.rank.part[0]));
+  }
+};
+
 template <class R, class V>
 inline constexpr int kRowStrands = R::kOrderFree ? V::kLanes : order::strands(kElementBytes<V>);
 
@@ -105,11 +129,16 @@ bool fold_rows(const Rows& given, const States& given_states, Lookahead& lookahe
       const int64_t cell = row * kStrands + strand;
       Steps<V> steps{in, kStrands * kElementBytes<V>, rows.first_index, kStrands};
       typename R::State state = R::start();
+      Leader<R> leader;
       settled = false;
 #pragma GCC unroll 1
       for (int64_t left = groups; left > 0 && !settled; --left) {
         ahead.fetch(kGroupBytes);
-        R::fold(state, FullGroup<V>{steps});
+        const FullGroup<V> group{steps};
+        if (leader.may_lose_to(group, groups - left)) {
+          R::fold(state, group);
+          leader.update(state, groups - left);
+        }
         steps.advance(order::kGroup);
         settled = is_settled<R>(state);
       }

@@ -30,6 +30,7 @@ struct Steps {
 template <class V>
 struct FullGroup : Steps<V> {
   static constexpr int size = order::kGroup;
+  static constexpr bool kIsFull = true;
 
   // From two pointers, the steps take two more registers. Left alone, the compiler wants seven.
   AXFOLD_INLINE explicit FullGroup(const Steps<V>& steps)

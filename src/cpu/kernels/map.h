@@ -98,18 +98,54 @@ AXFOLD_INLINE auto with_stored_type([[maybe_unused]] DType dtype, const auto& us
   return use(T());
 }
 
+template <class Rule>
+inline constexpr bool kMarks = requires {
+  requires Rule::kMarks;
+};
+
+// The vectors of a line from `place` to `stop`, of which the first goes to `target`. Returns the
+// place after them. kIsPlain says that x and out have the kernel's own type.
+template <class Rule, class V, bool kIsPlain>
+AXFOLD_INLINE int64_t differentiate_stretch(const Sheet& sheet, const auto& facts,
+                                            const reducers::DerivativeOptions& options,
+                                            const std::byte* x, std::byte* target, int64_t place,
+                                            int64_t stop, bool bypasses, V& marks) {
+  using T = typename V::Element;
+  const DType dtype = kIsPlain ? dtype_of<T>() : sheet.dtype;
+  const int64_t bytes = dtype == dtype_of<T>() ? sizeof(T) : 2;
+  const int64_t x_bytes = sheet.operands[0].varies ? bytes : 0;
+  const std::byte* source = x + place * x_bytes;
+  do {
+    fetch_into_l1(source, kRunLeadBytes);
+    if (!bypasses) fetch_into_l1(target, kRunLeadBytes);
+    if (sheet.next_x_bytes != 0) fetch_into_l2(source, sheet.next_x_bytes);
+    const V element = with_stored_type<T>(
+        dtype, [&]<class S>(S) AXFOLD_LAMBDA { return to<T>(Lanes<S, V::kLanes>::load(source)); });
+    const At<V, std::remove_cvref_t<decltype(facts)>> at{element, facts, place};
+    if constexpr (kMarks<Rule>) marks = select(Rule::marks(at), marks + 1, marks);
+    const V dx = Rule::of(at, options);
+    with_stored_type<T>(dtype, [&]<class S>(S) AXFOLD_LAMBDA {
+      bypasses ? to<S>(dx).stream(target) : to<S>(dx).store(target);
+    });
+    source += V::kLanes * x_bytes;
+    target += V::kLanes * bytes;
+    place += V::kLanes;
+  } while (place <= stop);
+  return place;
+}
+
 // A line goes in up to three stretches: one vector brings the output into alignment, and one more
 // ends it. Both overlap the stretch between. They must not touch what is streamed, so then only
 // their new bytes are written.
 template <class Rule, class V, class Facts>
-void differentiate_lines(const Sheet& given, const reducers::DerivativeOptions& given_options) {
+int64_t differentiate_lines(const Sheet& given, const reducers::DerivativeOptions& given_options) {
   using T = typename V::Element;
   const reducers::DerivativeOptions options = given_options;
   const Sheet sheet = given;
   const int shift = sheet.dtype == dtype_of<T>() ? __builtin_ctz(sizeof(T)) : 1;
-  const int64_t x_mask = sheet.operands[0].varies ? -1 : 0;
   const int64_t last = sheet.width - V::kLanes;
 
+  [[maybe_unused]] V all_marks = 0;  // exact, as a sheet is small
   for (int64_t line = 0; line < sheet.lines; ++line) {
     const Facts facts(sheet, line);
     const std::byte* const x = sheet.operands[0].data + line * sheet.operands[0].line_stride;
@@ -123,45 +159,44 @@ void differentiate_lines(const Sheet& given, const reducers::DerivativeOptions& 
 
     for (int64_t done = 0; done < sheet.width;) {
       const bool is_edge = done < head || done > last;
-      int64_t place = done > last ? last : done;
-      const int64_t stop = is_edge ? place : last;
+      const int64_t first = done > last ? last : done;
       alignas(kVectorBytes) std::byte edge[kVectorBytes];
-      std::byte* target = is_edge && streams ? edge : out + (place << shift);
+      std::byte* const target = is_edge && streams ? edge : out + (first << shift);
+      const int64_t stop = is_edge ? first : last;
       const bool bypasses = streams && !is_edge;
-      do {
-        const std::byte* const source = x + ((place << shift) & x_mask);
-        fetch_into_l1(source, kRunLeadBytes);
-        fetch_into_l2(source, sheet.next_x_bytes);
-        const V element = with_stored_type<T>(sheet.dtype, [&]<class S>(S) AXFOLD_LAMBDA {
-          return to<T>(Lanes<S, V::kLanes>::load(source));
-        });
-        const V dx = Rule::of(At<V, Facts>{element, facts, place}, options);
-        with_stored_type<T>(sheet.dtype, [&]<class S>(S) AXFOLD_LAMBDA {
-          const auto stored = to<S>(dx);
-          if (bypasses) return stored.stream(target);
-          fetch_into_l1(target, kRunLeadBytes);
-          stored.store(target);
-        });
-        target += V::kLanes << shift;
-        place += V::kLanes;
-      } while (place <= stop);
-      const int64_t end = done < head ? head : place;
+      V marks = 0;
+      int64_t end;
+      if (!std::is_same_v<T, float> || sheet.dtype == dtype_of<T>()) {
+        end = differentiate_stretch<Rule, V, true>(sheet, facts, options, x, target, first, stop,
+                                                   bypasses, marks);
+      } else {
+        end = differentiate_stretch<Rule, V, false>(sheet, facts, options, x, target, first, stop,
+                                                    bypasses, marks);
+      }
+      if (done < head) end = head;
       if (is_edge && streams) {
-        std::memcpy(out + (done << shift), edge + ((done - stop) << shift), (end - done) << shift);
+        std::memcpy(out + (done << shift), edge + ((done - first) << shift), (end - done) << shift);
+      }
+      if constexpr (kMarks<Rule>) {
+        const V lane(FromParts(), hn::Iota(V::kTag, 0));
+        all_marks =
+            all_marks + zero_where((lane < T(done - first)) | (lane > T(end - first - 1)), marks);
       }
       done = end;
     }
   }
+  if constexpr (kMarks<Rule>) return hn::GetLane(hn::SumOfLanes(V::kTag, all_marks.part[0]));
+  return 0;
 }
 
 template <class Rule, class T>
-void differentiate(const Sheet& sheet, const reducers::DerivativeOptions& options) {
+int64_t differentiate(const Sheet& sheet, const reducers::DerivativeOptions& options) {
   using V = Lanes<T, kVectorBytes / sizeof(T)>;
   if (sheet.slice_places == 0)
     return differentiate_lines<Rule, V, FactsOfOneSlice<V>>(sheet, options);
   if (sheet.slice_places == 1)
     return differentiate_lines<Rule, V, FactsOfEachElement<V>>(sheet, options);
-  differentiate_lines<Rule, V, FactsOfShortRows<V>>(sheet, options);
+  return differentiate_lines<Rule, V, FactsOfShortRows<V>>(sheet, options);
 }
 
 }  // namespace axfold::cpu::AXFOLD_TARGET

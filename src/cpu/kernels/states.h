@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/kernels/conversions.h"
+#include "cpu/kernels/numbers.h"
 
 namespace axfold::cpu::AXFOLD_TARGET {
 

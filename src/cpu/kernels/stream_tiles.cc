@@ -81,6 +81,80 @@ AXFOLD_INLINE void turn_square(const std::byte* from, std::byte* to, const int64
   }
 }
 
+#if AXFOLD_VECTOR_BYTES == 64
+// The line that starts `gap` bytes into the first of two.
+template <class T>
+AXFOLD_INLINE auto joined(hn::Vec<Strip<T, 4>> first, hn::Vec<Strip<T, 4>> second, int64_t gap) {
+  using Word = std::conditional_t<sizeof(T) == 2, uint16_t, uint32_t>;
+  static constexpr auto kPlaces = [] {
+    struct {
+      Word words[2 * kLine / sizeof(Word)];
+    } places{};
+    for (Word i = 0; Word & word : places.words) word = i++;
+    return places;
+  }();
+  const __m512i picks = _mm512_loadu_si512(reinterpret_cast<const std::byte*>(&kPlaces) + gap);
+  return decltype(first){sizeof(T) == 2 ? _mm512_permutex2var_epi16(first.raw, picks, second.raw)
+                                        : _mm512_permutex2var_epi32(first.raw, picks, second.raw)};
+}
+
+// Where a register is a whole line, a swath that is clear of the rows' ends needs no buffer.
+// `rows` are those of its new squares.
+template <class T, int kLines, bool kIsRagged>
+void stream_registers(const std::byte* from, std::byte* to, const int64_t* rows,
+                      const StreamedMatrix& given) {
+  constexpr int kSquare = kLine / sizeof(T);
+  const Strip<T, 4> tag;
+  const StreamedMatrix matrix = given;
+  NextSwath next(from, rows + kLines * kSquare, matrix.columns.count * sizeof(T));
+  for (int64_t wanted = 0; wanted < matrix.columns.count; wanted += kSquare) {
+    const int64_t column = clamped(wanted, kSquare, matrix.columns.count);
+#pragma GCC unroll 2
+    for (int half = 0; half < kSquare; half += 2 * kSide<T>) {
+      for (int i = 0; matrix.fetches && i < (kLines * kSquare + (half == 0 ? 8 : 0)) / 16; ++i)
+        next.fetch_eight_lines();
+      hn::Vec<Strip<T, 4>> tiles[kLines][2][kSide<T>];
+#pragma GCC unroll 2
+      for (int i = 0; i < kLines; ++i) {
+        load_tile<T, 4, 2>(from + (column + half) * sizeof(T),
+                           ListedRows{rows + i * kSquare, kSquare}, tiles[i]);
+        shuffle<T, 4>(tiles[i][0]);
+        shuffle<T, 4>(tiles[i][1]);
+      }
+#pragma GCC unroll 16
+      for (int k = 0; k < 2 * kSide<T>; ++k) {
+        std::byte* const row = to + matrix.columns.offsets[column + half + k];
+        const int64_t gap = kIsRagged ? gap_to_line(reinterpret_cast<int64_t>(row)) : 0;
+        T* const carried = reinterpret_cast<T*>(matrix.carried + (wanted + half + k) * kLine);
+#pragma GCC unroll 2
+        for (int i = 0; i < kLines; ++i) {
+          auto line = tiles[i][k / kSide<T>][k % kSide<T>];
+          if constexpr (kIsRagged) {
+            const auto earlier = hn::LoadU(tag, carried);
+            hn::StoreU(line, tag, carried);
+            line = joined<T>(earlier, line, gap);
+          }
+          hn::Stream(line, tag, reinterpret_cast<T*>(row + gap + i * kLine));
+        }
+      }
+    }
+  }
+}
+
+template <class T>
+void stream_directly(const std::byte* from, std::byte* to, const int64_t* rows,
+                     const StreamedMatrix& matrix) {
+  constexpr int kLines = swath_lines(sizeof(T));
+  const int lines = matrix.sweeps_squares_apart ? 1 : kLines;
+  const auto sweep =
+      matrix.is_ragged
+          ? (lines == 1 ? stream_registers<T, 1, true> : stream_registers<T, kLines, true>)
+          : (lines == 1 ? stream_registers<T, 1, false> : stream_registers<T, kLines, false>);
+  for (int i = 0; i < kLines; i += lines)
+    sweep(from, to + i * kLine, rows + i * kLine / sizeof(T), matrix);
+}
+#endif
+
 template <class T>
 void stream_tiles_of(const std::byte* from, std::byte* to, const StreamedMatrix& given) {
   constexpr int kBytes = sizeof(T);
@@ -94,9 +168,18 @@ void stream_tiles_of(const std::byte* from, std::byte* to, const StreamedMatrix&
   for (int64_t swath = 0; swath < matrix.swaths; ++swath) {
     const int64_t* const rows = matrix.rows + swath * kLines * kSquare;
     const int64_t start = matrix.start + swath * kLines * kLine;
-    const bool is_inside = start >= 0 && start + squares * kLine <= matrix.row_bytes;
+    const int64_t reach = matrix.wraps ? (squares - 1) * kLine + 1 : squares * kLine;
+    const bool is_inside = start >= 0 && start + reach <= matrix.row_bytes;
     const bool carries = matrix.is_ragged && swath > 0;
     NextSwath next(from, rows + squares * kSquare, matrix.columns.count * kBytes);
+#if AXFOLD_VECTOR_BYTES == 64
+    if constexpr (kBytes > 1) {
+      if (is_inside && (!matrix.is_ragged || (carries && matrix.gaps_are_elements))) {
+        stream_directly<T>(from, to + start, rows + (squares - kLines) * kSquare, matrix);
+        continue;
+      }
+    }
+#endif
     for (int64_t wanted = 0; wanted < matrix.columns.count; wanted += kSquare) {
       const int64_t column = clamped(wanted, kSquare, matrix.columns.count);
       const int64_t* const targets = matrix.columns.offsets + column;

@@ -106,29 +106,30 @@ template <class T, int kBlocks>
 AXFOLD_INLINE void load_pairs(const std::byte* from, const auto& rows, int64_t row,
                               hn::Vec<Strip<T, kBlocks>>& left, hn::Vec<Strip<T, kBlocks>>& right) {
   const Strip<T, kBlocks> tag;
-  const auto upper = load_blocks<T, kBlocks, 2>(from, rows, row);
-  const auto lower = load_blocks<T, kBlocks, 2>(from, rows, row + kSide<T>);
+  const auto load = [&](int block) AXFOLD_LAMBDA {
+    return load_blocks<T, 2, 2>(from, rows, row + block * kSide<T>);
+  };
   if constexpr (kBlocks == 2) {
+    const auto upper = load(0);
+    const auto lower = load(1);
     left = hn::ConcatLowerLower(tag, lower, upper);
     right = hn::ConcatUpperUpper(tag, lower, upper);
   } else {
     const hn::Repartition<uint64_t, Strip<T, kBlocks>> words;
-    const auto a = hn::BitCast(words, upper);
-    const auto b = hn::BitCast(words, lower);
+    const auto a = hn::BitCast(words, hn::Combine(tag, load(1), load(0)));
+    const auto b = hn::BitCast(words, hn::Combine(tag, load(3), load(2)));
     // One instruction each, where Highway's block operations take two.
     using Words = hn::Vec<decltype(words)>;
-    left = hn::BitCast(tag, Words{__builtin_shufflevector(a.raw, b.raw, 0, 1, 8, 9, 4, 5, 12, 13)});
+    left = hn::BitCast(tag, Words{__builtin_shufflevector(a.raw, b.raw, 0, 1, 4, 5, 8, 9, 12, 13)});
     right =
-        hn::BitCast(tag, Words{__builtin_shufflevector(a.raw, b.raw, 2, 3, 10, 11, 6, 7, 14, 15)});
+        hn::BitCast(tag, Words{__builtin_shufflevector(a.raw, b.raw, 2, 3, 6, 7, 10, 11, 14, 15)});
   }
 }
 
-// A tile is kBlocks squares high, and one or two wide.
+// A tile is kBlocks squares high, and one or two wide. Each square has yet to be shuffled.
 template <class T, int kBlocks, int kWide>
-AXFOLD_INLINE void transpose_tile(const std::byte* from, std::byte* to, auto from_rows,
-                                  auto to_rows) {
-  const Strip<T, kBlocks> tag;
-  hn::Vec<Strip<T, kBlocks>> tile[kWide][kSide<T>];
+AXFOLD_INLINE void load_tile(const std::byte* from, auto from_rows,
+                             hn::Vec<Strip<T, kBlocks>> (&tile)[kWide][kSide<T>]) {
 #pragma GCC unroll 16
   for (int k = 0; k < kSide<T>; ++k) {
     const auto rows = from_rows.starting_at(k > 0, from);
@@ -139,6 +140,14 @@ AXFOLD_INLINE void transpose_tile(const std::byte* from, std::byte* to, auto fro
     }
     from_rows = rows;
   }
+}
+
+template <class T, int kBlocks, int kWide>
+AXFOLD_INLINE void transpose_tile(const std::byte* from, std::byte* to, auto from_rows,
+                                  auto to_rows) {
+  const Strip<T, kBlocks> tag;
+  hn::Vec<Strip<T, kBlocks>> tile[kWide][kSide<T>];
+  load_tile<T, kBlocks, kWide>(from, from_rows, tile);
 #pragma GCC unroll 2
   for (int b = 0; b < kWide; ++b) {
     shuffle<T, kBlocks>(tile[b]);

@@ -1,9 +1,9 @@
 // Minima and maxima.
 #pragma once
 
+#include "reducers/best.h"
 #include "reducers/combining.h"
 #include "reducers/derivative.h"
-#include "reducers/keys.h"
 #include "reducers/list.h"
 
 namespace axfold::reducers {
@@ -16,8 +16,10 @@ struct FloatExtreme : Combining<As<V, Signed<sizeof(ElementOf<V>)>>, FloatExtrem
   using State = As<V, typename Key::I>;
 
   AXFOLD_INLINE static State start() { return kLowest<typename Key::I>; }
-  AXFOLD_INLINE static State term(V x) { return Key::of(x); }
   AXFOLD_INLINE static State combine(State a, State b) { return max(a, b); }
+  AXFOLD_INLINE static void fold(State& state, const auto& x) {
+    state = max(state, best_rank<kSeek, kNan, State, V>(x));
+  }
   AXFOLD_INLINE static V finish(const State& state, const Counts& /*counts*/) {
     return Key::value(state);
   }
@@ -87,14 +89,12 @@ struct TieCount : Reducer<TieCount<V, kSeek, kNan>> {
   AXFOLD_INLINE static State start() { return {kLowest<ElementOf<R>>, 0}; }
 
   AXFOLD_INLINE static void fold(State& state, const auto& x) {
-    const auto rank = [](V value) AXFOLD_LAMBDA { return rank_of<kSeek, kNan, R>(value); };
-    R best = tree(x, rank, kMax);
-    if (all(best < state.first)) return;  // as most groups of a long slice do
-    best = least_tie<kSeek, kNan, ElementOf<V>>(best);
-    R ties = 0;
-    for_each_element(
-        x, [&](V value) AXFOLD_LAMBDA { ties = select(rank(value) < best, ties, ties + 1); });
-    merge(state, {best, ties}, 0);
+    with_best<kSeek, kNan, R, V>(x, [&](R best, const auto& falls_short) AXFOLD_LAMBDA {
+      R ties = 0;
+      for_each_element(
+          x, [&](V value) AXFOLD_LAMBDA { ties = select(falls_short(value), ties, ties + 1); });
+      merge(state, {best, ties}, 0);
+    });
   }
 
   AXFOLD_INLINE static void merge(State& state, const State& other, int64_t /*shift*/) {
@@ -121,17 +121,16 @@ struct LonePlace : Reducer<LonePlace<V, kSeek>> {
   AXFOLD_INLINE static State start() { return {Ties::start(), 0}; }
 
   AXFOLD_INLINE static void fold(State& state, const auto& x) {
-    const auto rank = [](V value) AXFOLD_LAMBDA { return rank_of<kSeek, Nan::kWins, R>(value); };
-    R best = tree(x, rank, kMax);
-    if (all(best < state.first.first)) return;
-    best = least_tie<kSeek, Nan::kWins, ElementOf<V>>(best);
-    R ties = zero_where(rank(last_of(x)) < best, R(1));
-    R offset = static_cast<I>((x.size - 1) * x.index_stride);
-    for_each_but_last_backward(x, [&](V value, int k) AXFOLD_LAMBDA {
-      ties = select(rank(value) < best, ties, ties + 1);
-      offset = select(rank(value) < best, offset, R(static_cast<I>(k * x.index_stride)));
-    });
-    merge(state, {{best, ties}, offset}, x.first_index);
+    const auto take = [&](R best, const auto& falls_short) AXFOLD_LAMBDA {
+      R ties = zero_where(falls_short(last_of(x)), R(1));
+      R offset = static_cast<I>((x.size - 1) * x.index_stride);
+      for_each_but_last_backward(x, [&](V value, int k) AXFOLD_LAMBDA {
+        ties = select(falls_short(value), ties, ties + 1);
+        offset = select(falls_short(value), offset, R(static_cast<I>(k * x.index_stride)));
+      });
+      merge(state, {{best, ties}, offset}, x.first_index);
+    };
+    with_best<kSeek, Nan::kWins, R, V>(x, take);
   }
 
   AXFOLD_INLINE static void merge(State& state, const State& other, int64_t shift) {
@@ -146,22 +145,39 @@ struct LonePlace : Reducer<LonePlace<V, kSeek>> {
   }
 };
 
-// When ties share, first() counts them, and a NaN result is traced to the NaNs.
-template <bool kByMagnitude, bool kShares>
-struct ExtremeDerivative {
+// Every tie gets all of dy.
+template <bool kByMagnitude>
+struct EachExtremeDerivative {
+  AXFOLD_INLINE static auto compared(const auto& at) { return kByMagnitude ? abs(at.x()) : at.x(); }
+  AXFOLD_INLINE static auto signed_dy(const auto& at) {
+    return kByMagnitude ? signed_by(at.x(), at.dy(), splat_like(at.x(), 0)) : at.dy();
+  }
   AXFOLD_INLINE static auto of(const auto& at, const DerivativeOptions& /*options*/) {
-    auto x = at.x();
-    auto dy = at.dy();
-    const auto zero = splat_like(x, 0);
-    if constexpr (kByMagnitude) {
-      dy = signed_by(x, dy, zero);
-      x = abs(x);
-    }
-    if constexpr (kShares) {
-      return select((x == at.y()) | is_nan(x), dy / at.first(), zero);
-    } else {
-      return select(x == at.y(), dy, zero);
-    }
+    return select(compared(at) == at.y(), signed_dy(at), splat_like(at.x(), 0));
+  }
+};
+
+// Right if each slice has one mark. A NaN result is traced to the NaNs.
+template <bool kByMagnitude>
+struct UntiedExtremeDerivative {
+  using Each = EachExtremeDerivative<kByMagnitude>;
+  static constexpr bool kMarks = true;
+
+  AXFOLD_INLINE static auto marks(const auto& at) {
+    return (Each::compared(at) == at.y()) | is_nan(at.x());
+  }
+  AXFOLD_INLINE static auto of(const auto& at, const DerivativeOptions& /*options*/) {
+    return select(marks(at), Each::signed_dy(at), splat_like(at.x(), 0));
+  }
+};
+
+// first() counts the ties.
+template <bool kByMagnitude>
+struct SharedExtremeDerivative {
+  AXFOLD_INLINE static auto of(const auto& at, const DerivativeOptions& /*options*/) {
+    return select(UntiedExtremeDerivative<kByMagnitude>::marks(at),
+                  EachExtremeDerivative<kByMagnitude>::signed_dy(at) / at.first(),
+                  splat_like(at.x(), 0));
   }
 };
 
@@ -216,14 +232,16 @@ struct Extremes {
       offer.reducers(Named<NanMaxTies>{"nanmax_ties"});
       offer.reducers(Named<MinPlace>{"min_place"});
       offer.reducers(Named<MaxPlace>{"max_place"});
-      offer.derivatives(Derives<ExtremeDerivative<false, true>>{"shared_extreme"},
-                        Derives<ExtremeDerivative<false, false>>{"each_extreme"},
-                        Derives<ExtremeDerivative<true, true>>{"shared_magnitude"},
-                        Derives<ExtremeDerivative<true, false>>{"each_magnitude"},
-                        Derives<SkippingNan<ExtremeDerivative<false, true>>>{"shared_nanextreme"},
+      offer.derivatives(Derives<SharedExtremeDerivative<false>>{"shared_extreme"},
+                        Derives<EachExtremeDerivative<false>>{"each_extreme"},
+                        Derives<SharedExtremeDerivative<true>>{"shared_magnitude"},
+                        Derives<EachExtremeDerivative<true>>{"each_magnitude"},
+                        Derives<SkippingNan<SharedExtremeDerivative<false>>>{"shared_nanextreme"},
+                        Derives<UntiedExtremeDerivative<false>>{"untied_extreme"},
+                        Derives<UntiedExtremeDerivative<true>>{"untied_magnitude"},
                         Derives<PeakToPeakDerivative>{"ptp"});
     } else if constexpr (std::is_same_v<T, int64_t>) {  // for Caffe2's integer tensors
-      offer.derivatives(Derives<ExtremeDerivative<false, false>>{"each_extreme"});
+      offer.derivatives(Derives<EachExtremeDerivative<false>>{"each_extreme"});
     }
   }
 };

@@ -10,11 +10,8 @@
 namespace axfold::reducers {
 
 template <class V>
-struct NormL1 : Totalling<V, NormL1<V>> {
-  AXFOLD_INLINE static void fold(Total<V>& state, const auto& x) {
-    add_group<ElementOf<V>>(
-        state, x, [](auto value) AXFOLD_LAMBDA { return abs(to<Working<ElementOf<V>>>(value)); });
-  }
+struct NormL1 : Adding<V, NormL1<V>> {
+  AXFOLD_INLINE static auto term(auto x) { return abs(to<Working<ElementOf<V>>>(x)); }
 };
 
 // Squares are taken in float64, where those of narrower floats are exact and always in range.
@@ -107,6 +104,10 @@ struct SumSquaresDerivative {
 
 struct NormL2Derivative {
   AXFOLD_INLINE static auto of(const auto& at, const DerivativeOptions& options) {
+    using T = ElementOf<decltype(at.y())>;
+    const auto least =
+        max(splat_like(at.y(), kLeastNormal<T>), splat_like(at.y(), options.zero_threshold));
+    if (all((at.y() > least) & (at.y() < kScaleUp))) return at.x() / at.y() * at.dy();
     const auto [norm, scale] = divisor_of(at);
     const auto zero = (norm == 0) | (at.y() < splat_like(norm, options.zero_threshold));
     return select(zero, options.zero_passes ? at.dy() : splat_like(norm, 0),

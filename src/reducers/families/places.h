@@ -1,7 +1,7 @@
 // Where the extremes are.
 #pragma once
 
-#include "reducers/keys.h"
+#include "reducers/best.h"
 #include "reducers/list.h"
 
 namespace axfold::reducers {
@@ -21,18 +21,17 @@ struct Placing {
 
   AXFOLD_INLINE static State start() { return {kLowest<I>, kHighest<I>}; }
 
+  AXFOLD_INLINE static R greatest_rank(const auto& x) { return best_rank<kSeek, kNan, R, V>(x); }
+
   // Indices rise through a group.
   AXFOLD_INLINE static void fold(State& state, const auto& x) {
-    const auto rank = [](V value) AXFOLD_LAMBDA { return rank_of<kSeek, kNan, R>(value); };
-    R best = tree(x, rank, kMax);
-    // Most groups of a long slice end here. In a stint's many lanes, too few would.
-    if (sizeof(I) >= 4 && x.size > 1 && all(best < state.rank)) return;
-    best = least_tie<kSeek, kNan, ElementOf<V>>(best);
-    R offset = static_cast<I>((x.size - 1) * x.index_stride);
-    for_each_but_last_backward(x, [&](V value, int k) AXFOLD_LAMBDA {
-      offset = select(rank(value) < best, offset, R(static_cast<I>(k * x.index_stride)));
+    with_best<kSeek, kNan, R, V>(x, [&](R best, const auto& falls_short) AXFOLD_LAMBDA {
+      R offset = static_cast<I>((x.size - 1) * x.index_stride);
+      for_each_but_last_backward(x, [&](V value, int k) AXFOLD_LAMBDA {
+        offset = select(falls_short(value), offset, R(static_cast<I>(k * x.index_stride)));
+      });
+      merge(state, {best, offset}, x.first_index);
     });
-    merge(state, {best, offset}, x.first_index);
   }
 
   AXFOLD_INLINE static void merge(State& state, const State& other, int64_t shift) {
