@@ -167,9 +167,9 @@ bool GradientPass::run_in_own_caches(const Arrays& arrays) const {
   if (!next) return false;
   const cpu::MapHints hints{hints_.streams, *next};
   // A worker's facts, staged operands and scratch come to about 14 times its slab.
-  const int workers =
-      tuning::workers_within_budget(cpu::threads_of(context_), 16 * bytes, count_ * outputs_);
-  if (workers > slabs.count()) return false;
+  const int threads = cpu::threads_of(context_);
+  const int workers = tuning::workers_within_budget(threads, 16 * bytes, count_ * outputs_);
+  if (workers > slabs.count() || 2 * workers < threads) return false;
   const Temporary held(workers * held_bytes(slabs), context_);
   cpu::for_each_nested_task(context_, workers, slabs.count(),
                             [&](int worker, int64_t slab, const Context& alone) {

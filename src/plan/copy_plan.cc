@@ -140,7 +140,9 @@ CopyPlan plan_copy(const AxisList& axes, const CopyTraits& traits, int threads) 
     shape.source_run = shape.destination_run;
   grow_run(plan, &Axis::to, shape.destination_run / bytes, line);
   const int64_t source_run = grow_run(plan, &Axis::from, shape.source_run / bytes, line) * bytes;
-  plan.blocks.grow_outward(shape.bytes / bytes, line);
+  // Each block is planned anew, so a large copy that needs no scratch has larger ones.
+  const int64_t roomy = traits.converts ? 0 : std::min(thresholds.task_bytes, elements * bytes / 16);
+  plan.blocks.grow_outward(std::max(shape.bytes, roomy) / bytes, line);
 
   // Within the cache, the hardware does better alone unless tiles scatter the reads and writes.
   const bool is_large = elements * bytes >= thresholds.streaming_bytes;

@@ -106,6 +106,30 @@ TEST_F(LargePaths, OfTheGradientsOfExtremesDownColumns) {
   }
 }
 
+// No tie, or one in any slab, so that some slabs take one pass and others are done again.
+TEST_F(LargePaths, OfTheGradientsOfExtremesAlongRows) {
+  Random random(6);
+  for (int i = 0; i < 90; ++i) {
+    const WithThreads threads(random.pick({1, 2, 3}));
+    const Reduction reduction = random.pick({kMin, kMax, kAbsMax});
+    const DType dtype = random.pick({kFloat32, kFloat32, kFloat64, kBFloat16});
+    const int64_t length = random.pick({3, 10, 49, 150});
+    const int64_t rows = 5000 / length + random.below(20);
+    const Array x = random.array(dtype, {rows, length}, Content::kNearOne);
+    const Real extreme = reduction == kMax ? 1000 : -1000;
+    for (int64_t row = 0; row < rows; ++row)
+      x.at(0, row).at(1, random.below(length)).set_values({row == 7 ? kNan : extreme});
+    for (int64_t tied = random.pick({0, 1, 1, 3}); tied > 0; --tied) {
+      const Array slice = x.at(0, random.below(rows));
+      slice.at(1, 0).set_values({2 * extreme});
+      slice.at(1, length - 1).set_values({2 * extreme});
+    }
+    const Array dy = random.array(dtype, {rows}, Content::kSpread);
+    const Layout out = {.shift_bytes = random.pick({0, 1, 8, 40})};
+    ASSERT_TRUE(differentiates_rightly(reduction, x, {1}, dy, {}, out));
+  }
+}
+
 TEST_F(LargePaths, PassNothingBackThroughAnExtremeThatNoElementEquals) {
   const Array x = Random(5).array(kFloat32, {300, 40}, Content::kSpread);
   const Array y = Array::of(kFloat32, {40}, Values(40, 1000));

@@ -22,6 +22,16 @@ TEST(Narrow, TotalsOfTheEndsOfTheRange) {
   }
 }
 
+// More columns than a stint holds at once, over several passes and two stints.
+TEST(Narrow, WideColumns) {
+  const WithThreads one(1);
+  Random random(2);
+  for (const DType dtype : {kUint8, kInt16}) {
+    const Array x = random.array(dtype, {150, 4090}, Content::kSpread);
+    ASSERT_TRUE(reduces_rightly(std::array{kSum, kVar, kArgMax}, x, {0}));
+  }
+}
+
 TEST(Narrow, TheFirstOfTwoExtremesAnywhereInALongRow) {
   Random random(1);
   for (const DType dtype : {kBool, kInt8, kUint8, kInt16, kUint16, kFloat16, kBFloat16}) {

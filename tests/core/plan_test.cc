@@ -58,10 +58,21 @@ TEST(Plans, DealRowsAndNarrowColumnsToStrands) {
 }
 
 TEST(Plans, TakeShortSlicesStraightToTheirResults) {
-  EXPECT_TRUE(reduction_says(kSum, dense({50'000, 3}), {1}, {"short slices deinterleaved"}));
-  EXPECT_TRUE(reduction_says(kVar, dense({50'000, 63}), {1}, {"short slices transposed"}));
+  EXPECT_TRUE(reduction_says(kProd, dense({50'000, 3}), {1}, {"short slices deinterleaved"}));
+  EXPECT_TRUE(reduction_says(kProd, dense({50'000, 63}), {1}, {"short slices transposed"}));
   EXPECT_TRUE(reduction_says(kArgMax, dense({4, 21, 5000}), {1}, {"short slices in place"}));
   EXPECT_TRUE(reduction_says(kSum, dense({3, 4}), {1}, {"1 tasks on 1 workers, short slices"}));
+}
+
+TEST(Plans, KeepShortRowsOfHotReducersInRegisters) {
+  if (cpu_target() != "avx512" && cpu_target() != "avx2") GTEST_SKIP() << "it needs wide registers";
+  const auto plan = [](Reduction reduction, int64_t length) {
+    return ReducePlan(reduction, dense({50'000, length}), {1}, View(nullptr, kFloat32, {50'000}))
+        .describe();
+  };
+  EXPECT_TRUE(says(plan(kNormL2, 3), {"short slices as channels"}));
+  EXPECT_TRUE(says(plan(kSum, 5), {"short slices turned"}));
+  EXPECT_TRUE(says(plan(kVar, 63), {"short slices turned"}));
 }
 
 TEST(Plans, ReadThroughSmallGaps) {

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "checks.h"
+#include "cpu/float_mode.h"
 
 namespace axfold::test {
 namespace {
@@ -74,6 +75,38 @@ TEST(SpecialValues, TheFirstInCOrderHoweverWorkIsSplit) {
     ASSERT_TRUE(on_every_target([&] {
       return matches(reduced(kArgMax, x, all_axes(x.rank())), {{static_cast<Real>(first)}});
     })) << x.describe();
+  }
+}
+
+// Past its first groups, a row searches only those that beat the best so far.
+TEST(SpecialValues, LateInALongRow) {
+  Random random(2);
+  const Values specials = {kNan, -kNan, 0.0L, -0.0L, 1, -1, kInfinity, -kInfinity};
+  for (int i = 0; i < 100; ++i) {
+    const auto special = [&] { return specials[random.below(std::ssize(specials))]; };
+    Values values(4000, special());
+    for (int odd = 0; odd < 3; ++odd) values[random.below(4000)] = special();
+    const Array x = Array::of(random.pick({kFloat32, kFloat64}), {4000}, values);
+    ASSERT_TRUE(reduces_rightly(kComparing, x, {0}));
+  }
+}
+
+TEST(SpecialValues, SubnormalsAreComparedExactlyThoughTheThreadFlushesThem) {
+  Random random(3);
+  for (const Dims& shape : {Dims{40, 3}, Dims{40, 21}, Dims{40, 3000}}) {
+    Values values(shape[0] * shape[1]);
+    for (Real& value : values) value = ulp(kFloat32, 0) * (random.below(2001) - 1000);
+    const Array x = Array::of(kFloat32, shape, values);
+    for (const Reduction reduction : kComparing) {
+      const Bits exact = reduced(reduction, x, {1}).bits();
+      const uint64_t mode = cpu::float_mode();
+      const uint64_t flushing = mode | cpu::kReadsSubnormalsAsZero;
+      cpu::set_float_mode(flushing);
+      const Array flushed = reduced(reduction, x, {1});
+      EXPECT_NE(cpu::float_mode() & cpu::kReadsSubnormalsAsZero, 0);
+      cpu::set_float_mode(mode);
+      EXPECT_TRUE(same_bits(flushed.bits(), exact)) << name_of(reduction);
+    }
   }
 }
 

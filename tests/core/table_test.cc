@@ -65,7 +65,8 @@ TEST(Table, EveryGradientFindsItsFactsAndDerivativesOnce) {
                                           row.gradient.divisor, row.gradient.lone_place}) {
         EXPECT_TRUE(name.empty() || entries.of_reducers[name] == 1) << name;
       }
-      for (const std::string_view name : {row.gradient.derivative, row.gradient.for_each_tie}) {
+      for (const std::string_view name :
+           {row.gradient.derivative, row.gradient.for_each_tie, row.gradient.untied}) {
         EXPECT_TRUE(name.empty() || name == kCopyOfDy || entries.of_derivatives[name] == 1) << name;
       }
     }

@@ -104,5 +104,17 @@ TEST(Transpose, OutMayBeTheInput) {
   }
 }
 
+TEST(SwappedChannels, OfLongRowsAtAnyAlignment) {
+  Random random(9);
+  for (int i = 0; i < 120; ++i) {
+    const DType dtype = random.pick({kUint8, kUint8, kUint16});
+    const Dims shape = {1 + random.below(3), 800 + random.below(300), 2 + random.below(7)};
+    const Layout in = {.reversed = random.pick<uint64_t>({0b100, 0b101}),
+                       .fence = random.pick({Fence::kBefore, Fence::kAfter})};
+    const Array x = random.array(dtype, shape, Content::kSpread, in);
+    ASSERT_TRUE(transposes_rightly(x, {0, 1, 2}, {.shift_bytes = random.below(64)}));
+  }
+}
+
 }  // namespace
 }  // namespace axfold::test

@@ -13,6 +13,10 @@ void transpose_triples(const std::byte* from, std::byte* to, Axis along, Axis ac
                        MoveAhead& ahead);
 void permute(const std::byte* from, std::byte* to, const Permutation& permutation, Axis lines,
              MoveAhead& ahead);
+// For permute(). Returns false, having done nothing, unless the units are small, many, and each
+// made of the bytes in its own place.
+bool swap_channels(const std::byte* from, std::byte* to, const Permutation& permutation, Axis lines,
+                   MoveAhead& ahead);
 void stream_tiles(const std::byte* from, std::byte* to, const StreamedMatrix& matrix,
                   int64_t bytes);
 void copy_elements(const std::byte* from, std::byte* to, Axis outer, Axis inner, int64_t bytes,

@@ -7,7 +7,8 @@
 namespace axfold::cpu::AXFOLD_TARGET {
 
 // Calls fold(state, the panel at some line, cell, a Fetcher) for each vector of cells, and stores
-// what that gives. The last of a line overlaps the one before.
+// what that gives. The last of a line overlaps the one before. Each is finished a turn late, when
+// its state is ready, so that the processor's window does not fill with instructions that wait.
 template <class R, class V>
 AXFOLD_INLINE bool finish_each(const Panel& given, const reducers::Counts& given_counts,
                                std::byte* results, Lookahead& lookahead, const auto& fold) {
@@ -18,20 +19,25 @@ AXFOLD_INLINE bool finish_each(const Panel& given, const reducers::Counts& given
   const int64_t last = panel.width - V::kLanes;
   bool doubtful = false;
   for (int64_t line = 0; line < panel.lines.extent; ++line) {
-    for (int64_t cell = 0;; cell = last) {
-      for (; cell <= last; cell += V::kLanes) {
-        std::byte* const out = results + cell * kElementBytes<Result>;
+    typename R::State earlier = R::start();
+    for (int64_t wanted = 0, done = -1;; wanted += V::kLanes) {
+      const int64_t cell = lesser(wanted, last);
+      typename R::State state = R::start();
+      if (done < last) [[likely]]
+        fold(state, panel, cell, ahead);
+      if (done >= 0) [[likely]] {
+        std::byte* const out = results + done * kElementBytes<Result>;
         for (int i = 0; i < Result::kCount; ++i)
           fetch_into_l1(out, kRunLeadBytes + i * kVectorBytes);
-        typename R::State state = R::start();
-        fold(state, panel, cell, ahead);
-        const Result result = R::finish(state, counts);
+        const Result result = R::finish(earlier, counts);
         result.store(out);
-        doubtful |= is_doubtful<R, 0>(state, result);
+        doubtful |= is_doubtful<R, 0>(earlier, result);
       }
-      if (cell == panel.width) break;
-      ahead.take_back((cell - last) * panel.steps.extent * kElementBytes<V>);
+      if (done == last) break;
+      earlier = state;
+      done = cell;
     }
+    ahead.take_back((-panel.width & (V::kLanes - 1)) * panel.steps.extent * kElementBytes<V>);
     results += panel.lines.to * kElementBytes<Result>;
     panel.in += panel.lines.from;
   }

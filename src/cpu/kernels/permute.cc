@@ -105,6 +105,7 @@ void permute_words(const std::byte* from, std::byte* to, const Permutation& perm
 
 void permute(const std::byte* from, std::byte* to, const Permutation& permutation, Axis lines,
              MoveAhead& ahead) {
+  if (swap_channels(from, to, permutation, lines, ahead)) return;
   (permutation.word_bytes == 1 ? permute_words<uint8_t>
                                : permute_words<uint32_t>)(from, to, permutation, lines, ahead);
 }
