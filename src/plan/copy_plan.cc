@@ -141,7 +141,8 @@ CopyPlan plan_copy(const AxisList& axes, const CopyTraits& traits, int threads) 
   grow_run(plan, &Axis::to, shape.destination_run / bytes, line);
   const int64_t source_run = grow_run(plan, &Axis::from, shape.source_run / bytes, line) * bytes;
   // Each block is planned anew, so a large copy that needs no scratch has larger ones.
-  const int64_t roomy = traits.converts ? 0 : std::min(thresholds.task_bytes, elements * bytes / 16);
+  const int64_t roomy =
+      traits.converts ? 0 : std::min(thresholds.task_bytes, elements * bytes / 16);
   plan.blocks.grow_outward(std::max(shape.bytes, roomy) / bytes, line);
 
   // Within the cache, the hardware does better alone unless tiles scatter the reads and writes.

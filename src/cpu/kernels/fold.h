@@ -1,4 +1,4 @@
-// The kernels that fold a panel. All are vertical: no lane sees another.
+// The kernels that fold a panel into states in memory.
 #pragma once
 
 #include "cpu/kernels/groups.h"
