@@ -8,6 +8,7 @@
 #include "api/devices.h"
 #include "api/prepared_reduction.h"
 #include "cpu/dispatch.h"
+#include "cpu/float_mode.h"
 #include "cpu/nested_tasks.h"
 #include "plan/tuning.h"
 #include "tensor/text.h"
@@ -86,6 +87,7 @@ GradientPass::GradientPass(const Row& row, const Gradient& rule, const ConstView
 
 // Facts are held for a slab of slices at a time, which bounds the memory.
 void GradientPass::run(const Arrays& arrays) const {
+  const cpu::ExactComparisons exact(!rule_.for_each_tie.empty());  // as in the facts of extremes
   if (!is_gpu(context_) &&
       count_ * outputs_ * size_of(arrays.x.dtype) >= thresholds.large_gradient_bytes &&
       (run_once_a_slice(arrays) || run_as_if_untied(arrays) || run_in_own_caches(arrays) ||

@@ -151,9 +151,9 @@ class Folder {
     }
     // Stints make their own passes along a line.
     panel.pass = std::min<int64_t>(pass, reducers::kStintSteps);
-    if (panel.lines.extent == 1 && has_stints(reducer_, panel.width)) pass = INT64_MAX;
+    const bool takes_all = panel.lines.extent == 1 && has_stints(reducer_, panel.width);
     for (int64_t left = panel.steps.extent; left > 0; left -= panel.steps.extent) {
-      panel.steps.extent = std::min(left, pass);
+      panel.steps.extent = takes_all ? left : std::min(left, pass);
       const bool pays =
           panel.steps.extent >= tuning::kLeastStintPassSteps && has_stints(reducer_, panel.width);
       (pays ? reducer_.fold_stints : reducer_.fold)(panel, states, ahead_);

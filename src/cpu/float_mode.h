@@ -7,10 +7,12 @@ namespace axfold::cpu {
 
 #ifdef __x86_64__
 inline constexpr uint64_t kReadsSubnormalsAsZero = 1 << 6;
+inline constexpr uint64_t kFlushesResults = 1 << 15;
 inline uint64_t float_mode() { return __builtin_ia32_stmxcsr(); }
 inline void set_float_mode(uint64_t mode) { __builtin_ia32_ldmxcsr(static_cast<unsigned>(mode)); }
 #else
 inline constexpr uint64_t kReadsSubnormalsAsZero = 1 << 24;
+inline constexpr uint64_t kFlushesResults = 1 << 24;
 inline uint64_t float_mode() {
   uint64_t mode;
   asm volatile("mrs %0, fpcr" : "=r"(mode));

@@ -115,6 +115,7 @@ FoldTraits traits_of(const ReducerKernels& reducer, const Conversion& in) {
           .row_cells = reducer.fold_rows != nullptr ? reducer.row_cells : 0,
           .has_stints = reducer.fold_stints != nullptr,
           .folds_whole = reducer.fold_whole != nullptr && !reducer.may_refuse,
+          .folds_channels = reducer.fold_channels != nullptr,
           .folds_turned = reducer.fold_turned != nullptr,
           .order_free = reducer.order_free,
           .may_settle = reducer.may_settle,

@@ -30,8 +30,10 @@ struct Panel {
   int64_t width;
   int64_t skew;  // a line's second vector starts this many cells early, to be aligned
   int64_t first_index;
-  bool fresh;        // the states hold nothing yet
-  int64_t pass = 0;  // for stints: the steps that a cell takes before the next has its turn
+  bool fresh;  // the states hold nothing yet
+  int64_t pass =
+      reducers::kStintSteps;  // for stints: the steps of a cell before the next has its turn
+  int64_t row_stride = 0;     // for fold_turned(): from one cell to the next
 };
 
 // A dense stretch of each of several slices. One of under `row_cells` is not the slice's first.
@@ -55,11 +57,10 @@ struct ReducerKernels {
   void (*fold_stints)(const Panel& panel, const States& states, Lookahead& ahead);
   // fold() and then finish(). It may be null.
   WholeKernel fold_whole;
-  // The same where the steps are dense, 2 to 4 of them, and the cells follow each other. It is null
-  // if that one is.
-  WholeKernel fold_channels;
-  // The same for one line of more than 4 dense steps, whose cells lie `lines.from` apart. It may be
+  // The same where the steps are dense, 2 to 4 of them, and the cells follow each other. It may be
   // null.
+  WholeKernel fold_channels;
+  // The same for one line of more than 4 dense steps. It may be null.
   WholeKernel fold_turned;
   // Leaves `row_strands` cells for each row. Returns whether the last row's result is settled, in
   // which case it may have stopped early. It may be null if the order is free.

@@ -17,7 +17,7 @@ struct MapHints {
 
 // The operands are those of reducers/derivative.h, broadcast to the shape of `dx`; null reads as
 // 0. The kernel reads and writes `working`. No extent is 0, and nothing overlaps `dx`.
-// Returns at least as many as the derivative marks, and but for the smallest blocks, no more.
+// Returns how many elements the derivative marks. A block smaller than a vector may count too many.
 int64_t differentiate(DerivativeKernel kernel, DType working,
                       const reducers::DerivativeOptions& options,
                       const std::array<const ConstView*, kOperands>& operands, const View& dx,

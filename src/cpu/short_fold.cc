@@ -36,8 +36,8 @@ class ShortFold::Task {
   // Returns whether any result is doubtful or void.
   bool fold() {
     if (line_.extent >= reducer_.vector_cells) {
-      if (plan_.feed == Feed::kChannels) return fold_rows_in_place(reducer_.fold_channels);
-      if (plan_.feed == Feed::kTurned) return fold_rows_in_place(reducer_.fold_turned);
+      if (plan_.feed == Feed::kFusedChannels) return fold_rows_in_place(reducer_.fold_channels);
+      if (plan_.feed == Feed::kFusedRows) return fold_rows_in_place(reducer_.fold_turned);
     }
     if (plan_.feed == Feed::kOverrun ||
         (plan_.feed == Feed::kInPlace && reducer_.fold_whole != nullptr &&
@@ -78,9 +78,10 @@ class ShortFold::Task {
     if (plan_.steps.from > line.from && line.extent > plan_.strip) return;
     AxisList axes = outer_;
     axes.push_back(plan_.steps);
-    int64_t together =
-        is_moved() || plan_.feed == Feed::kTurned ? granule() : std::min(plan_.strip, line.extent);
-    if (plan_.feed == Feed::kChannels) together = 0;
+    int64_t together = is_moved() || plan_.feed == Feed::kFusedRows
+                           ? granule()
+                           : std::min(plan_.strip, line.extent);
+    if (plan_.feed == Feed::kFusedChannels) together = 0;
     const int64_t disorder =
         std::min(together * plan_.steps.extent * stored_bytes_, tuning::kMostNearDisorderBytes);
     ahead_.source.aim({plan_.reach, outer_[0].extent * outer_[0].from}, x_, axes, stored_bytes_,
@@ -173,7 +174,7 @@ class ShortFold::Task {
     bool doubtful = false;
     for_each_position(outer_, [&](Offsets at) {
       Panel panel = panel_of(x_ + at.from, bytes_, line_.extent);
-      panel.lines.from = line_.from;
+      panel.row_stride = line_.from;
       doubtful |= kernel(panel, fold_.counts_, results_at(corner_.to + at.to)[0], ahead_.source);
     });
     return doubtful;

@@ -128,20 +128,20 @@ void stream_tiles(const std::byte* from, std::byte* to, const CopyPlan& plan, co
       list_rows(matrix, start / matrix.bytes, (swaths + 1) * swath_bytes / matrix.bytes + square,
                 sources);
     }
-    kernels().stream_tiles(
-        source + first_column * matrix.bytes, target,
-        {sources,
-         {targets, width},
-         scratch,
-         swaths,
-         start,
-         row_bytes,
-         is_ragged,
-         gap % matrix.bytes == 0 && are_whole,
-         matrix.rows.back().from % tuning::kL2AliasingBytes != 0,
-         matrix.rows.back().from % tuning::kL1AliasingBytes == 0 && follows_runs_unaided(),
-         matrix.wraps},
-        matrix.bytes);
+    const int64_t row_stride = matrix.rows.back().from;
+    const StreamedMatrix part{
+        .rows = sources,
+        .columns = {targets, width},
+        .carried = scratch,
+        .swaths = swaths,
+        .start = start,
+        .row_bytes = row_bytes,
+        .is_ragged = is_ragged,
+        .gaps_are_elements = gap % matrix.bytes == 0 && are_whole,
+        .fetches = row_stride % tuning::kL2AliasingBytes != 0,
+        .sweeps_squares_apart = row_stride % tuning::kL1AliasingBytes == 0 && loses_aliased_rows(),
+        .wraps = matrix.wraps};
+    kernels().stream_tiles(source + first_column * matrix.bytes, target, part, matrix.bytes);
     if (matrix.wraps) move_unwrapped(source, target, matrix, first_column == 0, is_last);
   });
 }

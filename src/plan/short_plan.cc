@@ -45,9 +45,9 @@ std::optional<Feed> choose_feed(const AxisList& kept, const Axis& outputs, const
   }
   const int64_t row_bytes = steps.extent * bytes;
   const bool is_direct = traits.folds_whole && !traits.converts && steps.to >= 0;
-  if (is_direct && traits.folds_turned && steps.extent > 4) return Feed::kTurned;
+  if (is_direct && traits.folds_turned && steps.extent > 4) return Feed::kFusedRows;
   if (steps.extent <= 4 && outputs.from == row_bytes) {
-    return is_direct ? Feed::kChannels : Feed::kDeinterleaved;
+    return is_direct && traits.folds_channels ? Feed::kFusedChannels : Feed::kDeinterleaved;
   }
   // A tile reads past a shorter row, which is safe only on the way to one that is near.
   const bool is_packed = outputs.from >= row_bytes && outputs.from <= 64;
@@ -101,8 +101,8 @@ std::optional<ShortPlan> plan_short(const Slices& slices, const FoldTraits& trai
 }
 
 std::string describe(const ShortPlan& plan) {
-  constexpr const char* kFeeds[] = {"in place", "overrun",    "as channels", "deinterleaved",
-                                    "turned",   "transposed", "staged"};
+  constexpr const char* kFeeds[] = {"in place",   "overrun",    "fused channels", "deinterleaved",
+                                    "fused rows", "transposed", "staged"};
   std::ostringstream text;
   text << plan.tasks.count() << " tasks on " << plan.workers << " workers, " << describe(plan.reach)
        << "short slices " << kFeeds[static_cast<int>(plan.feed)] << " [";

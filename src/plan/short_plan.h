@@ -16,9 +16,9 @@ namespace axfold {
 enum class Feed : uint8_t {
   kInPlace,
   kOverrun,        // in place, a narrow line to a vector, whose other lanes read on and are dropped
-  kChannels,       // packed rows of 2 to 4, which the kernel sorts out itself
+  kFusedChannels,  // packed rows of 2 to 4, which the kernel sorts out itself
   kDeinterleaved,  // the same, for one that cannot
-  kTurned,         // longer rows, which the kernel turns itself
+  kFusedRows,      // longer rows, which the kernel turns itself
   kTransposed,     // the same in tiles, for one that cannot
   kStaged,         // by the path that takes anything
 };

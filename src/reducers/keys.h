@@ -1,7 +1,8 @@
 // How elements are compared.
 //
-// Floats are compared as integer keys. Hardware min and max disagree on NaN and on signed zeros;
-// integers have one order everywhere, and 16-bit floats need no widening.
+// Integer keys define the order of floats. Hardware min and max disagree on NaN and on signed
+// zeros; integers have one order everywhere, and 16-bit floats need no widening. best.h has a
+// shortcut.
 #pragma once
 
 #include "reducers/reducer.h"

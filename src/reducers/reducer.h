@@ -11,7 +11,7 @@
 //   rescale(state, factor)     as if each element had been times a power of two; only with kScaling
 //   is_void(state)             optional: the lanes with no answer, for which the call is refused
 //   is_settled(state)          optional: the lanes whose result no later element can change
-//   greatest_rank(group)       optional, with kIndexed: lets a row pass over groups that cannot win
+//   greatest_rank(group)       only with kHasLeader: what a fresh state's `rank` would become
 //
 // A reducer of 8- or 16-bit elements may have a Stint<F>, which takes up to kStintSteps of them in
 // lanes that stay narrow. It has a State, start() and fold() too, and widened(state, index_stride)
@@ -87,6 +87,8 @@ struct Reducer {
   static constexpr bool kOrderFree = false;
   // The state is a rank and an index. The greatest rank wins, and then the least index.
   static constexpr bool kIndexed = false;
+  // A later group that does not beat the state's `rank` in some lane cannot change the result.
+  static constexpr bool kHasLeader = false;
   // It never widens its lanes, so a register may be full of 8- or 16-bit elements.
   static constexpr bool kKeepsWidth = false;
   static constexpr bool kHasStint = false;

@@ -70,9 +70,9 @@ TEST(Plans, KeepShortRowsOfHotReducersInRegisters) {
     return ReducePlan(reduction, dense({50'000, length}), {1}, View(nullptr, kFloat32, {50'000}))
         .describe();
   };
-  EXPECT_TRUE(says(plan(kNormL2, 3), {"short slices as channels"}));
-  EXPECT_TRUE(says(plan(kSum, 5), {"short slices turned"}));
-  EXPECT_TRUE(says(plan(kVar, 63), {"short slices turned"}));
+  EXPECT_TRUE(says(plan(kNormL2, 3), {"short slices fused channels"}));
+  EXPECT_TRUE(says(plan(kSum, 5), {"short slices fused rows"}));
+  EXPECT_TRUE(says(plan(kVar, 63), {"short slices fused rows"}));
 }
 
 TEST(Plans, ReadThroughSmallGaps) {

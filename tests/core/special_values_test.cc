@@ -110,6 +110,25 @@ TEST(SpecialValues, SubnormalsAreComparedExactlyThoughTheThreadFlushesThem) {
   }
 }
 
+// A batch takes shortcuts that a row alone does not.
+TEST(SpecialValues, FlushingGivesARowTheSameBitsAloneAsInABatch) {
+  const WithLowThresholds low;
+  const Real subnormal = 0x1p-127L;
+  Values values;
+  for (int row = 0; row < 400; ++row)
+    values.insert(values.end(), {0x1p-126L, 0, 0, 0, 0, 0, 0, 0, subnormal});
+  const Array x = Array::of(kFloat32, {400, 9}, values);
+  const Array dy = Array::of(kFloat32, {400}, Values(400, subnormal));
+  const Array one_dy = Array::of(kFloat32, {1}, {subnormal});
+  const uint64_t mode = cpu::float_mode();
+  cpu::set_float_mode(mode | cpu::kFlushesResults);
+  const Array batch[] = {reduced(kSum, x, {1}), gradient(kMax, x, {1}, dy)};
+  const Array alone[] = {reduced(kSum, x.at(0, 0), {1}), gradient(kMax, x.at(0, 0), {1}, one_dy)};
+  cpu::set_float_mode(mode);
+  for (int i = 0; i < 2; ++i)
+    EXPECT_TRUE(same_bits(batch[i].at(0, 0).bits(), alone[i].bits())) << i;
+}
+
 class HalfFloats : public testing::TestWithParam<DType> {
  protected:
   static Array every_pattern(const Dims& shape) {

@@ -5,6 +5,7 @@
 // operations this way, and 78 if they are turned first. The bits are the same.
 #pragma once
 
+#include "cpu/float_mode.h"
 #include "cpu/kernels/fold_turned.h"
 
 namespace axfold::cpu::AXFOLD_TARGET {
@@ -43,12 +44,15 @@ template <class R, class V>
 bool add_turned(const Panel& line, const reducers::Counts& counts, std::byte* results,
                 Lookahead& lookahead) {
   using D = Lanes<double, 16>;
-  const auto fold = [](auto& state, const Panel& panel, int64_t cell,
-                       Fetcher& ahead) AXFOLD_LAMBDA {
+  // The zeros that fill a short group would flush a subnormal that has no partner.
+  const int64_t most_left =
+      (_mm_getcsr() & kFlushesResults) == 0 ? order::kGroup : line.steps.extent;
+  const auto fold = [most_left](auto& state, const Panel& panel, int64_t cell,
+                                Fetcher& ahead) AXFOLD_LAMBDA {
     const ShortRows<V> rows(panel, cell);
     int64_t step = 0;
 #pragma GCC unroll 1
-    for (; rows.length - step > order::kGroup; step += 2 * order::kGroup) {
+    for (; rows.length - step > most_left; step += 2 * order::kGroup) {
       ahead.fetch(lesser(rows.length - step, 2 * order::kGroup) * kVectorBytes);
       const __mmask16 present = _bzhi_u32(0xffff, rows.length - step);
       const std::byte* const in = rows.first + step * kElementBytes<V>;

@@ -28,7 +28,9 @@ void describe_folds(ReducerKernels& kernels) {
   kernels.row_cells = kernels.row_strands = kRowStrands<R, V>;
   if constexpr (kHot && reducers::kResults<R> == 1) {
     kernels.fold_whole = fold_whole<R, V>;
-    kernels.fold_channels = fold_channels<R, V>;
+    // Without AVX-512, sorting out part of a register gains little, and is slow to compile.
+    if constexpr (kVectorBytes == 64 || std::is_same_v<V, F>)
+      kernels.fold_channels = fold_channels<R, V>;
     if constexpr (AddsTurned<R, V>) {
       kernels.fold_turned = add_turned<R, V>;
     } else if constexpr (kElementBytes<V> == 4 && kVectorBytes > 16) {

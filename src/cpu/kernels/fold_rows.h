@@ -87,8 +87,7 @@ struct Leader {
 };
 
 template <class R>
-requires requires(typename R::State state) { state.rank; }
-struct Leader<R> {
+requires(R::kHasLeader) struct Leader<R> {
   using Rank = decltype(R::State::rank);
   static constexpr int64_t kSearchedGroups = 8;
   Rank rank = 0;

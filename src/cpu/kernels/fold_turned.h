@@ -57,8 +57,8 @@ struct ShortRows {
   int64_t index_stride;
 
   AXFOLD_INLINE ShortRows(const Panel& panel, int64_t cell)
-      : first(panel.in + cell * panel.lines.from),
-        stride(panel.lines.from),
+      : first(panel.in + cell * panel.row_stride),
+        stride(panel.row_stride),
         length(panel.steps.extent),
         first_index(panel.first_index),
         index_stride(panel.steps.to) {}

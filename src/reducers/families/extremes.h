@@ -171,13 +171,13 @@ struct UntiedExtremeDerivative {
   }
 };
 
-// first() counts the ties.
+// first() counts the ties. Without any, dy is not divided, which could flush it.
 template <bool kByMagnitude>
 struct SharedExtremeDerivative {
   AXFOLD_INLINE static auto of(const auto& at, const DerivativeOptions& /*options*/) {
+    const auto dy = EachExtremeDerivative<kByMagnitude>::signed_dy(at);
     return select(UntiedExtremeDerivative<kByMagnitude>::marks(at),
-                  EachExtremeDerivative<kByMagnitude>::signed_dy(at) / at.first(),
-                  splat_like(at.x(), 0));
+                  select(at.first() == 1, dy, dy / at.first()), splat_like(dy, 0));
   }
 };
 

@@ -21,7 +21,9 @@ struct Placing {
 
   AXFOLD_INLINE static State start() { return {kLowest<I>, kHighest<I>}; }
 
-  AXFOLD_INLINE static R greatest_rank(const auto& x) { return best_rank<kSeek, kNan, R, V>(x); }
+  AXFOLD_INLINE static R greatest_rank(const auto& x) {
+    return least_tie<kSeek, kNan, ElementOf<V>>(best_rank<kSeek, kNan, R, V>(x));
+  }
 
   // Indices rise through a group.
   AXFOLD_INLINE static void fold(State& state, const auto& x) {
@@ -49,6 +51,7 @@ struct ArgExtreme : Reducer<ArgExtreme<V, kSeek, kNan>>, Placing<V, Rank<V>, kSe
   using State = typename Placing<V, R, kSeek, kNan>::State;
   static constexpr bool kOrderFree = true;
   static constexpr bool kIndexed = true;
+  static constexpr bool kHasLeader = true;
   static constexpr bool kHasStint = sizeof(T) < 4;
   static constexpr Filler kFiller = Filler::kRepeat;
 
