@@ -30,10 +30,9 @@ struct Panel {
   int64_t width;
   int64_t skew;  // a line's second vector starts this many cells early, to be aligned
   int64_t first_index;
-  bool fresh;  // the states hold nothing yet
-  int64_t pass =
-      reducers::kStintSteps;  // for stints: the steps of a cell before the next has its turn
-  int64_t row_stride = 0;     // for fold_turned(): from one cell to the next
+  bool fresh;                            // the states hold nothing yet
+  int64_t pass = reducers::kStintSteps;  // for stints: a cell's steps before the next has its turn
+  int64_t row_stride = 0;                // for fold_turned(): from one cell to the next
 };
 
 // A dense stretch of each of several slices. One of under `row_cells` is not the slice's first.

@@ -23,12 +23,6 @@ inline constexpr bool kComparesFloats =
     (kSeek != Seek::kAbsMax) && (kNan == Nan::kWins) &&
     (kIsFloat<ElementOf<V>>)&&HasFloatComparisons<Compared<R, V>>;
 
-// So few elements would gain too little for a second copy of the code.
-template <class Group>
-concept IsFew = requires {
-  requires std::integral_constant<int, std::remove_cvref_t<Group>::size>::value <= 4;
-};
-
 // Tests two elements at once.
 template <class W>
 AXFOLD_INLINE bool has_nan(const auto& x) {
@@ -51,7 +45,7 @@ AXFOLD_INLINE bool has_nan(const auto& x) {
 // Here -0 is below +0.
 template <Seek kSeek, Nan kNan, class R, class V>
 AXFOLD_INLINE R best_rank(const auto& x) {
-  if constexpr (kComparesFloats<kSeek, kNan, R, V> && !IsFew<decltype(x)>) {
+  if constexpr (kComparesFloats<kSeek, kNan, R, V> && !kIsFew<decltype(x)>) {
     using W = Compared<R, V>;
     if (!has_nan<W>(x)) [[likely]] {
       const auto wide = [](V value) AXFOLD_LAMBDA { return to<ElementOf<W>>(value); };
@@ -69,7 +63,7 @@ AXFOLD_INLINE R best_rank(const auto& x) {
 // those that tie for best, and falls_short(element) gives the lanes where it is not among them.
 template <Seek kSeek, Nan kNan, class R, class V>
 AXFOLD_INLINE void with_best(const auto& x, const auto& use) {
-  if constexpr (kComparesFloats<kSeek, kNan, R, V> && !IsFew<decltype(x)>) {
+  if constexpr (kComparesFloats<kSeek, kNan, R, V> && !kIsFew<decltype(x)>) {
     using W = Compared<R, V>;
     if (!has_nan<W>(x)) [[likely]] {
       const auto wide = [](V value) AXFOLD_LAMBDA { return to<ElementOf<W>>(value); };

@@ -19,6 +19,12 @@ inline constexpr bool kIsFull = requires {
   requires std::remove_cvref_t<Group>::kIsFull;
 };
 
+// A group that is known to have at most 4 elements gains too little from a shortcut.
+template <class Group>
+inline constexpr bool kIsFew = requires {
+  requires std::remove_cvref_t<Group>::kIsFew;
+};
+
 // The last element of a row may lie out of step with the others.
 AXFOLD_INLINE auto last_of(const auto& x) {
   if constexpr (requires { x.last(); }) {

@@ -74,6 +74,7 @@ template <class V, int kSize>
 struct ChannelGroup {
   using T = Stored<typename V::Element>;
   static constexpr int size = kSize;
+  static constexpr bool kIsFew = kSize <= 4;
 
   AXFOLD_INLINE ChannelGroup(const Panel& panel, int64_t cell)
       : first_index(panel.first_index), index_stride(panel.steps.to) {

@@ -48,6 +48,7 @@ struct FullGroup : Steps<V> {
 template <class V, int kSize>
 struct FixedGroup : Steps<V> {
   static constexpr int size = kSize;
+  static constexpr bool kIsFew = kSize <= 4;
 };
 
 template <class V>
