@@ -6,7 +6,6 @@
 
 #include "plan/order.h"
 #include "plan/tuning.h"
-#include "reducers/parameters.h"
 
 namespace axfold {
 namespace {
@@ -59,10 +58,9 @@ void order_cells(Part& part, const FoldTraits& traits) {
   std::rotate(longest, longest + 1, order.end());
 }
 
-// A block has at least a pass or a stint of steps and a vector of cells, then grows as the input
-// lies.
+// A block has at least a pass of steps and a vector of cells, then grows as the input lies.
 int64_t cut_blocks(Part& part, const FoldTraits& traits) {
-  const int64_t in_place = traits.has_stints ? reducers::kStintSteps : tuning::kStintPassSteps;
+  const int64_t in_place = traits.has_stints ? tuning::kStintBlockSteps : tuning::kStintPassSteps;
   const int64_t pass = part.staged ? order::kGroup : in_place;
   const auto granule = [&](int i) -> int64_t {
     const FoldAxis& axis = part.axes[i];

@@ -122,8 +122,10 @@ inline constexpr int64_t kMostStateBytes = 256 * kKiB;
 inline constexpr int64_t kBatchRows = 32;
 // The steps between two visits to a cell's state. Sapphire Rapids: 8 to 32 are within 10%.
 inline constexpr int64_t kPassSteps = 16;
-// Where lines take turns, each pass widens its stint, which costs as much as eight steps.
+// Widening a stint costs as much as eight steps. So a block has room for a whole one, and where
+// lines take turns, each has a longer pass.
 inline constexpr int64_t kStintPassSteps = 32;
+inline constexpr int64_t kStintBlockSteps = 128;
 inline constexpr int64_t kLeastStintPassSteps = 5;
 inline constexpr int64_t kLeastStintSteps = 16;
 // Short columns are read whole up to this many steps, or more that do not alias. Argmax over 21
