@@ -5,6 +5,7 @@
 #include <cstring>
 #include <utility>
 
+#include "cpu/prefetcher.h"
 #include "plan/order.h"
 #include "plan/tuning.h"
 #include "tensor/buffer.h"
@@ -26,6 +27,7 @@ struct Block {
   int64_t first_index;
   int64_t first_cell = 0;
   bool fresh = true;
+  bool fetches_rows = false;
   AxisList steps;  // to: index
   AxisList cells;  // to: cells
 
@@ -50,7 +52,7 @@ struct Block {
            cells.back().extent >= vector_cells;
   }
 
-  // Side by side, they are streams enough, and the hardware follows them within the cache.
+  // Side by side, they are streams of their own, and need no Lookahead.
   bool has_long_rows(int64_t bytes) const {
     return cells.back().extent * bytes >= tuning::kLeastFollowedRowBytes;
   }
@@ -65,6 +67,7 @@ struct Block {
   int64_t pass(const ReducerKernels& reducer, int64_t bytes) const {
     const int64_t width = cells.empty() ? 1 : cells.back().extent;
     if (width <= reducer.vector_cells || width == reducer.stint_cells) return INT64_MAX;
+    if (fetches_rows) return order::kGroup;
     const int64_t groups = tuning::thresholds.pass_bytes / order::kGroup / (width * bytes);
     return std::max(groups * order::kGroup, least_pass(steps.empty() ? 0 : steps.back().from));
   }
@@ -112,6 +115,7 @@ class Folder {
   void fold(const States& states) const {
     Panel panel = shape_;
     panel.fresh = block_.fresh;
+    panel.fetches_rows = block_.fetches_rows;
     for_each_position(block_.steps, [&](Offsets step) {
       panel.first_index = block_.first_index + origin_.to + step.to;
       for_each_position(block_.cells, [&](Offsets cell) {
@@ -236,14 +240,18 @@ void fold_blocks(const ReducerKernels& reducer, const Region& region, const Stat
   // A kernel that packs a block fetches as much as the one that folds it, so memory stays busy.
   const int64_t reported_bytes = bytes * (part.staged && stage.conversion.is_plain() ? 2 : 1);
 
+  const bool rows_suffice = outlook.reach == Reach::kNear ||
+                            (outlook.reach == Reach::kFar && !prefetcher().gains_by_streams);
+
   MoveAhead ahead;
   int64_t done = 0;
   Box box = blocks.box(0);
   do {
     Block block(region, box);
     const bool staged = !readable || !block.has_vectors(bytes, reducer.vector_cells);
-    const bool is_followed = outlook.reach == Reach::kNear && !staged && block.has_long_rows(bytes);
-    if (done == 0 && outlook.reach != Reach::kAtHand && !is_followed) {
+    const bool in_rows = rows_suffice && !staged && block.has_long_rows(bytes);
+    block.fetches_rows = in_rows && !prefetcher().follows_runs;
+    if (done == 0 && outlook.reach != Reach::kAtHand && !in_rows) {
       AxisList axes;
       for (int i = 0; i < blocks.rank(); ++i)
         axes.push_back({blocks[i].extent, part.axes[i].from, 0});

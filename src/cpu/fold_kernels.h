@@ -32,6 +32,7 @@ struct Panel {
   int64_t first_index;
   bool fresh;                            // the states hold nothing yet
   int64_t pass = reducers::kStintSteps;  // for stints: a cell's steps before the next has its turn
+  bool fetches_rows = false;             // each step is a long row, to be fetched ahead by itself
   int64_t row_stride = 0;                // for fold_turned(): from one cell to the next
 };
 

@@ -8,7 +8,7 @@
 
 namespace axfold::cpu {
 
-void Lookahead::cut(Reach reach, const std::byte* start, const AxisList& axes,
+void Lookahead::cut(bool may_be_near, const std::byte* start, const AxisList& axes,
                     int64_t element_bytes, int64_t reported_bytes, bool is_in_order) {
   credit = kIdle;
   next_segment = reinterpret_cast<int64_t>(start);
@@ -24,7 +24,7 @@ void Lookahead::cut(Reach reach, const std::byte* start, const AxisList& axes,
     const Axis inner = take_innermost(runs);
     run_bytes += (inner.extent - 1) * inner.from;
   }
-  if (is_in_order && run_bytes >= tuning::kLeastFollowedBytes && follows_runs_unaided()) return;
+  if (is_in_order && run_bytes >= tuning::kLeastFollowedBytes && prefetcher().follows_runs) return;
   merge_neighbours(runs);
   if (runs.size() + 2 > std::ssize(levels)) return;
 
@@ -36,7 +36,7 @@ void Lookahead::cut(Reach reach, const std::byte* start, const AxisList& axes,
       std::ranges::all_of(runs, [](const Axis& axis) { return axis.from % kCacheLine == 0; });
   const int64_t skew = lie_alike ? next_segment & (kCacheLine - 1) : kCacheLine / 2;
   const int64_t lines = ceil_div(skew + run_bytes, kCacheLine);
-  is_near = reach == Reach::kNear && lines >= tuning::kLeastNearLines;
+  is_near = may_be_near && lines >= tuning::kLeastNearLines;
   const int64_t pieces = is_near ? 1 : ceil_div(lines, tuning::kSegmentLines);
   const int64_t segment_lines = is_near ? round_up(lines, kLines) : ceil_div(lines, pieces);
   segment_bytes = segment_lines * kCacheLine;
@@ -56,11 +56,12 @@ void Lookahead::cut(Reach reach, const std::byte* start, const AxisList& axes,
 void Lookahead::aim(const Outlook& outlook, const std::byte* start, const AxisList& axes,
                     int64_t element_bytes, int64_t reported_bytes, int64_t disorder) {
   const bool is_orderly = disorder <= tuning::kMostNearDisorderBytes;
-  cut(is_orderly ? outlook.reach : Reach::kFar, start, axes, element_bytes, reported_bytes,
-      disorder == 0);
+  const bool may_be_near =
+      (is_orderly && outlook.reach == Reach::kNear) || !prefetcher().gains_by_streams;
+  cut(may_be_near, start, axes, element_bytes, reported_bytes, disorder == 0);
   if (credit == kIdle) return;
   levels[depth++] = {INT64_MAX, outlook.following, 0};
-  const int64_t lead = disorder + tuning::kLeadBytes;
+  const int64_t lead = disorder + prefetcher().lead_bytes;
   if (is_near) {  // the first fetches take the lead
     credit = lead / (kLines * kCacheLine) * cost;
     spent = -credit;
@@ -75,7 +76,7 @@ void Lookahead::aim(const Outlook& outlook, const std::byte* start, const AxisLi
 }
 
 void Lookahead::aim_at_next(const std::byte* start, const AxisList& axes, int64_t element_bytes) {
-  cut(Reach::kFar, start, axes, element_bytes, element_bytes, false);
+  cut(false, start, axes, element_bytes, element_bytes, false);
 }
 
 }  // namespace axfold::cpu

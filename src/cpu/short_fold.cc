@@ -7,6 +7,7 @@
 
 #include "cpu/dispatch.h"
 #include "cpu/float_mode.h"
+#include "cpu/prefetcher.h"
 #include "cpu/rescue.h"
 #include "cpu/staging.h"
 #include "cpu/tasks.h"
@@ -74,8 +75,13 @@ class ShortFold::Task {
 
   void look_ahead() {
     const Axis line = outer_.back();
-    // Each step of long columns is a stream, which the hardware follows.
-    if (plan_.steps.from > line.from && line.extent > plan_.strip) return;
+    if (plan_.steps.from > line.from && line.extent > plan_.strip) {  // each step is a stream
+      const bool needs_help =
+          plan_.reach == Reach::kFar || plan_.steps.extent > tuning::kMostStepsAtOnce;
+      fetches_rows_ = needs_help && !prefetcher().follows_runs &&
+                      line.extent * line.from >= tuning::kLeastFollowedRowBytes;
+      return;
+    }
     AxisList axes = outer_;
     axes.push_back(plan_.steps);
     int64_t together = is_moved() || plan_.feed == Feed::kFusedRows
@@ -157,6 +163,7 @@ class ShortFold::Task {
     // staged.
     const int64_t direct = std::max<int64_t>(lines.extent - (panel.width - 1) / line_.extent, 0);
     panel.lines = {direct, lines.from, lines.to};
+    panel.fetches_rows = fetches_rows_;
     bool doubtful = false;
     for_each_position(outer, [&](Offsets at) {
       panel.in = first + at.from;
@@ -222,6 +229,7 @@ class ShortFold::Task {
   const std::byte* x_;
   Axis line_;
   MoveAhead ahead_;
+  bool fetches_rows_ = false;
 };
 
 ShortFold::ShortFold(const ReducerKernels& reducer, const ShortPlan& plan, const Conversion& in,

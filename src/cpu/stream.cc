@@ -129,18 +129,18 @@ void stream_tiles(const std::byte* from, std::byte* to, const CopyPlan& plan, co
                 sources);
     }
     const int64_t row_stride = matrix.rows.back().from;
-    const StreamedMatrix part{
-        .rows = sources,
-        .columns = {targets, width},
-        .carried = scratch,
-        .swaths = swaths,
-        .start = start,
-        .row_bytes = row_bytes,
-        .is_ragged = is_ragged,
-        .gaps_are_elements = gap % matrix.bytes == 0 && are_whole,
-        .fetches = row_stride % tuning::kL2AliasingBytes != 0,
-        .sweeps_squares_apart = row_stride % tuning::kL1AliasingBytes == 0 && loses_aliased_rows(),
-        .wraps = matrix.wraps};
+    const StreamedMatrix part{.rows = sources,
+                              .columns = {targets, width},
+                              .carried = scratch,
+                              .swaths = swaths,
+                              .start = start,
+                              .row_bytes = row_bytes,
+                              .is_ragged = is_ragged,
+                              .gaps_are_elements = gap % matrix.bytes == 0 && are_whole,
+                              .fetches = row_stride % tuning::kL2AliasingBytes != 0,
+                              .sweeps_squares_apart = row_stride % tuning::kL1AliasingBytes == 0 &&
+                                                      prefetcher().loses_aliased_rows,
+                              .wraps = matrix.wraps};
     kernels().stream_tiles(source + first_column * matrix.bytes, target, part, matrix.bytes);
     if (matrix.wraps) move_unwrapped(source, target, matrix, first_column == 0, is_last);
   });

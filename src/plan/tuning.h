@@ -102,8 +102,6 @@ inline constexpr int64_t kL2AliasingBytes = 32 * kKiB;
 
 // Fetching ahead, on Sapphire Rapids unless they name Zen 4.
 
-// Beyond what a kernel reads out of order. 1 and 4 KB are level.
-inline constexpr int64_t kLeadBytes = 2 * kKiB;
 // Two pages and a little, so that the streams lie in different sets. 72 lines are about 3% slower,
 // and 36 up to 30%.
 inline constexpr int64_t kSegmentLines = 136;

@@ -61,6 +61,20 @@ AXFOLD_INLINE void fetch_into_l2(const std::byte* base, int64_t offset) {
   __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<int64_t>(base) + offset), 0, 2);
 }
 
+// Rows that are read side by side need none either. `left` bytes of each remain from `first`, and
+// the reading goes on `gap` bytes beyond their ends.
+AXFOLD_INLINE void fetch_along_rows(const std::byte* first, int64_t rows, int64_t stride,
+                                    int64_t left, int64_t gap) {
+  int64_t offset = left > kRunLeadBytes ? kRunLeadBytes : kRunLeadBytes + gap;
+#pragma GCC unroll 1
+  for (; rows >= 4; rows -= 4, offset += 4 * stride) {
+#pragma GCC unroll 4
+    for (int k = 0; k < 4; ++k) fetch_into_l1(first, offset + k * stride);
+  }
+#pragma GCC unroll 1
+  for (; rows > 0; --rows, offset += stride) fetch_into_l1(first, offset);
+}
+
 // Holds the credit in a register while the kernel stores through byte pointers.
 class Fetcher {
  public:

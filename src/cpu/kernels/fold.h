@@ -12,6 +12,15 @@ AXFOLD_INLINE Steps<V> steps_at(const Panel& panel, int64_t cell) {
   return {panel.in + cell * kElementBytes<V>, panel.steps.from, panel.first_index, panel.steps.to};
 }
 
+// For a kernel that goes along a line, and then `following` bytes from that line's start.
+template <class V>
+AXFOLD_INLINE void fetch_rows(const Panel& panel, int64_t cell, int64_t following) {
+  if (!panel.fetches_rows) return;
+  fetch_along_rows(panel.in + cell * kElementBytes<V>, panel.steps.extent, panel.steps.from,
+                   (panel.width - cell) * kElementBytes<V>,
+                   following - panel.width * kElementBytes<V>);
+}
+
 // The second vector of a line may overlap the first, and the last the one before. The states that
 // they share are put back first, so those cells are computed twice from the same start, and agree.
 template <class R, class V>
@@ -20,6 +29,8 @@ void fold(const Panel& given, const States& given_states, Lookahead& lookahead) 
   States states = given_states;
   Fetcher ahead(lookahead);
   const int64_t last = panel.width - V::kLanes;
+  const int64_t following =
+      panel.lines.extent > 1 ? panel.lines.from : panel.steps.extent * panel.steps.from;
   for (int64_t line = 0; line < panel.lines.extent; ++line) {
     int64_t stop = panel.skew > 0 ? 0 : last;
     int64_t resume = panel.skew > 0 ? V::kLanes - panel.skew : last;
@@ -27,6 +38,7 @@ void fold(const Panel& given, const States& given_states, Lookahead& lookahead) 
       const typename R::State earlier = load_state<R>(states, resume);
       for (; cell <= stop; cell += V::kLanes) {
         typename R::State state = panel.fresh ? R::start() : load_state<R>(states, cell);
+        fetch_rows<V>(panel, cell, following);
         fold_steps<R>(state, steps_at<V>(panel, cell), panel.steps.extent, ahead);
         store_state(state, states, cell);
       }
@@ -70,6 +82,10 @@ AXFOLD_INLINE void fold_stint(const Panel& panel, int64_t first_cell, int64_t en
         for_each_packed(narrow, between, []<class L>(L& lanes, std::byte* at) AXFOLD_LAMBDA {
           lanes = L::load(at);
         });
+      if (panel.fetches_rows) {
+        fetch_along_rows(steps.first, count, steps.stride, (end_cell - begin) * kElementBytes<F>,
+                         count * steps.stride - (end_cell - first_cell) * kElementBytes<F>);
+      }
       fold_steps<Narrow>(narrow, steps, count, ahead);
       if (done + count < panel.steps.extent) {
         for_each_packed(narrow, between,

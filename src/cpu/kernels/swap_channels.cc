@@ -31,7 +31,7 @@ void swap_rounds(const std::byte* from, std::byte* to, const int8_t* shifts, int
     early[k] = select(is_late, Bytes(-128), pick + reach).part[0];
     late[k] = select(is_late, pick - reach, Bytes(-128)).part[0];
   }
-  const bool fetches = given.fetches_destination && !follows_runs_unaided();
+  const bool fetches = given.fetches_destination && !prefetcher().follows_runs;
   Fetcher ahead(given.source);
   for (; rounds > 0; --rounds) {
     ahead.fetch(kRoundBytes);
