@@ -61,7 +61,8 @@ bool take_matrix(CopyPlan& plan, int64_t bytes) {
   if (matrix.wraps) {
     while (matrix.columns.size() > 1) axes.push_back(take(matrix.columns, 0));
     const Axis& across = matrix.columns[0];
-    if (across.to != row_bytes || row_bytes < 64 || across.extent < 64) return false;
+    // Short rows that are ragged would turn more squares than they write.
+    if (across.to != row_bytes || row_bytes % 64 != 0 || across.extent < 64) return false;
   }
   if (matrix.streamed_columns() * bytes < 64) return false;
   plan.axes = axes;

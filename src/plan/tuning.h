@@ -46,8 +46,8 @@ struct Thresholds {
   int64_t staged_block_bytes = 32 * kKiB;
   // A strip of short rows and its copy both stay in L1. Sapphire Rapids: 3 and 12 KB are level.
   int64_t strip_bytes = 6 * kKiB;
-  // 1 MB is level with this.
-  int64_t direct_block_bytes = 256 * kKiB;
+  // Room for a stint of a whole band. Zen 5: with 256 KB, wide columns of bytes take twice as long.
+  int64_t direct_block_bytes = kMiB;
   // Going down narrow columns this far at a time takes [2000000, 3] from 1,200 us to 630.
   int64_t pass_bytes = 8 * kKiB;
 

@@ -49,8 +49,19 @@ class StoresAhead {
   int64_t due_ = 0;
 };
 
+// The bytes by which rows begin after a cache line, if they all lie alike and are long enough to be
+// worth one more tile. Rows that share their sets of L1 push out the lines that are half written.
+AXFOLD_INLINE int64_t skew_of(const std::byte* first, const auto& rows, int64_t row_bytes) {
+  if constexpr (requires { rows.stride; }) {
+    if (rows.stride % kLine == 0 && row_bytes >= 4 * kLine) {
+      return static_cast<int64_t>(reinterpret_cast<uintptr_t>(first) % kLine);
+    }
+  }
+  return 0;
+}
+
 // Goes down a cache line's width of the source at a time. Ragged edges get tiles that overlap their
-// neighbours.
+// neighbours, and so does the top, if that aligns the stores of the others.
 template <class T, int kBlocks, int kWide = kWidestTile<T, kBlocks>>
 void transpose_tiles(const std::byte* from, std::byte* to, auto from_rows, auto to_rows,
                      MoveAhead& given) {
@@ -70,11 +81,12 @@ void transpose_tiles(const std::byte* from, std::byte* to, auto from_rows, auto 
   }
   Fetcher ahead(given.source);
   StoresAhead stores(to, to_rows, from_rows.count * kBytes, kBand, given.fetches_destination);
+  const int64_t skew = skew_of(to, to_rows, from_rows.count * kBytes) / kBytes % kHeight;
   for (int64_t band = 0; band < to_rows.count; band += kBand) {
     const int64_t end = band + kBand < to_rows.count ? band + kBand : to_rows.count;
-    for (int64_t next_row = 0; next_row < from_rows.count; next_row += kHeight) {
-      const int64_t row = clamped(next_row, kHeight, from_rows.count);
-      const int64_t new_bytes = (kHeight - (next_row - row)) * kBytes;
+    for (int64_t next_row = -skew; next_row < from_rows.count; next_row += kHeight) {
+      const int64_t row = next_row < 0 ? 0 : clamped(next_row, kHeight, from_rows.count);
+      const int64_t new_bytes = (kHeight - (next_row < 0 ? skew : next_row - row)) * kBytes;
       ahead.fetch((end - band) * new_bytes);
       stores.advance(new_bytes, next_row + kHeight >= from_rows.count);
 #pragma GCC unroll 1
