@@ -52,9 +52,17 @@ struct Block {
            cells.back().extent >= vector_cells;
   }
 
+  bool has_lines_inside() const {
+    return cells.size() > 1 && !steps.empty() && cells[cells.size() - 2].from < steps.back().from;
+  }
+
   // Side by side, they are streams of their own, and need no Lookahead.
   bool has_long_rows(int64_t bytes) const {
-    return cells.back().extent * bytes >= tuning::kLeastFollowedRowBytes;
+    int64_t row_bytes = cells.back().extent * bytes;
+    if (has_lines_inside() && cells[cells.size() - 2].from <= 2 * row_bytes) {
+      row_bytes *= cells[cells.size() - 2].extent;
+    }
+    return row_bytes >= tuning::kLeastFollowedRowBytes;
   }
 
   AxisList all_axes() const {
@@ -75,9 +83,7 @@ struct Block {
   // The elements that a kernel reads out of order: a pass, or all of a block that is staged.
   int64_t disorder(const ReducerKernels& reducer, int64_t bytes, bool staged) const {
     const int64_t elements = volume_of(steps) * volume_of(cells);
-    const bool has_lines_inside =
-        cells.size() > 1 && !steps.empty() && cells[cells.size() - 2].from < steps.back().from;
-    if (staged || has_lines_inside) return elements;
+    if (staged || has_lines_inside()) return elements;
     const int64_t rows = pass(reducer, bytes);
     return rows == INT64_MAX ? 0 : std::min(elements, rows * cells.back().extent);
   }
@@ -133,9 +139,8 @@ class Folder {
     const bool has_lines_inside = std::abs(panel.lines.from) < std::abs(panel.steps.from);
     if (!is_narrow && (has_lines_inside || panel.steps.extent <= pass_)) {
       if (panel.lines.extent == 1 || !has_lines_inside) return fold_passes(panel, pass_, states);
-      return fold_passes(panel,
-                         has_stints(reducer_, panel.width) ? tuning::kStintPassSteps
-                                                           : least_pass(panel.steps.from),
+      const int64_t pass = panel.fetches_rows ? order::kGroup : least_pass(panel.steps.from);
+      return fold_passes(panel, has_stints(reducer_, panel.width) ? tuning::kStintPassSteps : pass,
                          states);
     }
     const Axis lines = std::exchange(panel.lines, kUnitAxis);

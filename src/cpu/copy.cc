@@ -49,7 +49,7 @@ void Copy::copy_block(const std::byte* from, std::byte* to, int64_t index,
   const Offsets corner = crop(axes, box);
 
   MoveAhead ahead;
-  ahead.fetches_destination = !plan_.is_one_block;
+  ahead.fetches_destination = !plan_.is_one_block && plan_.stores != Stores::kBuffered;
   if (plan_.fetches_source && plan_.blocks.advance(box)) {
     AxisList next = plan_.axes;
     const Offsets start = crop(next, box);

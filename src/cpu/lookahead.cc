@@ -8,7 +8,7 @@
 
 namespace axfold::cpu {
 
-void Lookahead::cut(bool may_be_near, const std::byte* start, const AxisList& axes,
+void Lookahead::cut(Reach reach, const std::byte* start, const AxisList& axes,
                     int64_t element_bytes, int64_t reported_bytes, bool is_in_order) {
   credit = kIdle;
   next_segment = reinterpret_cast<int64_t>(start);
@@ -28,15 +28,18 @@ void Lookahead::cut(bool may_be_near, const std::byte* start, const AxisList& ax
   merge_neighbours(runs);
   if (runs.size() + 2 > std::ssize(levels)) return;
 
-  // Runs that crowd a few sets of L2 would push each other out before they are used.
+  // Runs that crowd a few sets of L2 would push each other out before they are used. Zen 5
+  // gains by them all the same.
   const bool alias = !runs.empty() && runs.back().from % tuning::kL2AliasingBytes == 0;
-  if (alias && run_bytes < kLines * tuning::kSegmentLines * kCacheLine) return;
+  const bool one_stream = !prefetcher().gains_by_streams;
+  if (alias && !one_stream && run_bytes < kLines * tuning::kSegmentLines * kCacheLine) return;
 
   const bool lie_alike =
       std::ranges::all_of(runs, [](const Axis& axis) { return axis.from % kCacheLine == 0; });
   const int64_t skew = lie_alike ? next_segment & (kCacheLine - 1) : kCacheLine / 2;
   const int64_t lines = ceil_div(skew + run_bytes, kCacheLine);
-  is_near = may_be_near && lines >= tuning::kLeastNearLines;
+  is_near =
+      one_stream ? lines >= kLines : reach == Reach::kNear && lines >= tuning::kLeastNearLines;
   const int64_t pieces = is_near ? 1 : ceil_div(lines, tuning::kSegmentLines);
   const int64_t segment_lines = is_near ? round_up(lines, kLines) : ceil_div(lines, pieces);
   segment_bytes = segment_lines * kCacheLine;
@@ -56,9 +59,8 @@ void Lookahead::cut(bool may_be_near, const std::byte* start, const AxisList& ax
 void Lookahead::aim(const Outlook& outlook, const std::byte* start, const AxisList& axes,
                     int64_t element_bytes, int64_t reported_bytes, int64_t disorder) {
   const bool is_orderly = disorder <= tuning::kMostNearDisorderBytes;
-  const bool may_be_near =
-      (is_orderly && outlook.reach == Reach::kNear) || !prefetcher().gains_by_streams;
-  cut(may_be_near, start, axes, element_bytes, reported_bytes, disorder == 0);
+  cut(is_orderly ? outlook.reach : Reach::kFar, start, axes, element_bytes, reported_bytes,
+      disorder == 0);
   if (credit == kIdle) return;
   levels[depth++] = {INT64_MAX, outlook.following, 0};
   const int64_t lead = disorder + prefetcher().lead_bytes;
@@ -76,7 +78,7 @@ void Lookahead::aim(const Outlook& outlook, const std::byte* start, const AxisLi
 }
 
 void Lookahead::aim_at_next(const std::byte* start, const AxisList& axes, int64_t element_bytes) {
-  cut(false, start, axes, element_bytes, element_bytes, false);
+  cut(Reach::kFar, start, axes, element_bytes, element_bytes, false);
 }
 
 }  // namespace axfold::cpu

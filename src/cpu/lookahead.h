@@ -59,7 +59,7 @@ struct Lookahead {
   Level levels[7];  // that lead from one segment to the next, innermost first
 
  private:
-  void cut(bool may_be_near, const std::byte* start, const AxisList& axes, int64_t element_bytes,
+  void cut(Reach reach, const std::byte* start, const AxisList& axes, int64_t element_bytes,
            int64_t reported_bytes, bool is_in_order);
 };
 

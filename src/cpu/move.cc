@@ -13,7 +13,6 @@
 #include "cpu/move.h"
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 
 #include "cpu/dispatch.h"
@@ -74,27 +73,30 @@ class Run {
   int64_t count() const { return count_; }
 
   bool extend(Block& block) {
-    const int next = block.find(dense_, count_ * block.bytes);
+    const int next = find_next(block);
     if (next < 0 || count_ * block.axes[next].extent > kMostListedRows) return false;
     axes_.push_back(take(block.axes, next));
     count_ *= axes_.back().extent;
     return true;
   }
 
+  // The axis that would extend it, or -1.
+  int find_next(const Block& block) const { return block.find(dense_, count_ * block.bytes); }
+
   void give_back(Block& block) {
     for (int i = 1; i < axes_.size(); ++i) block.axes.push_back(axes_[i]);
   }
 
-  RowTable list() {
-    offsets_[0] = 0;
+  RowTable list(int64_t* offsets) const {
+    offsets[0] = 0;
     int64_t listed = 1;
     for (const Axis& axis : axes_) {
       for (int64_t i = listed; i < listed * axis.extent; ++i) {
-        offsets_[i] = offsets_[i - listed] + axis.*other_;
+        offsets[i] = offsets[i - listed] + axis.*other_;
       }
       listed *= axis.extent;
     }
-    return {offsets_.data(), count_};
+    return {offsets, count_};
   }
 
  private:
@@ -102,15 +104,35 @@ class Run {
   int64_t count_;
   int64_t Axis::*dense_;
   int64_t Axis::*other_;
-  std::array<int64_t, kMostListedRows> offsets_;
 };
 
-bool move_listed_rows(Block& block, const MoveKernels& moves, Axis along, Axis across) {
-  const int64_t enough = 4 * kernels().vector_bytes / block.bytes;
-  if (block.axes.empty() || std::min(along.extent, across.extent) >= enough ||
-      std::max(along.extent, across.extent) > kMostListedRows) {
-    return false;
+// Not inlined, which keeps its lists off the stack while pieces are moved.
+[[gnu::noinline]] void move_runs(const Block& block, const MoveKernels& moves, const Run& column,
+                                 const Run& row) {
+  int64_t offsets[2][kMostListedRows];
+  const RowTable from_rows = column.list(offsets[0]);
+  const RowTable to_rows = row.list(offsets[1]);
+  block.for_each(
+      [&](auto from, auto to) { moves.transpose_rows(from, to, from_rows, to_rows, block.ahead); });
+}
+
+// Cuts an axis evenly, into pieces of at most `most`.
+void move_in_pieces(const Block& block, int axis, int64_t most) {
+  const Axis whole = block.axes[axis];
+  const int64_t piece = ceil_div(whole.extent, ceil_div(whole.extent, most));
+  for (int64_t first = 0; first < whole.extent; first += piece) {
+    AxisList axes = block.axes;
+    axes[axis].extent = std::min(piece, whole.extent - first);
+    move({block.from + first * whole.from, block.to + first * whole.to, axes, block.bytes,
+          block.ahead, block.may_buffer});
   }
+}
+
+bool move_listed_rows(Block& block, const MoveKernels& moves, Axis along, Axis across) {
+  const int64_t lanes = kernels().vector_bytes / block.bytes;
+  const int64_t enough = 4 * lanes;
+  const auto [narrow, wide] = std::minmax(along.extent, across.extent);
+  if (block.axes.empty() || narrow >= enough) return false;
   Run column(along, &Axis::to, &Axis::from);
   Run row(across, &Axis::from, &Axis::to);
   const auto extend = [&](Run& run) { return run.count() < enough && run.extend(block); };
@@ -119,15 +141,25 @@ bool move_listed_rows(Block& block, const MoveKernels& moves, Axis along, Axis a
                                        : extend(row) || extend(column)) {
     extended = true;
   }
-  if (!extended || std::min(column.count(), row.count()) * block.bytes < kTileBytes) {
-    column.give_back(block);
-    row.give_back(block);
-    return false;
+  const Run& shorter = column.count() <= row.count() ? column : row;
+  const bool has_tiles = extended && shorter.count() * block.bytes >= kTileBytes;
+  const int unlisted = shorter.count() < lanes ? shorter.find_next(block) : -1;
+  if (has_tiles && unlisted < 0 && wide <= kMostListedRows) {
+    move_runs(block, moves, column, row);
+    return true;
   }
-  const RowTable from_rows = column.list();
-  const RowTable to_rows = row.list();
-  block.for_each(
-      [&](auto from, auto to) { moves.transpose_rows(from, to, from_rows, to_rows, block.ahead); });
+
+  // Where only the lists' length keeps the tiles small, the block is cut to fit them.
+  column.give_back(block);
+  row.give_back(block);
+  if (unlisted < 0 && !(has_tiles && narrow < lanes)) return false;
+  block.axes.push_back(along.extent == wide ? across : along);
+  block.axes.push_back(along.extent == wide ? along : across);
+  if (unlisted >= 0) {
+    move_in_pieces(block, unlisted, kMostListedRows / shorter.count());
+  } else {
+    move_in_pieces(block, block.axes.size() - 1, kMostListedRows);
+  }
   return true;
 }
 

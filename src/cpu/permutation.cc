@@ -32,7 +32,7 @@ int64_t best_round_units(const Unit& unit, const Axis& units, int64_t width) {
     const int64_t count = room < 0 ? 0 : std::min(width / unit.bytes, room / stride + 1);
     const int64_t cost =
         windows + (count * unit.bytes == width ? 1 : 2);  // or stores straddle lines
-    if (count * unit.moves > windows && count * best_cost > best * cost) {
+    if (count * unit.moves >= cost && count * best_cost > best * cost) {
       best = count;
       best_cost = cost;
     }

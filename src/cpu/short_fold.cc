@@ -75,11 +75,11 @@ class ShortFold::Task {
 
   void look_ahead() {
     const Axis line = outer_.back();
-    if (plan_.steps.from > line.from && line.extent > plan_.strip) {  // each step is a stream
+    const bool is_long = line.extent * line.from >= tuning::kLeastFollowedRowBytes;
+    if (plan_.steps.from > line.from && is_long) {  // each step is a stream
       const bool needs_help =
           plan_.reach == Reach::kFar || plan_.steps.extent > tuning::kMostStepsAtOnce;
-      fetches_rows_ = needs_help && !prefetcher().follows_runs &&
-                      line.extent * line.from >= tuning::kLeastFollowedRowBytes;
+      fetches_rows_ = needs_help && !prefetcher().follows_runs;
       return;
     }
     AxisList axes = outer_;

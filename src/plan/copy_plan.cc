@@ -28,8 +28,8 @@ int64_t grow_run(CopyPlan& plan, int64_t Axis::*stride, int64_t elements, int64_
   return run;
 }
 
-// Takes a matrix from the axes, if the source is a cache line wide and few lines of the destination
-// would be left partial. An axis that could extend either side goes to the shorter.
+// Takes a matrix from the axes, if the source is a few cache lines wide and few lines of the
+// destination would be left partial. An axis that could extend either side goes to the shorter.
 bool take_matrix(CopyPlan& plan, int64_t bytes) {
   AxisList axes = plan.axes;
   if (axes.back().from == bytes && axes.back().to == bytes) bytes *= take_innermost(axes).extent;
@@ -61,10 +61,14 @@ bool take_matrix(CopyPlan& plan, int64_t bytes) {
   if (matrix.wraps) {
     while (matrix.columns.size() > 1) axes.push_back(take(matrix.columns, 0));
     const Axis& across = matrix.columns[0];
-    // Short rows that are ragged would turn more squares than they write.
-    if (across.to != row_bytes || row_bytes % 64 != 0 || across.extent < 64) return false;
+    // Rows that are ragged, or of one line, would turn more squares than they write.
+    const bool has_whole_lines = row_bytes % 64 == 0 && row_bytes > 64;
+    if (across.to != row_bytes || !has_whole_lines || bytes == 1 ||
+        across.extent < thresholds.wrapped_columns) {
+      return false;
+    }
   }
-  if (matrix.streamed_columns() * bytes < 64) return false;
+  if (volume_of(matrix.columns) * bytes < thresholds.streamed_width_bytes) return false;
   plan.axes = axes;
   return true;
 }
@@ -124,8 +128,9 @@ CopyPlan plan_copy(const AxisList& axes, const CopyTraits& traits, int threads) 
   }
 
   plan.workers = tuning::workers_for(elements * (traits.from_bytes + traits.to_bytes), threads);
-  if (!traits.converts && elements * bytes >= thresholds.streamed_tiles_bytes &&
-      take_matrix(plan, bytes)) {
+  const int64_t least_streamed =
+      bytes < 4 ? thresholds.streaming_bytes : thresholds.streamed_tiles_bytes;
+  if (!traits.converts && elements * bytes >= least_streamed && take_matrix(plan, bytes)) {
     plan.stores = Stores::kTiles;
     cut_matrix(plan, elements * bytes);
     return plan;

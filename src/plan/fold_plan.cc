@@ -1,6 +1,7 @@
 #include "plan/fold_plan.h"
 
 #include <algorithm>
+#include <numeric>
 #include <sstream>
 
 #include "plan/order.h"
@@ -43,8 +44,12 @@ void deal_strands(FoldPlan& plan, const FoldTraits& traits) {
   if (traits.order_free) {
     const int64_t run = has_columns(slices.kept, slices.reduced) ? slices.kept.back().extent : 1;
     if (run * traits.element_bytes >= order::kWideStrideBytes) return;
-    const bool fills_stints = slices.count >= tuning::kLeastStintSteps * traits.stint_cells;
-    strands = std::max(strands, fills_stints ? traits.stint_cells : traits.vector_cells);
+    // Outputs that lie packed between the steps fill part of a register already.
+    const bool is_packed = !body.steps.empty() && body.steps.back().from == run * traits.in_bytes;
+    const int64_t for_stints =
+        traits.stint_cells / std::gcd(traits.stint_cells, is_packed ? run : 1);
+    const bool fills_stints = slices.count >= tuning::kLeastStintSteps * for_stints;
+    strands = std::max(strands, fills_stints ? for_stints : traits.vector_cells);
     if (is_row) {
       least_steps = std::max(tuning::kFreeStepsForStrands,
                              tuning::kFreeRowBytesForStrands / (strands * traits.element_bytes));
@@ -66,7 +71,10 @@ void deal_strands(FoldPlan& plan, const FoldTraits& traits) {
       body.strands.push_back(take_innermost(body.steps));
       continue;
     }
-    if (inner.from >= order::kWideStrideBytes || inner.extent < strands ||
+    // Outputs that lie between the steps fill a vector, and strands would only cut the groups
+    // short.
+    const int64_t least_run = inner.from > order::kDenseStrideBytes ? order::kFewSteps : 1;
+    if (inner.from >= order::kWideStrideBytes || inner.extent < strands * least_run ||
         remaining < strands * least_steps) {
       return;
     }
@@ -187,8 +195,8 @@ void complete_rows(FoldPlan& plan, const FoldTraits& traits) {
 int64_t least_dealt_row(const FoldTraits& traits) {
   if (!traits.order_free) return order::kRowStepsForStrands * order::strands(traits.element_bytes);
   if (traits.row_cells > 0) {
-    const int64_t lane_bytes = std::max<int64_t>(traits.element_bytes, 4);
-    return std::max(traits.row_cells, tuning::kLeastFreeRowBytes / lane_bytes);
+    if (traits.element_bytes < 4) return tuning::kLeastNarrowRow;
+    return std::max(traits.row_cells, tuning::kLeastFreeRowBytes / traits.element_bytes);
   }
   return std::max(tuning::kFreeStepsForStrands * traits.vector_cells,
                   tuning::kFreeRowBytesForStrands / traits.element_bytes);

@@ -58,6 +58,16 @@ void order_cells(Part& part, const FoldTraits& traits) {
   std::rotate(longest, longest + 1, order.end());
 }
 
+// Whether the cells between one step and the next are one dense run.
+bool has_one_line(const Part& part, const FoldTraits& traits) {
+  int64_t run_bytes = traits.in_bytes;
+  for (int i = part.axes.size() - 1; i >= 0 && part.axes[i].role != Role::kStep; --i) {
+    if (part.axes[i].from != run_bytes) return false;
+    run_bytes *= part.axes[i].extent;
+  }
+  return true;
+}
+
 // A block has at least a pass of steps and a vector of cells, then grows as the input lies.
 int64_t cut_blocks(Part& part, const FoldTraits& traits) {
   const int64_t in_place = traits.has_stints ? tuning::kStintBlockSteps : tuning::kStintPassSteps;
@@ -72,7 +82,9 @@ int64_t cut_blocks(Part& part, const FoldTraits& traits) {
   };
   Partition blocks;
   for (int i = 0; i < part.axes.size(); ++i) blocks.add_axis(part.axes[i].extent, granule(i));
-  const int64_t bytes = part.staged ? thresholds.staged_block_bytes : thresholds.direct_block_bytes;
+  const int64_t direct_bytes = thresholds.direct_block_bytes *
+                               (has_one_line(part, traits) ? tuning::kOneLineBlockFactor : 1);
+  const int64_t bytes = part.staged ? thresholds.staged_block_bytes : direct_bytes;
   const int64_t budget =
       bytes >> std::countr_zero<uint64_t>(std::max(traits.in_bytes, traits.element_bytes));
   for (int i = part.axes.size() - 1; i >= 0 && blocks.grow(i, budget, granule(i));) --i;

@@ -1,6 +1,6 @@
 // The numbers that change only speed. The evidence is from two cores, on float32 unless it says
 // otherwise: of an AMD EPYC (Zen 4, with 32 KB of L1 and 1 MB of L2 a core, and 32 MB of L3), or
-// where it names one, of a Xeon (Skylake or Sapphire Rapids).
+// where it names one, of Zen 5 or a Xeon (Skylake or Sapphire Rapids).
 #pragma once
 
 #include <algorithm>
@@ -46,8 +46,8 @@ struct Thresholds {
   int64_t staged_block_bytes = 32 * kKiB;
   // A strip of short rows and its copy both stay in L1. Sapphire Rapids: 3 and 12 KB are level.
   int64_t strip_bytes = 6 * kKiB;
-  // Room for a stint of a whole band. Zen 5: with 256 KB, wide columns of bytes take twice as long.
-  int64_t direct_block_bytes = kMiB;
+  // It may be read out of order, so it and the next, which is being fetched, should fit L2.
+  int64_t direct_block_bytes = 256 * kKiB;
   // Going down narrow columns this far at a time takes [2000000, 3] from 1,200 us to 630.
   int64_t pass_bytes = 8 * kKiB;
 
@@ -56,10 +56,13 @@ struct Thresholds {
   // Ordinary stores are level at 6 MB.
   int64_t streaming_bytes = 8 * kMiB;
   // Sapphire Rapids: a transpose of 6 MB takes 420 us with streamed tiles and 510 without, but one
-  // of 2 MB twice as long.
+  // of 2 MB twice as long. Zen 5: elements of under 4 bytes gain only from `streaming_bytes`.
   int64_t streamed_tiles_bytes = 4 * kMiB;
   // Each end of a streamed row shares a line with its neighbour, which costs a read.
   int64_t streamed_row_bytes = kKiB;
+  // Zen 5: narrower matrices take up to twice as long streamed, for the sake of their edges.
+  int64_t streamed_width_bytes = 256;
+  int64_t wrapped_columns = 256;
   // A pass through scratch pays later: nothing at 13 MB, 20% at 40 MB.
   int64_t buffering_bytes = 16 * kMiB;
   int64_t streamed_run_bytes = 512;
@@ -124,6 +127,9 @@ inline constexpr int64_t kPassSteps = 16;
 // lines take turns, each has a longer pass.
 inline constexpr int64_t kStintPassSteps = 32;
 inline constexpr int64_t kStintBlockSteps = 128;
+// A block of one line is read in order, and so has room for a stint of a whole band. Zen 5: without
+// it, wide columns of bytes take twice as long.
+inline constexpr int64_t kOneLineBlockFactor = 4;
 inline constexpr int64_t kLeastStintPassSteps = 5;
 inline constexpr int64_t kLeastStintSteps = 16;
 // Short columns are read whole up to this many steps, or more that do not alias. Argmax over 21
@@ -135,6 +141,8 @@ inline constexpr int64_t kMostStripOutputs = 512;
 // Lines that are narrower than a vector overrun it only if they are many, and not too short.
 inline constexpr int64_t kLeastNarrowLines = 32;
 inline constexpr int64_t kLeastNarrowLineBytes = 128;
+// Zen 5: short slices that are staged 18 elements at a time take 2.7 times as long as in blocks.
+inline constexpr int64_t kLeastStagedLine = 256;
 inline constexpr int64_t kLongestBridgeBytes = kKiB;
 // A slice that is done by itself takes about as long as this many together.
 inline constexpr int64_t kOutputsPerLoneSlice = 32;
@@ -148,6 +156,9 @@ inline constexpr int64_t kFreeStepsForStrands = 4;
 inline constexpr int64_t kFreeRowBytesForStrands = 128;
 // The kernel for rows has no tail, so it starts sooner: at this many bytes of lanes of 4 or 8.
 inline constexpr int64_t kLeastFreeRowBytes = 160;
+// Narrow elements are cheap to turn, and have many lanes to merge. Zen 5: rows of 64 bytes take 3
+// times as long in that kernel as turned.
+inline constexpr int64_t kLeastNarrowRow = 128;
 // An inner axis up to this long is taken whole, if each strand gets that many steps. Sapphire
 // Rapids: bytes of [2658, 12, 699] then reach 65% of the ceiling and not 25%.
 inline constexpr int64_t kMostFreeStrands = 2048;

@@ -39,10 +39,8 @@ struct NanSum : Reducer<NanSum<V>> {
   AXFOLD_INLINE static void fold(State& state, const auto& group) {
     const auto x = mapped(group, [](V value) AXFOLD_LAMBDA { return to<ElementOf<W>>(value); });
     const auto number = [](W value) AXFOLD_LAMBDA { return zero_where(is_nan(value), value); };
-    W count = 0;
-    for_each_element(
-        x, [&](W value) AXFOLD_LAMBDA { count = select(is_nan(value), count, count + 1); });
-    state.count = state.count + to<double>(count);
+    const auto one = [](W value) AXFOLD_LAMBDA { return zero_where(is_nan(value), W(1)); };
+    state.count = state.count + to<double>(tree(x, one, kAdd));
     add_group<ElementOf<V>>(state.total, x, number);
   }
 

@@ -66,7 +66,8 @@ inline std::vector<Piece> deal(Piece& body, int64_t stored_bytes, int64_t read_b
     if (extent * strands <= 512 && stride <= 64 * strands && steps >= 8 * extent) {
       body.strands.insert(body.strands.begin(), {extent, stride});
       body.steps.pop_back();
-    } else if (stride < 256 && extent >= wanted && steps >= wanted * (is_row ? 4 : 16)) {
+    } else if (stride < 256 && extent >= wanted * (stride > 64 ? 4 : 1) &&
+               steps >= wanted * (is_row ? 4 : 16)) {
       Piece tail = body;
       tail.start += extent / wanted * wanted * stride;
       tail.steps.back().extent = extent % wanted;

@@ -141,6 +141,15 @@ TEST(Order, OfManyShortSlices) {
   }
 }
 
+TEST(Order, OfShortRunsWithOutputsBetweenTheirSteps) {
+  Random random(8);
+  for (const int64_t run : {16, 26, 63, 64, 70}) {
+    for (const int64_t width : {16, 17}) {
+      expect_model(random.cancelling(kFloat32, {20, 2, run, width}), {0, 2});
+    }
+  }
+}
+
 void expect_model_of_random_cases(Random& random, int count, int64_t elements) {
   for (int i = 0; i < count && !testing::Test::HasFailure(); ++i) {
     const WithThreads threads(random.pick({1, 2, 3}));

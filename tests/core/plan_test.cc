@@ -106,7 +106,7 @@ TEST(Plans, StreamOnlyWhatOutgrowsTheCache) {
   EXPECT_TRUE(transpose_says(dense({128, 128, 256}), {1, 0, 2}, {"streamed in runs"}));
   EXPECT_TRUE(transpose_says(dense({2501, 2501}), {1, 0}, {"streamed in tiles"}));
   EXPECT_TRUE(transpose_says(dense({20, 30, 40, 50}), {3, 2, 1, 0}, {"of 600 x 2000"}));
-  EXPECT_TRUE(transpose_says(dense({16, 21, 5000}), {0, 2, 1}, {"of 21 x 5000, wrapping"}));
+  EXPECT_TRUE(transpose_says(dense({16, 32, 5000}), {0, 2, 1}, {"of 32 x 5000, wrapping"}));
   EXPECT_TRUE(transpose_says(dense({3, 2501, 2501}), {1, 2, 0}, {"buffered"}));
 }
 

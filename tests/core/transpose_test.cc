@@ -53,6 +53,32 @@ TEST(Transpose, BatchesOfSmallMatrices) {
   }
 }
 
+// A short side goes on along an axis that is too long to be listed, or faces one.
+TEST(Transpose, ShortSidesBesideLongAxes) {
+  Random random(8);
+  for (int i = 0; i < 80; ++i) {
+    const int64_t side = 2 + random.below(14);
+    const int64_t length = 180 + random.below(900);
+    const Array x = noise(random, kWidths[i % 4], {length, 2 + random.below(9), side});
+    ASSERT_TRUE(transposes_rightly(x, {2, 1, 0}));
+    const Array y = noise(random, kWidths[i % 4], {5 + random.below(20), length, side});
+    ASSERT_TRUE(transposes_rightly(y, {2, 1, 0}));
+    const Array z = noise(random, kWidths[i % 4], {side, length, 5 + random.below(20)});
+    ASSERT_TRUE(transposes_rightly(z, {2, 1, 0}));
+  }
+}
+
+// Tiles are moved to where the lines begin.
+TEST(Transpose, RowsOfWholeLinesAtAnyAlignment) {
+  Random random(9);
+  for (const DType dtype : kWidths) {
+    for (const int shift : {0, 1, 8, 16, 40, 63}) {
+      const Dims shape{(4 + random.below(3)) * 64 / size_of(dtype), 16 + random.below(70)};
+      ASSERT_TRUE(transposes_rightly(noise(random, dtype, shape), {1, 0}, {.shift_bytes = shift}));
+    }
+  }
+}
+
 TEST(Transpose, AnyLayoutInAndOut) {
   Random random(3);
   for (int i = 0; i < 700; ++i) {

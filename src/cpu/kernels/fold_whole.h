@@ -51,7 +51,7 @@ bool fold_planes(const Panel& planes, const reducers::Counts& counts, std::byte*
   const auto fold = [](auto& state, const Panel& panel, int64_t cell,
                        Fetcher& ahead) AXFOLD_LAMBDA {
     if constexpr (kSteps == 0) {
-      fetch_rows<V>(panel, cell, panel.width * kElementBytes<V>);
+      fetch_rows<V>(panel, cell, panel.lines.from);
       fold_steps<R>(state, steps_at<V>(panel, cell), panel.steps.extent, ahead);
     } else {
       ahead.fetch(kSteps * V::kLanes * kElementBytes<V>);
