@@ -72,7 +72,8 @@ nb::object run_transpose(Arrays& arrays, const Call& given) {
           : nb::borrow(given.out);
   const Records out = arrays.output_records({given.name, "out"}, result, given.x);
   compute(arrays, element_count(x.shape), [&](const Context& context) {
-    transpose_records(x, call.permutation, out.view, call.x.bytes, context);
+    (given.out.is_none() ? transpose_into_new : transpose_records)(x, call.permutation, out.view,
+                                                                   call.x.bytes, context);
   });
   return result;
 }

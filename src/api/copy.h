@@ -19,4 +19,9 @@ bool copy_with_cudnn(const ConstView& from, const View& to, const Context& conte
 void transpose_records(const ConstView& x, const Dims& permutation, const View& out,
                        int64_t record_bytes, const Context& context = {});
 
+// The same, for a resolved permutation and an `out` that was just made for it. A small one then
+// needs neither checks nor a plan.
+void transpose_into_new(const ConstView& x, const Dims& source_axes, const View& out,
+                        int64_t record_bytes, const Context& context);
+
 }  // namespace axfold

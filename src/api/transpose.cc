@@ -5,6 +5,8 @@
 #include "api/checks.h"
 #include "api/copy.h"
 #include "api/device_copy.h"
+#include "cpu/move.h"
+#include "plan/tuning.h"
 #include "tensor/layout.h"
 #include "tensor/text.h"
 
@@ -96,6 +98,21 @@ void transpose_records(const ConstView& x, const Dims& permutation, const View& 
                        int64_t record_bytes, const Context& context) {
   prepare(x, permutation, out, record_bytes / size_of(x.dtype), context)
       .run(x.data, out.data, context);
+}
+
+void transpose_into_new(const ConstView& x, const Dims& source_axes, const View& out,
+                        int64_t record_bytes, const Context& context) {
+  const int64_t bytes = element_count(out.shape) * record_bytes;
+  if (is_gpu(context) || bytes == 0 || bytes > tuning::thresholds.cached_block.bytes ||
+      x.byte_swapped != out.byte_swapped) {
+    return transpose_records(x, source_axes, out, record_bytes, context);
+  }
+  AxisList axes;
+  for (int i = 0; i < out.rank(); ++i) {
+    append_merged(axes, {out.shape[i], x.byte_strides[source_axes[i]], out.byte_strides[i]});
+  }
+  cpu::MoveAhead idle;
+  cpu::move_block(bytes_of(x.data), bytes_of(out.data), axes, record_bytes, idle);
 }
 
 void copy(const ConstView& from, const View& to, const Context& context) {
