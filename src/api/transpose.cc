@@ -103,6 +103,7 @@ void transpose_records(const ConstView& x, const Dims& permutation, const View& 
 void transpose_into_new(const ConstView& x, const Dims& source_axes, const View& out,
                         int64_t record_bytes, const Context& context) {
   const int64_t bytes = element_count(out.shape) * record_bytes;
+  // Up to that size, a plan would be one block on one thread.
   if (is_gpu(context) || bytes == 0 || bytes > tuning::thresholds.cached_block.bytes ||
       x.byte_swapped != out.byte_swapped) {
     return transpose_records(x, source_axes, out, record_bytes, context);

@@ -62,7 +62,7 @@ struct Block {
     if (has_lines_inside() && cells[cells.size() - 2].from <= 2 * row_bytes) {
       row_bytes *= cells[cells.size() - 2].extent;
     }
-    return row_bytes >= tuning::kLeastFollowedRowBytes;
+    return row_bytes >= tuning::kLeastStreamRowBytes;
   }
 
   AxisList all_axes() const {
@@ -254,9 +254,9 @@ void fold_blocks(const ReducerKernels& reducer, const Region& region, const Stat
   do {
     Block block(region, box);
     const bool staged = !readable || !block.has_vectors(bytes, reducer.vector_cells);
-    const bool in_rows = rows_suffice && !staged && block.has_long_rows(bytes);
-    block.fetches_rows = in_rows && !prefetcher().follows_runs;
-    if (done == 0 && outlook.reach != Reach::kAtHand && !in_rows) {
+    const bool rows_are_streams = rows_suffice && !staged && block.has_long_rows(bytes);
+    block.fetches_rows = rows_are_streams && !prefetcher().follows_runs;
+    if (done == 0 && outlook.reach != Reach::kAtHand && !rows_are_streams) {
       AxisList axes;
       for (int i = 0; i < blocks.rank(); ++i)
         axes.push_back({blocks[i].extent, part.axes[i].from, 0});

@@ -31,17 +31,17 @@ void Lookahead::cut(Reach reach, const std::byte* start, const AxisList& axes,
   // Runs that crowd a few sets of L2 would push each other out before they are used. Zen 5
   // gains by them all the same.
   const bool alias = !runs.empty() && runs.back().from % tuning::kL2AliasingBytes == 0;
-  const bool one_stream = !prefetcher().gains_by_streams;
-  if (alias && !one_stream && run_bytes < kLines * tuning::kSegmentLines * kCacheLine) return;
+  const bool gains_by_streams = prefetcher().gains_by_streams;
+  if (alias && gains_by_streams && run_bytes < kLines * tuning::kSegmentLines * kCacheLine) return;
 
   const bool lie_alike =
       std::ranges::all_of(runs, [](const Axis& axis) { return axis.from % kCacheLine == 0; });
   const int64_t skew = lie_alike ? next_segment & (kCacheLine - 1) : kCacheLine / 2;
   const int64_t lines = ceil_div(skew + run_bytes, kCacheLine);
-  is_near =
-      one_stream ? lines >= kLines : reach == Reach::kNear && lines >= tuning::kLeastNearLines;
-  const int64_t pieces = is_near ? 1 : ceil_div(lines, tuning::kSegmentLines);
-  const int64_t segment_lines = is_near ? round_up(lines, kLines) : ceil_div(lines, pieces);
+  is_one_stream = gains_by_streams ? reach == Reach::kNear && lines >= tuning::kLeastNearLines
+                                   : lines >= kLines;
+  const int64_t pieces = is_one_stream ? 1 : ceil_div(lines, tuning::kSegmentLines);
+  const int64_t segment_lines = is_one_stream ? round_up(lines, kLines) : ceil_div(lines, pieces);
   segment_bytes = segment_lines * kCacheLine;
   if (pieces > 1 || runs.empty()) runs.push_back({pieces, segment_bytes, 0});
 
@@ -64,7 +64,7 @@ void Lookahead::aim(const Outlook& outlook, const std::byte* start, const AxisLi
   if (credit == kIdle) return;
   levels[depth++] = {INT64_MAX, outlook.following, 0};
   const int64_t lead = disorder + prefetcher().lead_bytes;
-  if (is_near) {  // the first fetches take the lead
+  if (is_one_stream) {  // the first fetches take the lead
     credit = lead / (kLines * kCacheLine) * cost;
     spent = -credit;
     ++segments_left;

@@ -3,8 +3,8 @@
 // Hardware follows a few long streams, but not a tile's many short ones, and it falls behind when
 // arithmetic fills the instruction window. Nor does one stream keep a core's path to memory busy.
 // So a driver describes the bytes to come, and the kernel reports the bytes that it has used, for
-// which kernels/fetcher.h fetches as many. From memory they come in eight streams at once, whatever
-// the order in which the kernel reads.
+// which kernels/fetcher.h fetches as many. From memory they come in eight streams at once, if
+// the processor gains by that, whatever the order in which the kernel reads.
 #pragma once
 
 #include <cstddef>
@@ -49,7 +49,7 @@ struct Lookahead {
   int64_t credit = kIdle;  // a fetch is due unless this is negative
   int64_t cost;            // of a fetch, in reported bytes
   int64_t spent;
-  bool is_near;  // one segment at a time, into L1; else a line from each of several, into L2
+  bool is_one_stream;  // into L1; else a line from each of several segments, into L2
   int64_t segment_bytes;
   int64_t offset;  // within each of the segments at hand
   int64_t segments[kLines];

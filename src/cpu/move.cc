@@ -3,7 +3,7 @@
 //
 //   fill            the source repeats along it
 //   (de)interleave  the source has a dense axis too (`across`), and one of them is 2 to 4 channels
-//   listed rows     one of them is short, but further axes continue it
+//   listed rows     one of them is short, but further axes continue it; long ones are cut to fit
 //   batch           the two make a small or narrow matrix, of which there are many
 //   tiles           both fill a tile, or the short one is packed so that a tile may overrun it
 //
@@ -143,20 +143,22 @@ bool move_listed_rows(Block& block, const MoveKernels& moves, Axis along, Axis a
   }
   const Run& shorter = column.count() <= row.count() ? column : row;
   const bool has_tiles = extended && shorter.count() * block.bytes >= kTileBytes;
-  const int unlisted = shorter.count() < lanes ? shorter.find_next(block) : -1;
-  if (has_tiles && unlisted < 0 && wide <= kMostListedRows) {
+  const int next = shorter.find_next(block);
+  const bool is_cut_short = shorter.count() < lanes && next >= 0;
+  if (has_tiles && !is_cut_short && wide <= kMostListedRows) {
     move_runs(block, moves, column, row);
     return true;
   }
 
-  // Where only the lists' length keeps the tiles small, the block is cut to fit them.
+  // Where only the lists' length keeps the tiles small, the block is cut to fit them. Each piece
+  // then lists what this could not, so cuts nest at most once for each side.
   column.give_back(block);
   row.give_back(block);
-  if (unlisted < 0 && !(has_tiles && narrow < lanes)) return false;
+  if (!is_cut_short && !(has_tiles && narrow < lanes)) return false;
   block.axes.push_back(along.extent == wide ? across : along);
   block.axes.push_back(along.extent == wide ? along : across);
-  if (unlisted >= 0) {
-    move_in_pieces(block, unlisted, kMostListedRows / shorter.count());
+  if (is_cut_short) {
+    move_in_pieces(block, next, kMostListedRows / shorter.count());
   } else {
     move_in_pieces(block, block.axes.size() - 1, kMostListedRows);
   }

@@ -11,7 +11,7 @@ struct Prefetcher {
   // Zen 4 such a sum takes 20 to 30% longer with fetches, from L3 or from memory. Without them it
   // takes up to 45% longer on Sapphire Rapids, and 60% on Zen 5.
   bool follows_runs;
-  // Memory gives it more in several streams than in one. Zen 5 takes up to 35% longer so.
+  // Memory gives it more in several streams than in one. Zen 5 is up to 35% slower with several.
   bool gains_by_streams;
   // It loses track of 32 rows that share their sets of L1. On Zen 4 a transpose of float32
   // [4096, 4096] takes 1.3 times as long with them as with 16 at a time.

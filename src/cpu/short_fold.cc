@@ -75,7 +75,7 @@ class ShortFold::Task {
 
   void look_ahead() {
     const Axis line = outer_.back();
-    const bool is_long = line.extent * line.from >= tuning::kLeastFollowedRowBytes;
+    const bool is_long = line.extent * line.from >= tuning::kLeastStreamRowBytes;
     if (plan_.steps.from > line.from && is_long) {  // each step is a stream
       const bool needs_help =
           plan_.reach == Reach::kFar || plan_.steps.extent > tuning::kMostStepsAtOnce;

@@ -71,9 +71,7 @@ void deal_strands(FoldPlan& plan, const FoldTraits& traits) {
       body.strands.push_back(take_innermost(body.steps));
       continue;
     }
-    // Outputs that lie between the steps fill a vector, and strands would only cut the groups
-    // short.
-    const int64_t least_run = inner.from > order::kDenseStrideBytes ? order::kFewSteps : 1;
+    const int64_t least_run = inner.from > order::kDenseStrideBytes ? order::kSparseRunSteps : 1;
     if (inner.from >= order::kWideStrideBytes || inner.extent < strands * least_run ||
         remaining < strands * least_steps) {
       return;

@@ -29,6 +29,8 @@ inline constexpr int64_t kLongestPlainRow = 4096;
 // Of several reduced axes, a short and dense inner one serves as the strands just as it is.
 inline constexpr int64_t kMostWholeStrands = 512;
 inline constexpr int64_t kDenseStrideBytes = 64;
+// A sparser one has room for a vector between its steps, so strands must leave each this many.
+inline constexpr int64_t kSparseRunSteps = 4;
 
 // An inner axis with so few steps, this far apart, is walked outside a longer one.
 inline constexpr int64_t kFewSteps = 4;

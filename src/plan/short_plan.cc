@@ -68,7 +68,7 @@ std::optional<ShortPlan> plan_short(const Slices& slices, const FoldTraits& trai
   }
   const std::optional<Feed> feed = choose_feed(slices.kept, outputs, steps, traits);
   if (!feed) return found;
-  // Staging takes a line at a time here, and a block of many there.
+  // This plan would stage one line at a time, where a FoldPlan stages a block of them.
   if (*feed == Feed::kStaged && slices.kept.size() > 1 &&
       outputs.extent * steps.extent < tuning::kLeastStagedLine) {
     return found;

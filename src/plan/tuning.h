@@ -60,8 +60,9 @@ struct Thresholds {
   int64_t streamed_tiles_bytes = 4 * kMiB;
   // Each end of a streamed row shares a line with its neighbour, which costs a read.
   int64_t streamed_row_bytes = kKiB;
-  // Zen 5: narrower matrices take up to twice as long streamed, for the sake of their edges.
+  // Zen 5: narrower matrices take up to twice as long streamed, because of their edges.
   int64_t streamed_width_bytes = 256;
+  // Short rows wrap, which leaves the first and last to ordinary stores. Zen 5: 100 are too few.
   int64_t wrapped_columns = 256;
   // A pass through scratch pays later: nothing at 13 MB, 20% at 40 MB.
   int64_t buffering_bytes = 16 * kMiB;
@@ -111,8 +112,9 @@ inline constexpr int64_t kSegmentLines = 136;
 // Into L1, only long runs that are read nearly in order.
 inline constexpr int64_t kLeastNearLines = 256;
 inline constexpr int64_t kMostNearDisorderBytes = 12 * kKiB;
-// Zen 4: with rows of 1,344 bytes, a variance down the columns takes twice as long unaided.
-inline constexpr int64_t kLeastFollowedRowBytes = 2560;
+// Rows this long are streams of their own. Zen 4: with 1,344 bytes, a variance down the columns
+// takes twice as long unaided.
+inline constexpr int64_t kLeastStreamRowBytes = 2560;
 // Zen 4 needs no help with runs this long, if they are read in order.
 inline constexpr int64_t kLeastFollowedBytes = 8 * kKiB;
 

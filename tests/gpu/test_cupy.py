@@ -3,9 +3,9 @@
 import cupy
 import numpy as np
 import pytest
-from axfold._native import cuda
 
 import axfold
+from axfold._native import cuda
 
 X = np.arange(35 * 40, dtype=np.float32).reshape(35, 40)
 

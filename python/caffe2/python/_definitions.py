@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Protocol, TypeAlias, TypeVar, runtime_checkable
 
-from axfold._native import runtime
 from google.protobuf.message import DecodeError, Message
 
+from axfold._native import runtime
 from caffe2.proto.caffe2_pb2 import DeviceOption, NetDef, OperatorDef
 from caffe2.python.utils import _value_of
 

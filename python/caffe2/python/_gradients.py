@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar
 
 from axfold._native import runtime
-
 from caffe2.proto.caffe2_pb2 import OperatorDef
 from caffe2.python import scope
 from caffe2.python._definitions import native_operator

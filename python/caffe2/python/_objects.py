@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from axfold._native import runtime
 
 from axfold._conversion import as_ndarray
+from axfold._native import runtime
 from caffe2.proto.caffe2_pb2 import (
     CPU,
     CUDA,

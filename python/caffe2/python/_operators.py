@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from axfold._native import runtime
-
 from caffe2.proto import caffe2_pb2
 from caffe2.python import scope
 from caffe2.python.utils import MakeArgument

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from axfold._native import runtime
-
 from caffe2.proto.caffe2_pb2 import DeviceOption, OperatorDef
 from caffe2.python._definitions import native_operator
 from caffe2.python._objects import Workspace

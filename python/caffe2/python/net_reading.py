@@ -3,9 +3,9 @@
 import codecs
 from typing import TypeAlias
 
-from axfold._native import runtime
 from google.protobuf import text_format
 
+from axfold._native import runtime
 from caffe2.proto.caffe2_pb2 import NetDef
 from caffe2.python._definitions import as_message, native_net, native_operator
 from caffe2.python._tensors import data_type_of, dtype_of

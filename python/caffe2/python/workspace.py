@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any
 
 from axfold._native import cuda, runtime
-
 from caffe2.proto.caffe2_pb2 import CUDA, DeviceOption, NetDef, OperatorDef, TensorProto
 from caffe2.python import _objects as C
 from caffe2.python import scope

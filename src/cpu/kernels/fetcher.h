@@ -24,13 +24,13 @@ AXFOLD_INLINE int64_t take_segment(Lookahead& ahead) {
   do {
     if (ahead.offset == ahead.segment_bytes) [[unlikely]] {
       if (ahead.segments_left <= 0) return Lookahead::kIdle;
-      const int count = ahead.is_near ? 1 : Lookahead::kLines;
+      const int count = ahead.is_one_stream ? 1 : Lookahead::kLines;
 #pragma GCC unroll 1
       for (int i = 0; i < count; ++i) ahead.segments[i] = take_segment(ahead);
       ahead.offset = 0;
     }
     const int64_t offset = ahead.offset;
-    if (ahead.is_near) {
+    if (ahead.is_one_stream) {
 #pragma GCC unroll 8
       for (int i = 0; i < Lookahead::kLines; ++i) {
         __builtin_prefetch(address(ahead.segments[0] + offset + i * kLine), 0, 3);
@@ -61,8 +61,8 @@ AXFOLD_INLINE void fetch_into_l2(const std::byte* base, int64_t offset) {
   __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<int64_t>(base) + offset), 0, 2);
 }
 
-// Rows that are read side by side need none either. `left` bytes of each remain from `first`, and
-// the reading goes on `gap` bytes beyond their ends.
+// For rows that are read side by side, with no Lookahead. `left` bytes of each remain from `first`,
+// and the reading goes on `gap` bytes beyond their ends.
 AXFOLD_INLINE void fetch_along_rows(const std::byte* first, int64_t rows, int64_t stride,
                                     int64_t left, int64_t gap) {
   int64_t offset = left > kRunLeadBytes ? kRunLeadBytes : kRunLeadBytes + gap;
