@@ -13,9 +13,16 @@
 namespace axfold {
 namespace {
 
+// Axis i of `to` is axis source_axes[i] of `from`.
+void append_axes(AxisList& axes, const ConstView& from, const Dims& source_axes, const View& to) {
+  for (int i = 0; i < to.rank(); ++i) {
+    append_merged(axes, {to.shape[i], from.byte_strides[source_axes[i]], to.byte_strides[i]});
+  }
+}
+
 class PreparedCopy {
  public:
-  // Axis i of `to` is axis source_axes[i] of `from`. Each element is `words` of the views' dtype.
+  // Each element is `words` of the views' dtype.
   PreparedCopy(std::string_view operation, const ConstView& from, const Dims& source_axes,
                const View& to, int64_t words, const Context& context)
       : operation_(operation),
@@ -26,9 +33,7 @@ class PreparedCopy {
     const int64_t word = size_of(to.dtype);
     from_footprint_.end += (words - 1) * word;
     to_footprint_.end += (words - 1) * word;
-    for (int i = 0; i < to.rank(); ++i) {
-      append_merged(axes_, {to.shape[i], from.byte_strides[source_axes[i]], to.byte_strides[i]});
-    }
+    append_axes(axes_, from, source_axes, to);
     append_merged(axes_, {words, word, word});
     copy_.emplace(axes_, conversion_, context);
   }
@@ -109,9 +114,7 @@ void transpose_into_new(const ConstView& x, const Dims& source_axes, const View&
     return transpose_records(x, source_axes, out, record_bytes, context);
   }
   AxisList axes;
-  for (int i = 0; i < out.rank(); ++i) {
-    append_merged(axes, {out.shape[i], x.byte_strides[source_axes[i]], out.byte_strides[i]});
-  }
+  append_axes(axes, x, source_axes, out);
   cpu::MoveAhead idle;
   cpu::move_block(bytes_of(x.data), bytes_of(out.data), axes, record_bytes, idle);
 }
