@@ -5,10 +5,14 @@ set(AXFOLD_GENERATED_DIR ${PROJECT_BINARY_DIR}/generated)
 file(GLOB headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/reducers/families/*.h)
 foreach(header IN LISTS headers)
   cmake_path(GET header STEM file)
-  string(SUBSTRING ${file} 0 1 initial)
-  string(SUBSTRING ${file} 1 -1 rest)
-  string(TOUPPER ${initial} initial)
-  set(family ${initial}${rest})
+  string(REPLACE _ ";" words ${file})
+  set(family "")
+  foreach(word IN LISTS words)
+    string(SUBSTRING ${word} 0 1 initial)
+    string(SUBSTRING ${word} 1 -1 rest)
+    string(TOUPPER ${initial} initial)
+    string(APPEND family ${initial}${rest})
+  endforeach()
 
   file(CONFIGURE OUTPUT ${AXFOLD_GENERATED_DIR}/${file}.cc @ONLY CONTENT [[
 #include "cpu/kernels/family.h"

@@ -5,5 +5,7 @@
 #include "axfold/equalization.h"
 #include "axfold/error.h"
 #include "axfold/reduce.h"
+#include "axfold/scan.h"
+#include "axfold/softmax.h"
 #include "axfold/transpose.h"
 #include "axfold/view.h"

@@ -17,6 +17,10 @@ Dims transposed_shape(const Dims& shape, const Dims& permutation);
 void transpose(const ConstView& x, const Dims& permutation, const View& out,
                const Context& context = {});
 
+// The same, for an `out` of any dtype, which it must have. Each element is converted on the way.
+void transpose(const ConstView& x, const Dims& permutation, DType dtype, const View& out,
+               const Context& context = {});
+
 // A transpose checked and planned once; see ReducePlan.
 class TransposePlan {
  public:

@@ -1,4 +1,4 @@
-"""Reductions, arg-extremes, transposes and equalization scales at the speed of memory.
+"""Reductions, running totals, softmax, transposes and equalization scales at the speed of memory.
 
 The functions follow NumPy's names and rules, and give the same bits on any number of threads.
 """
@@ -7,7 +7,9 @@ from . import _native, _reductions
 from ._channel_range import ChannelRange
 from ._equalization import equalization_scale
 from ._reductions import *  # noqa: F403  (its __all__ lists them)
+from ._scans import cumsum, nancumsum
 from ._settings import cpu_target, get_num_threads, set_num_threads
+from ._softmax import log_softmax, softmax
 from ._transpose import transpose
 
 __version__: str = _native.version()
@@ -15,9 +17,13 @@ __version__: str = _native.version()
 __all__ = [
     "ChannelRange",
     "cpu_target",
+    "cumsum",
     "equalization_scale",
     "get_num_threads",
+    "log_softmax",
+    "nancumsum",
     "set_num_threads",
+    "softmax",
     "transpose",
 ]
 __all__ += _reductions.__all__

@@ -4,8 +4,9 @@ import sys
 
 import numpy as np
 
-from . import _array_like, _native
+from . import _numpy
 from ._signature import Backend
+from ._types import Array
 
 
 def _is_kind(kind: type, module: str, name: str) -> bool:
@@ -13,7 +14,13 @@ def _is_kind(kind: type, module: str, name: str) -> bool:
     return issubclass(kind, getattr(sys.modules.get(module), name, ()))
 
 
-def _backend_for(kind: type) -> Backend:
+def is_labelled(x: Array) -> bool:
+    return _is_kind(type(x), "xarray", "DataArray")
+
+
+def _backend_for(kind: type) -> Backend | None:
+    if _is_kind(kind, "torch.masked", "MaskedTensor"):
+        return None
     if _is_kind(kind, "torch", "Tensor"):
         from . import _torch
 
@@ -35,15 +42,25 @@ def _backend_for(kind: type) -> Backend:
             f"the input is a CUDA array of type {kind.__name__}; expected one of PyTorch, CuPy or "
             "JAX, such as cupy.asarray(x), which shares its memory"
         )
-    return _array_like
+    return None
 
 
-class _Backends(dict[type, Backend]):
+class _Backends(dict[type, Backend | None]):
     """Finds a type's back end on first sight, so that a call costs one lookup."""
 
-    def __missing__(self, kind: type) -> Backend:
+    def __missing__(self, kind: type) -> Backend | None:
         self[kind] = _backend_for(kind)
         return self[kind]
 
 
-BACKENDS = _Backends({np.ndarray: _native})
+BACKENDS = _Backends({np.ndarray: _numpy})
+"""None for a type that must be converted or unwrapped first."""
+
+
+def backend_of(*arrays: Array) -> Backend:
+    """That of the first array from a library other than NumPy, which takes in the rest."""
+    for array in arrays:
+        backend = BACKENDS[type(array)]
+        if backend is not None and backend is not _numpy:
+            return backend
+    return _numpy

@@ -3,29 +3,28 @@
 import math
 import operator
 import os
-from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
 from numpy.exceptions import AxisError
 from numpy.typing import NDArray
 
-from . import _array_like
+from . import _numpy
 from ._atomic import replacing
-from ._backends import BACKENDS
+from ._backends import BACKENDS, backend_of
 from ._conversion import as_ndarray
 from ._reductions import minmax
+from ._transpose import transpose
 from ._types import Array
 
 _FORMAT_VERSION = 1
 _UPDATE = "ChannelRange.update"
-_GATHERED_ELEMENTS = 1 << 17  # what a mask keeps is gathered in blocks that stay in cache
 
 
 class ChannelRange:
     """The least and greatest value of each channel along `axis`, over any number of batches.
 
-    It holds two numbers a channel. NaN wins, as in `min` and `max`. `equalization_scale` takes
+    It holds two numbers a channel, on the device of its batches. NaN wins, as in `min` and `max`. `equalization_scale` takes
     one in place of `x`. Give each thread its own, and `merge` them.
     """
 
@@ -33,21 +32,21 @@ class ChannelRange:
         if not hasattr(axis, "__index__"):
             raise TypeError(f"ChannelRange: axis is {axis!r}; expected an integer")
         self._axis = operator.index(axis)
-        self._bounds: NDArray[Any] = np.empty((0, 0), np.float32)  # with data, [min, max]
+        self._bounds: Array = np.empty((0, 0), np.float32)  # with data, [min, max]
 
     def __repr__(self) -> str:
-        seen = f"{self._bounds.shape[1]} channels" if self._bounds.size else "no data"
+        seen = f"{self._bounds.shape[1]} channels" if self._bounds.shape[1] else "no data"
         return f"<ChannelRange(axis={self._axis}), {seen}>"
 
     @property
     def min(self) -> NDArray[Any]:
         """Each channel's least value, in NumPy's float32, or float64 if a batch was."""
-        return np.array(self._seen_bounds("ChannelRange.min")[0])
+        return np.array(_on_host(self._seen_bounds("ChannelRange.min"))[0])
 
     @property
     def max(self) -> NDArray[Any]:
         """Each channel's greatest value, in the dtype of `min`."""
-        return np.array(self._seen_bounds("ChannelRange.max")[1])
+        return np.array(_on_host(self._seen_bounds("ChannelRange.max"))[1])
 
     def update(self, x: Array, mask: Array = None) -> Self:
         """Takes in a batch of floats, of any rank, and returns this range.
@@ -56,20 +55,16 @@ class ChannelRange:
         or 1 at data, and false or 0 at padding.
         """
         backend = BACKENDS[type(x)]
-        if backend is _array_like:
+        if backend is None:
             x = as_ndarray(_UPDATE, x)
         elif hasattr(backend, "host_view"):
             x = backend.host_view(_UPDATE, x)
         axis = self._channel_axis(x)
         self._check_channels(_UPDATE, x.shape[axis])
         kept = None if mask is None else _kept_positions(mask, tuple(x.shape), axis)
-        if math.prod(x.shape) == 0:
-            return self
-        if kept is None or kept.all():
-            self._widen(_bounds_of(x, axis))
-        else:
-            for block in _gather(x, axis, kept):
-                self._widen(_bounds_of(block, 0 if axis == 0 else 1))
+        if math.prod(x.shape) > 0 and (kept is None or kept.any()):
+            where = None if kept is None or kept.all() else np.expand_dims(kept, axis)
+            self._widen(_bounds_of(x, axis, where))
         return self
 
     def merge(self, other: "ChannelRange") -> Self:
@@ -78,7 +73,7 @@ class ChannelRange:
             raise TypeError(
                 f"ChannelRange.merge: other is a {type(other).__name__}; expected a ChannelRange"
             )
-        if other._bounds.size:
+        if other._bounds.shape[1]:
             self._check_channels("ChannelRange.merge", other._bounds.shape[1])
             self._widen(other._bounds)
         return self
@@ -86,7 +81,9 @@ class ChannelRange:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes an .npz archive of `format_version`, `axis` and `bounds`, whole or not at all."""
         with replacing(path) as file:
-            np.savez(file, format_version=_FORMAT_VERSION, axis=self._axis, bounds=self._bounds)
+            np.savez(
+                file, format_version=_FORMAT_VERSION, axis=self._axis, bounds=_on_host(self._bounds)
+            )
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -110,8 +107,13 @@ class ChannelRange:
                 ) from None
         return loaded
 
-    def _seen_bounds(self, operation: str) -> NDArray[Any]:
-        if not self._bounds.size:
+    def _bounds_beside(self, operation: str, arrays: tuple[Array, ...]) -> Array:
+        """On their device if the arrays are there too, and else on the host."""
+        bounds = self._seen_bounds(operation)
+        return bounds if all(_lie_together(bounds, a) for a in arrays) else _on_host(bounds)
+
+    def _seen_bounds(self, operation: str) -> Array:
+        if not self._bounds.shape[1]:
             raise ValueError(f"{operation}: the range has seen no data; expected an update first")
         return self._bounds
 
@@ -126,14 +128,21 @@ class ChannelRange:
         return self._axis % rank
 
     def _check_channels(self, operation: str, channels: int) -> None:
-        if self._bounds.size and channels != self._bounds.shape[1]:
+        if self._bounds.shape[1] not in (0, channels):
             raise ValueError(
                 f"{operation}: got {channels} channels; expected {self._bounds.shape[1]}, as before"
             )
 
-    def _widen(self, bounds: NDArray[Any]) -> None:
-        rows = np.concatenate([self._bounds, bounds]) if self._bounds.size else bounds
-        self._bounds = np.array(minmax(rows, 0))
+    def _widen(self, bounds: Array) -> None:
+        parts = [self._bounds, bounds] if self._bounds.shape[1] else [bounds]
+        if not _lie_together(parts[0], parts[-1]):
+            parts = [_on_host(part) for part in parts]
+        xp = backend_of(parts[0]).xp
+        self._bounds = xp.stack(minmax(xp.concatenate(parts), 0))
+
+
+def _lie_together(a: Array, b: Array) -> bool:
+    return backend_of(a) is backend_of(b) and getattr(a, "device", 0) == getattr(b, "device", 0)
 
 
 def _dtype_name(x: Array) -> str:
@@ -142,16 +151,20 @@ def _dtype_name(x: Array) -> str:
 
 def _on_host(small: Array) -> NDArray[Any]:
     """`tolist` is the one way out that every device and dtype has."""
-    is_on_host = isinstance(small, np.ndarray) or BACKENDS[type(small)] is _array_like
-    if is_on_host or not hasattr(small, "tolist"):
+    if backend_of(small) is _numpy or not hasattr(small, "tolist"):
         return as_ndarray(_UPDATE, small)
-    return np.array(small.tolist()).reshape(tuple(small.shape))
+    dtype = np.float32 if _dtype_name(small) == "float32" else None
+    return np.array(small.tolist(), dtype).reshape(tuple(small.shape))
 
 
-def _bounds_of(x: Array, axis: int) -> NDArray[Any]:
+def _bounds_of(x: Array, axis: int, where: NDArray[np.bool_] | None) -> Array:
+    """Where `x` lies, but for a lazy array, which is computed."""
+    if getattr(x, "requires_grad", False):
+        x = x.detach()
     others = tuple(i for i in range(len(x.shape)) if i != axis)
     dtype = np.float64 if _dtype_name(x) == "float64" else np.float32
-    return np.array([_on_host(bound) for bound in minmax(x, others)], dtype)
+    bounds = transpose(backend_of(x).xp.stack(minmax(x, others, where=where)), (0, 1), dtype=dtype)
+    return as_ndarray(_UPDATE, bounds) if hasattr(bounds, "compute") else bounds
 
 
 def _kept_positions(mask: Array, shape: tuple[int, ...], axis: int) -> NDArray[np.bool_]:
@@ -165,16 +178,6 @@ def _kept_positions(mask: Array, shape: tuple[int, ...], axis: int) -> NDArray[n
     if (strays := flags[flags != kept]).size:  # an additive mask, say, whose 0 means data
         raise ValueError(f"{_UPDATE}: mask holds {strays[0]}; expected 1 at data and 0 at padding")
     return kept
-
-
-def _gather(x: Array, axis: int, kept: NDArray[np.bool_]) -> Iterator[Array]:
-    """The kept positions as matrices, whose channels are first if `axis` is 0, and else last."""
-    step = max(1, _GATHERED_ELEMENTS // x.shape[axis])
-    for first in range(0, kept.size, step):
-        positions = first + np.flatnonzero(kept.flat[first : first + step])
-        if positions.size:
-            index = np.unravel_index(positions, kept.shape)
-            yield x[(*index[:axis], slice(None), *index[axis:])]
 
 
 def _check_stored(bounds: NDArray[Any]) -> None:

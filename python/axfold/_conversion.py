@@ -2,7 +2,6 @@
 
 import array
 from collections.abc import Iterable, Mapping
-from functools import partial
 from itertools import chain
 from typing import Any, NoReturn
 
@@ -19,17 +18,27 @@ _PLAIN = (int, float, complex, str, bytes, bytearray, memoryview, range, array.a
 def refuse_mask(operation: str, x: object) -> NoReturn:
     raise TypeError(
         f"{operation}: the input is a masked array, or brings one ({type(x).__name__}); expected "
-        "plain values: put NaN in the masked places, as np.asanyarray(x).astype(float).filled(nan) "
-        "does, and use a function that skips NaN"
+        "plain values here: fill the masked places, as np.asanyarray(x).filled(0) does"
     )
 
 
 def as_ndarray(operation: str, x: Array) -> NDArray[Any]:
+    """Refuses a `numpy.ma` array, and anything else whose mask hides something."""
+    values, mask = unmasked(operation, x)
+    if mask is not None and (isinstance(x, np.ma.MaskedArray) or mask.any()):
+        refuse_mask(operation, x)
+    return values
+
+
+def unmasked(operation: str, x: Array) -> tuple[NDArray[Any], NDArray[np.bool_] | None]:
+    """The values, and if `x` brings a mask, that too, with their shape. A list may hold none."""
+    if type(x) is np.ndarray:
+        return x, None
     try:
         if not _is_nesting(type(x)):
-            return _whole(operation, x)
+            return _parts_of(operation, x)
         _check_items(operation, [x], _MOST_AXES)
-        return np.asarray(x)
+        return np.asarray(x), None
     except ValueError as error:
         raise ValueError(f"{operation}: the input is not an array: {error}") from None
 
@@ -51,41 +60,40 @@ def _check_items(operation: str, nestings: Iterable[Any], depth: int) -> None:
     suspects = {id(item): item for item in items if type(item) in kinds}.values()
     for item in suspects:
         if type(item) not in nested:
-            _whole(operation, item)
+            as_ndarray(operation, item)
     if nested and depth > 0:
         _check_items(operation, [item for item in suspects if type(item) in nested], depth - 1)
 
 
-def _whole(operation: str, x: Array) -> NDArray[Any]:
-    if isinstance(x, np.ma.MaskedArray):
-        refuse_mask(operation, x)
-    return values_of(operation, x)
-
-
-def values_of(operation: str, x: Array) -> NDArray[Any]:
-    """Of an object that converts itself. It may bring a mask that hides nothing, as netCDF's do."""
+def _parts_of(operation: str, x: Array) -> tuple[NDArray[Any], NDArray[np.bool_] | None]:
+    """Of an object that converts itself."""
     library = type(x).__module__.partition(".")[0]
-    # These two drop the masks of what they hold.
+    # These three would drop the masks of what they hold, or fail.
     if library == "xarray" and hasattr(type(x), "data"):
-        return values_of(operation, x.data)
+        return _parts_of(operation, x.data)
     if library == "dask" and hasattr(type(x), "map_blocks"):
-        x = in_numpy_chunks(operation, x)
+        from ._dask.chunks import in_numpy_chunks
+
+        return _parts_of(operation, in_numpy_chunks(operation, x).compute())
+    if library == "torch" and hasattr(x, "get_mask"):
+        if x.requires_grad or not x.is_cpu or x.is_sparse:
+            refuse_mask(operation, x)
+        return x.get_data().numpy(), ~x.get_mask().numpy()
     values = np.asanyarray(x)
-    if _hides(x, values.shape) or _hides(values, values.shape):
-        refuse_mask(operation, x)
-    return with_gaps_checked(operation, x, np.asarray(values))
+    mask = _mask_of(values, values.shape)
+    if mask is None:
+        mask = _mask_of(x, values.shape)
+    return with_gaps_checked(operation, x, np.asarray(values)), mask
 
 
-def in_numpy_chunks(operation: str, x: Array) -> Array:
-    """Dask only guesses its chunks' type, and would drop some masks in joining them."""
-    return x.map_blocks(partial(values_of, operation), meta=np.empty((0,) * x.ndim, x.dtype))
-
-
-def _hides(x: object, shape: tuple[int, ...]) -> bool:
+def _mask_of(x: object, shape: tuple[int, ...]) -> NDArray[np.bool_] | None:
     """Other libraries name their masks as NumPy does. pandas' `mask` is a method."""
     mask = getattr(x, "mask", None)
     if not hasattr(mask, "__array__"):
-        return False
+        return None
     flags = np.asarray(mask)
-    fields = [flags[name] for name in flags.dtype.names] if flags.dtype.names else [flags]
-    return flags.shape in (shape, ()) and any(field.any() for field in fields)
+    if flags.dtype.names:
+        flags = np.logical_or.reduce([flags[name] for name in flags.dtype.names])
+    if flags.shape not in (shape, ()):
+        return None
+    return np.broadcast_to(flags.astype(bool, copy=False), shape)

@@ -4,8 +4,18 @@ import cupy
 
 from ._conversion import as_ndarray
 from ._native import cuda
+from ._numpy import as_pairs as as_pairs
+from ._numpy import from_pairs as from_pairs
+from ._numpy import kind_of as kind_of
 from ._signature import Arrays, Options, inputs, with_inputs
 from ._types import Array
+
+xp = cupy
+
+
+def ones_like(x: Array) -> Array:
+    with x.device:
+        return cupy.broadcast_to(cupy.ones((), bool), x.shape)
 
 
 def run(name: str, x: Array, options: Options, arrays: Arrays) -> Array:

@@ -6,27 +6,21 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _array_like, _native
-from ._backends import BACKENDS
+from ._backends import BACKENDS, backend_of
 from ._channel_range import ChannelRange
-from ._signature import Backend
+from ._conversion import as_ndarray
 from ._types import Array
+
+_NAME = "equalization_scale"
+
+
+def _plain(array: Array) -> Array:
+    return as_ndarray(_NAME, array) if BACKENDS[type(array)] is None else array
 
 
 def _rank(array: Array) -> int:
     """torch.compile cannot trace `np.ndim`."""
     return int(array.ndim if hasattr(array, "ndim") else np.ndim(array))
-
-
-def _backend_of(*arrays: Array) -> Backend:
-    """That of the first array from a library other than NumPy, which takes in the rest."""
-    backend: Backend = _native
-    for array in arrays:
-        if type(array) is not np.ndarray:
-            backend = BACKENDS[type(array)]
-            if backend is not _array_like:
-                break
-    return backend
 
 
 @overload
@@ -45,6 +39,6 @@ def equalization_scale(x: Array, w: Array, *, alpha: float = 0.5) -> Array:
     """
     is_several = isinstance(w, (list, tuple)) and (not w or _rank(w[0]) > 1)
     weights = tuple(w) if is_several else (w,)
-    if isinstance(x, ChannelRange):
-        x = x._seen_bounds("equalization_scale")
-    return _backend_of(x, *weights).run("equalization_scale", x, {"alpha": alpha}, {"w": weights})
+    weights = tuple(map(_plain, weights))
+    x = x._bounds_beside(_NAME, weights[:1]) if isinstance(x, ChannelRange) else _plain(x)
+    return backend_of(x, *weights).run(_NAME, x, {"alpha": alpha}, {"w": weights})

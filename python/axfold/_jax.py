@@ -12,14 +12,23 @@ import numpy as np
 from . import _native
 from ._conversion import as_ndarray
 from ._native import cuda
+from ._numpy import as_pairs as as_pairs
+from ._numpy import from_pairs as from_pairs
+from ._numpy import kind_of as kind_of
 from ._signature import Arrays, Options, inputs, mapped, with_inputs
-from ._specs import result_shape
+from ._specs import SCANS, SOFTMAXES, result_shape
 from ._types import Array
 
 _ADOPTED_ALIGNMENT = 64  # XLA takes over memory so aligned, and copies any other
 _LEGACY_STREAM = 1  # JAX does not show its own
 
+xp = jax.numpy
+
 _waiter = ThreadPoolExecutor(1, "axfold-jax")
+
+
+def ones_like(x: Array) -> Array:
+    return jax.numpy.ones_like(x, bool)
 
 
 def _is_on_gpu(operation: str, x: Array) -> bool:
@@ -79,9 +88,9 @@ def _as_jax(operation: str, result: Any, like: Array) -> Array:
     return jax.device_put(result, like.device, may_alias=True)
 
 
-def _adoptable_result(name: str, x: Array, options: Options) -> Array:
-    spec = _native.result_spec(name, np.asarray(x), options, {})
-    memory = np.empty(x.nbytes + _ADOPTED_ALIGNMENT, np.uint8)
+def _adoptable_result(name: str, x: Array, options: Options, arrays: Arrays) -> Array:
+    spec = _native.result_spec(name, x, options, arrays)
+    memory = np.empty(x.size * spec.dtype.itemsize + _ADOPTED_ALIGNMENT, np.uint8)
     offset = -memory.ctypes.data % _ADOPTED_ALIGNMENT
     return np.ndarray(result_shape(spec, x.shape), spec.dtype, memory, offset)
 
@@ -106,7 +115,8 @@ def run(name: str, x: Array, options: Options, arrays: Arrays) -> Array:
     def on_host(array: Array) -> Array:
         return np.asarray(array) if isinstance(array, jax.Array) else as_ndarray(name, array)
 
-    if name == "transpose":  # whose result is as large as its input
-        arrays = {"out": _adoptable_result(name, x, options)}
-    result = _native.run(name, on_host(x), options, with_inputs(on_host, arrays))
+    x, arrays = on_host(x), with_inputs(on_host, arrays)
+    if name in ("transpose", *SCANS, *SOFTMAXES):  # whose result is as large as the input
+        arrays["out"] = _adoptable_result(name, x, options, arrays)
+    result = _native.run(name, x, options, arrays)
     return mapped(lambda part: _as_jax(name, part, first), result)

@@ -10,22 +10,53 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol, TypeAlias
 
+import numpy as np
+
 from ._types import Array, Axis
 
 Options: TypeAlias = dict[str, Any]
 Arrays: TypeAlias = dict[str, Array]
 
 
-class Backend(Protocol):
-    """A module that serves one kind of array. Two results come as a tuple."""
+Run: TypeAlias = Callable[[str, Array, Options, Arrays], Array]
 
-    def run(self, name: str, x: Array, options: Options, arrays: Arrays, /) -> Array: ...
+# What wrappers around NumPy pass for an option that their caller left out. It is true.
+UNSET: Any = np._NoValue
+
+
+class Backend(Protocol):
+    """A module that serves one kind of array."""
+
+    xp: Any  # its library's functions
+
+    def run(self, name: str, x: Array, options: Options, arrays: Arrays, /) -> Array:
+        """Two results come as a tuple."""
+
+    def kind_of(self, x: Array, /) -> str:
+        """NumPy's letter for the kind of its dtype, at least for floats, complex numbers and times."""
+
+    def as_pairs(self, x: Array, /) -> Array:
+        """Complex numbers as floats, along a new last axis."""
+
+    def from_pairs(self, pairs: Array, /) -> Array: ...
+
+    def ones_like(self, x: Array, /) -> Array:
+        """True for each element, with any mask that `x` has."""
+
+
+def given(**arguments: Any) -> dict[str, Any]:
+    return {key: value for key, value in arguments.items() if value is not None}
+
+
+def mask_given(where: Array) -> Array:
+    """None for NumPy's ways to say that there is none."""
+    return None if where is True or where is UNSET else where
 
 
 def inputs(x: Array, arrays: Arrays) -> Iterator[Array]:
     yield x
     for key, entry in arrays.items():
-        if key != "out":
+        if key != "out" and entry is not None:
             yield from entry if isinstance(entry, tuple) else (entry,)
 
 
@@ -35,7 +66,10 @@ def mapped(convert: Callable[[Array], Array], entry: Array) -> Array:
 
 
 def with_inputs(convert: Callable[[Array], Array], arrays: Arrays) -> Arrays:
-    return {key: entry if key == "out" else mapped(convert, entry) for key, entry in arrays.items()}
+    return {
+        key: entry if key == "out" or entry is None else mapped(convert, entry)
+        for key, entry in arrays.items()
+    }
 
 
 def listed_axes(operation: str, axis: Axis, rank: int) -> list[int] | None:

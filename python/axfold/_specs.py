@@ -1,5 +1,6 @@
 """What the extension can tell without data, for arrays that have none yet: lazy or traced ones."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +12,13 @@ from . import _native
 ROWS = {row.name: row for row in _native.rows()}
 """The table of reductions."""
 
+SCANS = ("cumsum", "nancumsum")
+SOFTMAXES = ("softmax", "log_softmax")
+
+# These two go no further than `_dispatch`.
+AVERAGE = "average"  # a mean, whose weights may have the shape of the reduced axes
+TOTAL_WEIGHT = "total_weight"  # what that divides by
+
 
 def stand_in(shape: Sequence[Any], dtype: Any) -> NDArray[Any]:
     """For `_native.result_spec`, in no memory. An extent that is NaN or symbolic becomes 1."""
@@ -20,4 +28,6 @@ def stand_in(shape: Sequence[Any], dtype: Any) -> NDArray[Any]:
 
 def result_shape(spec: _native.ResultSpec, shape: Sequence[Any]) -> list[Any]:
     """From the true `shape` of the input, whose unknown extents stay so."""
+    if spec.is_flat:
+        return [math.prod(shape)]
     return [1 if axis is None else shape[axis] for axis in spec.source_axes]

@@ -16,12 +16,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = Any
-"""A PyTorch, JAX, Dask or CuPy array, or anything that `numpy.asarray` takes.
+"""A PyTorch, JAX, Dask, CuPy or xarray array, or anything that `numpy.asarray` takes.
 
 A result is the same kind of array as its input.
 """
 
-Axis: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | None
+Axis: TypeAlias = SupportsIndex | str | Sequence[SupportsIndex | str] | None
+"""A name is that of a dimension of xarray's."""
 
 _P = ParamSpec("_P")
 _ForNumPy: TypeAlias = NDArray[Any] | Sequence[Any]

@@ -15,12 +15,27 @@ struct Keyword {
   nb::handle Call::*member;
 };
 
-constexpr Keyword kOptions[] = {{"axis", &Call::axis},    {"keepdims", &Call::keepdims},
-                                {"dtype", &Call::dtype},  {"correction", &Call::correction},
-                                {"alpha", &Call::alpha},  {"reduction", &Call::reduction},
-                                {"serial", &Call::serial}};
-constexpr Keyword kArrays[] = {
-    {"out", &Call::out}, {"w", &Call::w}, {"y", &Call::y}, {"dy", &Call::dy}};
+constexpr Keyword kOptions[] = {{"axis", &Call::axis},
+                                {"keepdims", &Call::keepdims},
+                                {"dtype", &Call::dtype},
+                                {"correction", &Call::correction},
+                                {"alpha", &Call::alpha},
+                                {"reduction", &Call::reduction},
+                                {"serial", &Call::serial},
+                                {"initial", &Call::initial},
+                                {"exact", &Call::exact},
+                                {"allows_void", &Call::allows_void},
+                                {"holds_times", &Call::holds_times}};
+constexpr Keyword kArrays[] = {{"out", &Call::out},
+                               {"w", &Call::w},
+                               {"y", &Call::y},
+                               {"dy", &Call::dy},
+                               {"where", &Call::where},
+                               {"hidden", &Call::hidden},
+                               {"weights", &Call::weights},
+                               {"dweights", &Call::dweights},
+                               {"before", &Call::before},
+                               {"after", &Call::after}};
 
 void take_keywords(Call& call, const nb::dict& given, std::span<const Keyword> known) {
   PyObject* key = nullptr;
@@ -92,19 +107,63 @@ double correction_from(std::string_view operation, nb::handle given) {
   return given.is_none() ? 0 : number_from({operation, "correction"}, given);
 }
 
-ReductionCall::ReductionCall(Arrays& arrays, const Call& call)
-    : reduction(reduction_named(call.name)),
-      model(call.x),
+std::optional<Number> initial_from(std::string_view operation, nb::handle given) {
+  if (given.is_none()) return std::nullopt;
+  if (int64_t value = 0; PyLong_Check(given.ptr()) && nb::try_cast(given, value)) return value;
+  if (uint64_t value = 0; PyLong_Check(given.ptr()) && nb::try_cast(given, value)) return value;
+  return number_from({operation, "initial"}, given);
+}
+
+void take_input(Arrays& arrays, Argument argument, nb::handle array,
+                std::optional<ConstView>& view) {
+  if (!array.is_none()) view = arrays.input(argument, array);
+}
+
+TypedCall::TypedCall(Arrays& arrays, const Call& call)
+    : model(call.x),
       x(arrays.input({call.name, "x"}, call.x)),
-      axes(axes_from(call.name, call.axis, x)),
-      keepdims(truth(enter_python(PyObject_IsTrue, call.keepdims.ptr()))),
-      options{.correction = correction_from(call.name, call.correction)},
       executor(call.serial.ptr() == Py_True ? &cpu::calling_thread() : nullptr) {
-  if (!call.dtype.is_none()) {
-    requested_dtype = numpy_dtype(call.name, call.dtype);
-    options.dtype = dtype_from({call.name, "the requested result"}, requested_dtype);
+  if (call.dtype.is_none()) return;
+  bfloat16_model = numpy_dtype(call.name, call.dtype);
+  dtype = dtype_from({call.name, "the requested result"}, bfloat16_model);
+}
+
+ReductionCall::ReductionCall(Arrays& arrays, const Call& call)
+    : TypedCall(arrays, call),
+      reduction(reduction_named(call.name)),
+      axes(axes_from(call.name, call.axis, x)),
+      keepdims(truth(enter_python(PyObject_IsTrue, call.keepdims.ptr()))) {
+  options.correction = correction_from(call.name, call.correction);
+  options.dtype = dtype;
+  options.initial = initial_from(call.name, call.initial);
+  options.exact = call.exact.ptr() == Py_True;
+  take_input(arrays, {call.name, "where"}, call.where, options.where);
+  take_input(arrays, {call.name, "weights"}, call.weights, options.weights);
+  take_input(arrays, {call.name, "the mask"}, call.hidden, hidden);
+  unwrapped = {hidden ? &*hidden : nullptr, call.allows_void.ptr() == Py_True,
+               call.holds_times.ptr() == Py_True};
+  if (!dtype && options.weights && options.weights->dtype == DType::kBFloat16) {
+    bfloat16_model = checked(enter_python(PyObject_GetAttrString, call.weights.ptr(), "dtype"));
   }
-  spec = reduction_spec(reduction, x, axes, options);
+  spec = reduction_spec(reduction, x, axes, options, unwrapped);
+}
+
+ScanCall::ScanCall(Arrays& arrays, const Call& call) : TypedCall(arrays, call) {
+  std::optional<int64_t> axis;
+  if (!call.axis.is_none()) {
+    const Dims axes = integers_from(call.name, call.axis);
+    if (axes.size() != 1) {
+      fail<DTypeError>(call.name, ": the axes are ", axes, "; expected None or one integer");
+    }
+    axis = axes[0];
+  }
+  spec = scan_spec(call.name, x, axis, dtype);
+}
+
+SoftmaxCall::SoftmaxCall(Arrays& arrays, const Call& call)
+    : TypedCall(arrays, call), axes(axes_from(call.name, call.axis, x)) {
+  take_input(arrays, {call.name, "where"}, call.where, options.where);
+  spec = softmax_spec(call.name, x, axes, dtype, options.where);
 }
 
 TransposeCall::TransposeCall(Arrays& arrays, const Call& call)

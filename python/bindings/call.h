@@ -6,6 +6,7 @@
 
 #include "api/result_spec.h"
 #include "arrays.h"
+#include "axfold/softmax.h"
 #include "cuda/device.h"
 #include "stack.h"
 
@@ -22,25 +23,36 @@ struct Call {
   nb::handle x;
   // Options.
   nb::handle axis = Py_None, keepdims = Py_None, dtype = Py_None, correction = Py_None,
-             alpha = Py_None, reduction = Py_None, serial = Py_None;
+             alpha = Py_None, reduction = Py_None, serial = Py_None, initial = Py_None,
+             exact = Py_None, allows_void = Py_None, holds_times = Py_None;
   // Arrays; `w` is a tuple of them.
-  nb::handle out = Py_None, w = Py_None, y = Py_None, dy = Py_None;
+  nb::handle out = Py_None, w = Py_None, y = Py_None, dy = Py_None, where = Py_None,
+             hidden = Py_None, weights = Py_None, dweights = Py_None, before = Py_None,
+             after = Py_None;
 };
 
 inline constexpr std::string_view kTranspose = "transpose";
 inline constexpr std::string_view kEqualizationScale = "equalization_scale";
 inline constexpr std::string_view kReduceBackward = "reduce_backward";
 
+inline bool is_scan(std::string_view name) { return name == "cumsum" || name == "nancumsum"; }
+inline bool is_softmax(std::string_view name) { return name == "softmax" || name == "log_softmax"; }
+
 Dims integers_from(std::string_view operation, nb::handle given);
 Axes axes_from(std::string_view operation, nb::handle axis, const ConstView& x);
 double correction_from(std::string_view operation, nb::handle given);
+std::optional<Number> initial_from(std::string_view operation, nb::handle given);
+// Sets `view`, unless the array is None.
+void take_input(Arrays& arrays, Argument argument, nb::handle array,
+                std::optional<ConstView>& view);
 
-struct ReductionCall {
-  ReductionCall(Arrays& arrays, const Call& call);
+// What reductions, scans and softmaxes have in common.
+struct TypedCall {
+  TypedCall(Arrays& arrays, const Call& call);
 
   // For a new result, whose axes lie in memory as those of `order` do; see Arrays::empty().
-  nb::object new_result(Arrays& arrays, const Dims& shape, const Dims& order) const {
-    return arrays.empty(spec.recipe.result, shape, order, model, requested_dtype);
+  nb::object new_result(Arrays& arrays, DType result, const Dims& shape, const Dims& order) const {
+    return arrays.empty(result, shape, order, model, bfloat16_model);
   }
 
   // A `serial` call stays on its thread, for a caller that keeps the other cores busy itself.
@@ -49,15 +61,41 @@ struct ReductionCall {
     return placed;
   }
 
-  Reduction reduction;
   nb::handle model;
   ConstView x;
+  std::optional<DType> dtype;
+  nb::object bfloat16_model;  // the NumPy dtype that was asked for, or that of the weights, or null
+  Executor* executor;
+};
+
+// It points into itself.
+struct ReductionCall : TypedCall {
+  ReductionCall(Arrays& arrays, const Call& call);
+  ReductionCall(const ReductionCall&) = delete;
+  ReductionCall& operator=(const ReductionCall&) = delete;
+  ~ReductionCall() = default;
+
+  Reduction reduction;
   Axes axes;
   bool keepdims;
-  nb::object requested_dtype;  // null if none is
   ReduceOptions options;
+  std::optional<ConstView> hidden;
+  Unwrapped unwrapped;
   ReductionSpec spec;
-  Executor* executor;
+};
+
+struct ScanCall : TypedCall {
+  ScanCall(Arrays& arrays, const Call& call);
+
+  ScanSpec spec;
+};
+
+struct SoftmaxCall : TypedCall {
+  SoftmaxCall(Arrays& arrays, const Call& call);
+
+  Axes axes;
+  SoftmaxOptions options;
+  SoftmaxSpec spec;
 };
 
 struct TransposeCall {

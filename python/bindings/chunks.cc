@@ -5,6 +5,7 @@
 
 #include "api/checks.h"
 #include "api/chunked_reduction.h"
+#include "api/exact_chunks.h"
 #include "call.h"
 #include "numpy_arrays.h"
 #include "tensor/layout.h"
@@ -15,55 +16,105 @@ namespace {
 class BoundReduction {
  public:
   BoundReduction(std::string_view name, nb::handle whole, const Keywords& options,
-                 std::optional<int64_t> longest_part)
-      : whole_(nb::borrow(whole)),
-        call_(numpy_arrays(), {name, whole, options, nb::dict()}),
-        reduction_(call_.reduction, call_.x, call_.axes, call_.options, longest_part) {}
+                 const Keywords& arrays, std::optional<int64_t> longest_part)
+      : whole_(nb::borrow(whole)), call_(numpy_arrays(), {name, whole, options, arrays}) {
+    if (call_.spec.recipe.is_exact) return;
+    reduction_.emplace(call_.reduction, call_.x, call_.axes, call_.options, call_.unwrapped,
+                       longest_part);
+  }
 
-  bool gives_index() const { return reduction_.gives_index(); }
-  int64_t state_bytes() const { return reduction_.state_bytes(); }
+  int64_t state_bytes() const { return reduction_ ? reduction_->state_bytes() : kUsualExactBytes; }
 
-  nb::any fold(nb::handle given_chunk, nb::handle given_corner) const {
+  // `arrays` has the chunk's own masks and weights.
+  nb::any fold(nb::handle given_chunk, nb::handle given_corner, const Keywords& arrays) const {
     const ConstView chunk = numpy_arrays().input({name(), "a chunk"}, given_chunk);
     const Dims corner = integers_from(name(), given_corner);
-    return new_partial(chunk.shape, element_count(chunk.shape), [&](auto partial) {
-      reduction_.fold(chunk, corner, partial, call_.context({}));
+    const std::unique_ptr<const Selection> selection = selection_of(chunk, arrays);
+    const int64_t elements = element_count(chunk.shape);
+    if (!reduction_) {
+      if (chunk.rank() != call_.x.rank())
+        check_shape(name(), "a chunk", chunk.shape, call_.x.shape);
+      return exact_partial(elements, [&] {
+        return exact_chunks::fold(call_.spec, chunk, selection ? *selection : Selection(),
+                                  call_.context({}));
+      });
+    }
+    return new_partial(reduction_->partial_bytes(chunk.shape), elements, [&](auto partial) {
+      reduction_->fold(chunk, selection.get(), corner, partial, call_.context({}));
     });
   }
 
   nb::any merge(const nb::tuple& given) const {
     const std::vector<Partial> partials = partials_from(given);
-    const Dims shape = reduction_.result_shape(partials);
-    return new_partial(shape, element_count(shape),
-                       [&](auto merged) { reduction_.merge(partials, merged); });
+    const Dims shape = result_shape(partials);
+    if (!reduction_) {
+      return exact_partial(element_count(shape),
+                           [&] { return exact_chunks::merge(partials, shape.size()); });
+    }
+    return new_partial(reduction_->partial_bytes(shape), element_count(shape),
+                       [&](auto merged) { reduction_->merge(partials, merged); });
   }
 
   // The results keep the reduced axes.
   nb::typed<nb::list, nb::any> finish(const nb::tuple& given) const {
     const std::vector<Partial> partials = partials_from(given);
-    const Dims shape = reduction_.result_shape(partials);
+    const Dims shape = result_shape(partials);
+    const DType dtype = call_.spec.recipe.result;
     nb::list results;
     cpu::Results outs = {};
     for (int i = 0; i < row_of(call_.reduction).results(); ++i) {
-      const nb::object result = call_.new_result(numpy_arrays(), shape, {});
+      const nb::object result = call_.new_result(numpy_arrays(), dtype, shape, {});
       outs[i] = bytes_of(numpy_arrays().output({name(), "out"}, result).data);
       results.append(result);
     }
-    compute(numpy_arrays(), element_count(shape),
-            [&](const Context&) { reduction_.finish(partials, outs, call_.context({})); });
+    compute(numpy_arrays(), element_count(shape), [&](const Context&) {
+      if (reduction_) return reduction_->finish(partials, outs, call_.context({}));
+      const auto start = selection_for({}, dtype, {.initial = call_.options.initial}, {});
+      exact_chunks::finish(call_.spec, partials, start ? *start : Selection(),
+                           {outs[0], dtype, shape}, call_.context({}));
+    });
     return results;
   }
 
  private:
   using Partial = ChunkedReduction::Partial;
+  static constexpr int64_t kUsualExactBytes = 48;
 
   std::string_view name() const { return name_of(call_.reduction); }
 
-  nb::any new_partial(const Dims& shape, int64_t elements, const auto& fill) const {
-    const size_t bytes = reduction_.partial_bytes(shape);
+  Dims result_shape(ChunkedReduction::Partials partials) const {
+    return reduction_ ? reduction_->result_shape(partials)
+                      : exact_chunks::result_shape(partials, call_.x.rank());
+  }
+
+  std::unique_ptr<const Selection> selection_of(const ConstView& chunk,
+                                                const Keywords& arrays) const {
+    const nb::dict no_options;
+    const Call given(name(), nb::none(), no_options, arrays);
+    ReduceOptions own;
+    std::optional<ConstView> hidden;
+    take_input(numpy_arrays(), {name(), "where"}, given.where, own.where);
+    take_input(numpy_arrays(), {name(), "weights"}, given.weights, own.weights);
+    take_input(numpy_arrays(), {name(), "the mask"}, given.hidden, hidden);
+    if (own.where) check_mask(name(), "where", *own.where, chunk.shape);
+    if (hidden) check_mask(name(), "the mask", *hidden, chunk.shape);
+    if (own.weights) check_broadcasts(name(), "weights", *own.weights, chunk.shape);
+    return selection_for(
+        chunk.shape, chunk.dtype, own,
+        {.hidden = hidden ? &*hidden : nullptr, .holds_times = call_.unwrapped.holds_times});
+  }
+
+  static nb::any exact_partial(int64_t elements, const auto& make) {
+    std::vector<std::byte> bytes;
+    compute(numpy_arrays(), elements, [&](const Context&) { bytes = make(); });
+    return new_partial(bytes.size(), 0,
+                       [&](auto partial) { std::ranges::copy(bytes, partial.begin()); });
+  }
+
+  static nb::any new_partial(size_t bytes, int64_t elements, const auto& fill) {
     nb::object partial =
         numpy_arrays().empty(DType::kUint8, {static_cast<int64_t>(bytes)}, {}, {}, {});
-    std::byte* const data = bytes_of(numpy_arrays().output({name(), "out"}, partial).data);
+    std::byte* const data = bytes_of(numpy_arrays().output({"fold", "out"}, partial).data);
     compute(numpy_arrays(), elements, [&](const Context&) { fill(std::span(data, bytes)); });
     return as_any(std::move(partial));
   }
@@ -80,16 +131,17 @@ class BoundReduction {
 
   nb::object whole_;  // which call_ refers to
   ReductionCall call_;
-  ChunkedReduction reduction_;
+  std::optional<ChunkedReduction> reduction_;  // none if it is exact
 };
 
 }  // namespace
 
 void bind_chunks(nb::module_& module) {
   nb::class_<BoundReduction>(module, "ChunkedReduction")
-      .def(nb::init<std::string_view, nb::handle, const Keywords&, std::optional<int64_t>>(),
-           nb::arg("name"), nb::arg("whole"), nb::arg("options"), nb::arg("longest_part").none())
-      .def_prop_ro("gives_index", &BoundReduction::gives_index)
+      .def(nb::init<std::string_view, nb::handle, const Keywords&, const Keywords&,
+                    std::optional<int64_t>>(),
+           nb::arg("name"), nb::arg("whole"), nb::arg("options"), nb::arg("arrays"),
+           nb::arg("longest_part").none())
       .def_prop_ro("state_bytes", &BoundReduction::state_bytes)
       .def("fold", &BoundReduction::fold)
       .def("merge", &BoundReduction::merge)

@@ -4,6 +4,7 @@
 
 #include "api/checks.h"
 #include "api/copy.h"
+#include "api/unwrapped.h"
 #include "axfold/axfold.h"
 #include "call.h"
 #include "from_python.h"
@@ -21,9 +22,10 @@ nb::object run_reduction(Arrays& arrays, const Call& given) {
   const auto view_of = [&](nb::handle result) {
     return arrays.output({given.name, "out"}, result);
   };
-  const auto reduce_into = [&](const auto& outs) {
+  const auto reduce_into = [&](const View& out, const View* second_out = nullptr) {
     compute(arrays, elements, [&](const Context& context) {
-      reduce(call.reduction, call.x, call.axes, outs, call.options, call.context(context));
+      reduce_unwrapped(call.reduction, call.x, call.axes, out, second_out, call.options,
+                       call.unwrapped, call.context(context));
     });
   };
   if (!given.out.is_none()) {
@@ -35,31 +37,103 @@ nb::object run_reduction(Arrays& arrays, const Call& given) {
 
   // As NumPy's, a result lies in memory in the input's order.
   const Dims order = shape_after(call.x.byte_strides, call.spec.reduced, call.keepdims);
-  nb::object first = call.new_result(arrays, shape, order);
+  nb::object first = call.new_result(arrays, call.spec.recipe.result, shape, order);
   if (row_of(call.reduction).results() == 1) {
     reduce_into(view_of(first));
     return arrays.reduced(std::move(first));
   }
-  nb::object second = call.new_result(arrays, shape, order);
-  reduce_into(std::pair{view_of(first), view_of(second)});
+  nb::object second = call.new_result(arrays, call.spec.recipe.result, shape, order);
+  const View second_out = view_of(second);
+  reduce_into(view_of(first), &second_out);
   return nb::make_tuple(arrays.reduced(std::move(first)), arrays.reduced(std::move(second)));
 }
 
+// `out` if it is given, and else a new array like `x`, with the view of either.
+std::pair<nb::object, View> result_like_x(Arrays& arrays, const Call& given, const TypedCall& call,
+                                          DType dtype, const Dims& shape) {
+  nb::object result = given.out.is_none()
+                          ? call.new_result(arrays, dtype, shape,
+                                            shape == call.x.shape ? call.x.byte_strides : Dims())
+                          : nb::borrow(given.out);
+  const View out = arrays.output({given.name, "out"}, result);
+  check_dtype(given.name, "out", out.dtype, dtype);
+  return {std::move(result), out};
+}
+
+// Bytes that only the tasks of a Dask array pass to each other.
+cpu::Carry* carries_from(Arrays& arrays, const Call& given, nb::handle array,
+                         const ScanCall& call) {
+  if (array.is_none()) return nullptr;
+  const ConstView view = arrays.input({given.name, "the carries"}, array);
+  const int64_t slices =
+      call.spec.axis ? slice_length(call.x.shape, ~AxisSet().set(*call.spec.axis)) : 1;
+  check_shape(given.name, "the carries", view.shape, {slices * int64_t{sizeof(cpu::Carry)}});
+  check_shape(given.name, "the strides of the carries", view.byte_strides, {1});
+  return static_cast<cpu::Carry*>(const_cast<void*>(view.data));
+}
+
+nb::object run_scan(Arrays& arrays, const Call& given) {
+  const ScanCall call(arrays, given);
+  const auto result = result_like_x(arrays, given, call, call.spec.result, call.spec.shape);
+  const cpu::Carry* const before = carries_from(arrays, given, given.before, call);
+  cpu::Carry* const after = carries_from(arrays, given, given.after, call);
+  compute(arrays, element_count(call.x.shape), [&](const Context& context) {
+    scan(given.name == "nancumsum", call.x, call.spec.axis, result.second, before, after,
+         call.context(context));
+  });
+  return result.first;
+}
+
+nb::object run_softmax(Arrays& arrays, const Call& given) {
+  const SoftmaxCall call(arrays, given);
+  auto result = result_like_x(arrays, given, call, call.spec.result, call.x.shape);
+  compute(arrays, element_count(call.x.shape), [&](const Context& context) {
+    (given.name == "softmax" ? softmax : log_softmax)(call.x, call.axes, result.second,
+                                                      call.options, call.context(context));
+  });
+  return given.out.is_none() ? arrays.reduced(std::move(result.first)) : result.first;
+}
+
+// Of a reduction, a softmax, or a scan along one axis.
 nb::object run_backward(Arrays& arrays, const Call& call) {
   const auto name = from_python<std::string_view>(call.reduction);
-  const Reduction reduction = reduction_named(name);
   const ConstView x = arrays.input({name, "x"}, call.x);
   const Axes axes = axes_from(name, call.axis, x);
-  const ConstView y = arrays.input({name, "y"}, call.y);
   const ConstView dy = arrays.input({name, "dy"}, call.dy);
-  const BackwardOptions options{.correction = correction_from(name, call.correction)};
+  const ConstView y = call.y.is_none() ? dy : arrays.input({name, "y"}, call.y);
+  BackwardOptions options{.correction = correction_from(name, call.correction),
+                          .initial = initial_from(name, call.initial)};
+  take_input(arrays, {name, "where"}, call.where, options.where);
+  take_input(arrays, {name, "weights"}, call.weights, options.weights);
+  if (!call.dweights.is_none()) options.dweights = arrays.output({name, "dweights"}, call.dweights);
+  if (is_scan(name) && axes.list().size() != 1)
+    fail(name, ": the axes are ", axes.list(), "; expected one");
   nb::object result = call.out.is_none()
                           ? arrays.empty(x.dtype, x.shape, x.byte_strides, call.x, {})
                           : nb::borrow(call.out);
   const View dx = arrays.output({name, "out"}, result);
   compute(arrays, element_count(x.shape), [&](const Context& context) {
-    reduce_backward(reduction, x, axes, y, dy, dx, options, context);
+    if (name == "cumsum") return cumsum_backward(dy, axes.list()[0], dx, context);
+    if (name == "nancumsum") return nancumsum_backward(x, dy, axes.list()[0], dx, context);
+    if (name == "softmax") return softmax_backward(x, axes, dy, dx, {options.where}, context);
+    if (name == "log_softmax")
+      return log_softmax_backward(x, axes, dy, dx, {options.where}, context);
+    reduce_backward(reduction_named(name), x, axes, y, dy, dx, options, context);
   });
+  return result;
+}
+
+nb::object run_converting_transpose(Arrays& arrays, const Call& given) {
+  const Dims permutation = TransposeCall(arrays, given).permutation;
+  const TypedCall call(arrays, given);
+  const DType dtype = call.dtype.value_or(call.x.dtype);
+  nb::object result =
+      given.out.is_none()
+          ? call.new_result(arrays, dtype, transposed_shape(call.x.shape, permutation), {})
+          : nb::borrow(given.out);
+  const View out = arrays.output({given.name, "out"}, result);
+  compute(arrays, element_count(call.x.shape),
+          [&](const Context& context) { transpose(call.x, permutation, dtype, out, context); });
   return result;
 }
 
@@ -91,7 +165,12 @@ nb::object run_equalization(Arrays& arrays, const Call& given) {
 }
 
 nb::object run(Arrays& arrays, const Call& call) {
-  if (call.name == kTranspose) return run_transpose(arrays, call);
+  if (call.name == kTranspose) {
+    return call.dtype.is_none() ? run_transpose(arrays, call)
+                                : run_converting_transpose(arrays, call);
+  }
+  if (is_scan(call.name)) return run_scan(arrays, call);
+  if (is_softmax(call.name)) return run_softmax(arrays, call);
   if (call.name == kEqualizationScale) return run_equalization(arrays, call);
   if (call.name == kReduceBackward) return run_backward(arrays, call);
   return run_reduction(arrays, call);
@@ -113,6 +192,7 @@ void bind_functions(nb::module_& module) {
         return as_any(run(numpy_arrays(), {name, x, axis, out, Call::Plain()}));
       },
       nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none());
+  module.attr("CARRY_BYTES") = sizeof(cpu::Carry);
   nb::module_ cuda = module.def_submodule("cuda");
   bind_gpu_arrays(cuda).def("run", [](GpuArrays& self, std::string_view name, nb::handle x,
                                       const Keywords& options, const Keywords& arrays) {

@@ -4,6 +4,8 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include "api/checks.h"
+#include "api/selection.h"
 #include "call.h"
 #include "numpy_arrays.h"
 
@@ -16,7 +18,19 @@ struct ResultSpec {
   std::vector<std::optional<int>> source_axes = {};
   std::vector<int> reduced_axes = {};
   int results = 1;
+  bool is_flat = false;          // the result has one axis, as long as all of `x`
+  bool needs_selection = false;  // see Recipe
 };
+
+// For a result with the shape of `x`.
+ResultSpec spec_like_x(const TypedCall& call, DType result, AxisSet along) {
+  ResultSpec spec{as_any(result_numpy_dtype(result, call.model, call.bfloat16_model))};
+  for (int i = 0; i < call.x.rank(); ++i) {
+    spec.source_axes.emplace_back(i);
+    if (along[i]) spec.reduced_axes.push_back(i);
+  }
+  return spec;
+}
 
 // The arrays are NumPy's, and only their shapes and dtypes are read.
 ResultSpec result_spec(std::string_view name, nb::handle x, const Keywords& options,
@@ -24,14 +38,31 @@ ResultSpec result_spec(std::string_view name, nb::handle x, const Keywords& opti
   const Call given(name, x, options, arrays);
   if (name == kTranspose) {
     const TransposeCall call(numpy_arrays(), given);
-    return {as_any(x.attr("dtype")), {call.permutation.begin(), call.permutation.end()}};
+    nb::object dtype = x.attr("dtype");
+    if (!given.dtype.is_none()) {
+      const TypedCall typed(numpy_arrays(), given);
+      dtype = result_numpy_dtype(typed.dtype.value_or(typed.x.dtype), x, typed.bfloat16_model);
+    }
+    return {as_any(std::move(dtype)), {call.permutation.begin(), call.permutation.end()}};
+  }
+  if (is_scan(name)) {
+    const ScanCall call(numpy_arrays(), given);
+    const std::optional<int> axis = call.spec.axis;
+    ResultSpec spec = spec_like_x(call, call.spec.result, axis ? AxisSet().set(*axis) : ~AxisSet());
+    spec.is_flat = !axis;
+    return spec;
+  }
+  if (is_softmax(name)) {
+    const SoftmaxCall call(numpy_arrays(), given);
+    return spec_like_x(call, call.spec.result, call.spec.reduced);
   }
   if (name == kEqualizationScale) {
     const EqualizationCall call(numpy_arrays(), given);
     return {as_any(result_numpy_dtype(call.result, {}, {})), {call.x.rank() - 1}};
   }
   const ReductionCall call(numpy_arrays(), given);
-  ResultSpec spec{as_any(result_numpy_dtype(call.spec.recipe.result, x, call.requested_dtype))};
+  ResultSpec spec{as_any(result_numpy_dtype(call.spec.recipe.result, x, call.bfloat16_model))};
+  spec.needs_selection = call.spec.recipe.needs_selection;
   spec.results = row_of(call.reduction).results();
   for (int i = 0; i < call.x.rank(); ++i) {
     if (!call.spec.reduced[i]) {
@@ -54,6 +85,15 @@ void bind_rows(nb::module_& module) {
       .def_ro("name", &Row::name)
       .def_prop_ro("parts", parts_of, "The reduction that gives each result.")
       .def_ro("takes_dtype", &Row::takes_dtype)
+      .def_ro("takes_initial", &Row::takes_initial)
+      .def_ro("takes_exact", &Row::takes_exact)
+      .def_prop_ro("takes_weights", [](const Row& row) { return !row.weighting.reducer.empty(); })
+      .def_prop_ro("takes_times", [](const Row& row) { return !row.of_times.empty(); })
+      .def_prop_ro("skips_nan", [](const Row& row) { return row.without_nan.has_value(); })
+      .def_prop_ro("counts", [](const Row& row) { return row.typing == Typing::kCount; })
+      .def_prop_ro("gives_index", [](const Row& row) { return row.typing == Typing::kIndex; })
+      .def("refuse_empty_selection", refuse_empty_selection)
+      .def("refuse_void_slice", [](const Row& row) { refuse_void_slice(row.name); })
       .def_prop_ro("has_gradient", [](const Row& row) { return !row.gradient.derivative.empty(); })
       .def_prop_ro("gradient_reads_x", [](const Row& row) { return row.gradient.reads_x; })
       .def_prop_ro("gradient_reads_y", [](const Row& row) { return row.gradient.reads_y; });
@@ -68,7 +108,9 @@ void bind_specs(nb::module_& module) {
       .def_ro("dtype", &ResultSpec::dtype)
       .def_ro("source_axes", &ResultSpec::source_axes)
       .def_ro("reduced_axes", &ResultSpec::reduced_axes)
-      .def_ro("results", &ResultSpec::results);
+      .def_ro("results", &ResultSpec::results)
+      .def_ro("is_flat", &ResultSpec::is_flat)
+      .def_ro("needs_selection", &ResultSpec::needs_selection);
   module.def("result_spec", result_spec);
 }
 

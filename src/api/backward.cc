@@ -4,6 +4,7 @@
 #include "api/copy.h"
 #include "api/devices.h"
 #include "api/gradient_pass.h"
+#include "api/selected_gradient.h"
 #include "axfold/reduce.h"
 #include "reducers/table.h"
 #include "tensor/layout.h"
@@ -12,7 +13,7 @@
 namespace axfold {
 namespace {
 
-Gradient gradient_for(const Row& row, Ties ties) {
+Gradient gradient_for(const Row& row, const BackwardOptions& options) {
   if (row.parts) {
     fail("reduce_backward: ", row.name, " has two results; expected ", name_of((*row.parts)[0]),
          " or ", name_of((*row.parts)[1]), ", whose gradients add up to its own");
@@ -20,8 +21,14 @@ Gradient gradient_for(const Row& row, Ties ties) {
   if (row.gradient.derivative.empty()) {
     fail("reduce_backward: ", row.name, " has no gradient; expected a reduction that gives floats");
   }
-  if (ties == Ties::kShare || row.gradient.for_each_tie.empty()) return row.gradient;
-  return {.derivative = row.gradient.for_each_tie, .reads_y = true};
+  if (options.weights) {
+    if (!row.weighting.reducer.empty()) return row.weighting.gradient;
+    fail<DTypeError>("reduce_backward: weights is given; expected none for ", row.name);
+  }
+  const bool has_own = options.where && !row.masking.gradient.derivative.empty();
+  const Gradient& rule = has_own ? row.masking.gradient : row.gradient;
+  if (options.ties == Ties::kShare || rule.for_each_tie.empty()) return rule;
+  return {.derivative = rule.for_each_tie, .reads_y = true};
 }
 
 template <class T>
@@ -58,7 +65,7 @@ void reduce_backward(Reduction reduction, const ConstView& x, const Axes& axes, 
                      const Context& context) {
   constexpr std::string_view kOperation = "reduce_backward";
   const Row& row = row_of(reduction);
-  Gradient rule = gradient_for(row, options.ties);
+  Gradient rule = gradient_for(row, options);
   check_layout(kOperation, "x", x);
   if (rule.reads_x) check_data(kOperation, "x", x.data, x.shape);
   const AxisSet reduced = resolve_axes(kOperation, axes, x.shape);
@@ -67,6 +74,12 @@ void reduce_backward(Reduction reduction, const ConstView& x, const Axes& axes, 
   check_shape(kOperation, "dx", dx.shape, x.shape);
   check_data(kOperation, "dx", dx.data, dx.shape);
   const ConstView spread_dy = checked_spread("dy", dy, x, reduced);
+  if (options.where || options.weights || options.initial || options.dweights) {
+    const bool reads_y = rule.reads_y && rule.divisor.empty();
+    const ConstView spread_y = reads_y ? checked_spread("y", y, x, reduced) : spread_dy;
+    return differentiate_selected(row, rule, {x, spread_y, spread_dy, dx}, reduced, options,
+                                  context);
+  }
   // Only a CPU's kernel for derivatives streams a value that repeats.
   const bool has_kernel = !is_gpu(context) && is_float(x.dtype);
   if (rule.derivative == kCopyOfDy && !has_kernel) return copy(spread_dy, dx, context);

@@ -59,6 +59,29 @@ void check_shape(std::string_view operation, std::string_view name, const Dims& 
   if (shape != expected) fail(operation, ": ", name, " has shape ", shape, "; expected ", expected);
 }
 
+void check_broadcasts(std::string_view operation, std::string_view name, const ConstView& view,
+                      const Dims& shape) {
+  check_layout(operation, name, view);
+  const int missing = shape.size() - view.rank();
+  bool fits = missing >= 0;
+  for (int i = 0; fits && i < view.rank(); ++i) {
+    fits = view.shape[i] == 1 || view.shape[i] == shape[missing + i];
+  }
+  if (!fits) {
+    fail(operation, ": ", name, " has shape ", view.shape, "; expected one that broadcasts to ",
+         shape, ", the shape of x");
+  }
+}
+
+void check_mask(std::string_view operation, std::string_view name, const ConstView& view,
+                const Dims& shape) {
+  check_broadcasts(operation, name, view, shape);
+  if (is_float(view.dtype)) {
+    fail<DTypeError>(operation, ": ", name, " has dtype ", view.dtype,
+                     "; expected bool or an integer");
+  }
+}
+
 void check_writable(std::string_view operation, std::string_view name, const View& view) {
   check_layout(operation, name, view);
   if (overlaps_itself(view)) {

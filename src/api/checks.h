@@ -16,6 +16,12 @@ void check_dtype(std::string_view operation, std::string_view name, DType dtype,
 void check_shape(std::string_view operation, std::string_view name, const Dims& shape,
                  const Dims& expected);
 
+void check_broadcasts(std::string_view operation, std::string_view name, const ConstView& view,
+                      const Dims& shape);
+// That, and that it holds bools or integers.
+void check_mask(std::string_view operation, std::string_view name, const ConstView& view,
+                const Dims& shape);
+
 // An output may not repeat an element, since threads would race for it.
 void check_writable(std::string_view operation, std::string_view name, const View& view);
 

@@ -1,6 +1,7 @@
 #include "api/chunked_reduction.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <functional>
 #include <memory>
@@ -23,6 +24,8 @@ namespace {
 
 using Partials = ChunkedReduction::Partials;
 using reducers::kRescueExponent;
+
+constexpr int64_t kNowhere = INT64_MAX;  // an index that loses every tie
 
 // A partial that lasts for one task.
 class Spare {
@@ -126,14 +129,6 @@ void merge_at(const cpu::ReducerKernels& reducer, const PartialLayout& layout, P
   }
 }
 
-Task merging(const cpu::ReducerKernels& reducer, const PartialLayout& layout, DType input,
-             Partials partials) {
-  const auto produce = [&reducer, &layout, partials](int exponent, const cpu::States& states) {
-    merge_at(reducer, layout, partials, exponent, states);
-  };
-  return {reducer, layout, input, produce};
-}
-
 int64_t count_of(Partials partials) {
   int64_t count = 0;
   for (const auto partial : partials) count += PartialHeader::read(partial, 0).count;
@@ -143,19 +138,32 @@ int64_t count_of(Partials partials) {
 }  // namespace
 
 ChunkedReduction::ChunkedReduction(Reduction reduction, const ConstView& whole, const Axes& axes,
-                                   const ReduceOptions& options,
+                                   const ReduceOptions& options, const Unwrapped& unwrapped,
                                    std::optional<int64_t> longest_part)
     : reduction_(reduction),
       whole_shape_(whole.shape),
       input_(whole.dtype),
-      correction_(options.correction) {
-  const ReductionSpec spec = reduction_spec(reduction, whole, axes, options);
+      correction_(options.correction),
+      allows_void_(unwrapped.allows_void) {
+  const ReductionSpec spec = reduction_spec(reduction, whole, axes, options, unwrapped);
   reduced_ = spec.reduced;
   // A total must hold a whole slice, but an index only a chunk's part, as it is widened after.
   const bool is_planned_whole = longest_part && !spec.recipe.gives_index;
-  recipe_ = is_planned_whole ? spec.recipe : recipe_for(reduction, input_, longest_part, options);
-  folder_ = cpu::reducer_named(recipe_.reducer, recipe_.reads);
-  merger_ = recipe_.gives_index ? cpu::reducer_named("argmax", DType::kInt64) : folder_;
+  const auto count = is_planned_whole ? slice_length(whole.shape, reduced_) : longest_part;
+  const auto folder_for = [&](const std::optional<ConstView>& where) -> Folder {
+    ReduceOptions own = options;
+    own.where = where;
+    const Recipe recipe =
+        recipe_for(reduction, input_, count, own, {.holds_times = unwrapped.holds_times});
+    return {recipe, cpu::reducer_named(recipe.reducer, recipe.reads)};
+  };
+  plain_ = folder_for(std::nullopt);
+  masked_ = folder_for(whole);
+  merger_ = gives_index() ? cpu::reducer_named("argmax", DType::kInt64) : masked_.kernels;
+  if (options.initial) {
+    const auto start = selection_for({}, spec.recipe.result, {.initial = options.initial}, {});
+    initial_ = companions_of(*start, masked_.recipe, whole, reduced_).initial;
+  }
 }
 
 int64_t ChunkedReduction::state_bytes() const {
@@ -180,56 +188,79 @@ Dims ChunkedReduction::result_shape(Partials partials) const {
   return shape;
 }
 
-void ChunkedReduction::fold(const ConstView& chunk, const Dims& corner,
+void ChunkedReduction::fold(const ConstView& x, const Selection* selection, const Dims& corner,
                             std::span<std::byte> partial, const Context& context) const {
-  if (chunk.rank() != whole_shape_.size() || (gives_index() && corner.size() != chunk.rank())) {
-    fail(name_of(reduction_), ": a chunk has shape ", chunk.shape, "; expected a part of shape ",
+  if (x.rank() != whole_shape_.size() || (gives_index() && corner.size() != x.rank())) {
+    fail(name_of(reduction_), ": a chunk has shape ", x.shape, "; expected a part of shape ",
          whole_shape_);
   }
-  const PartialLayout layout(merger_, shape_after(chunk.shape, reduced_, true));
+  const Chunk chunk{x, selection,
+                    selection != nullptr && selection->is_masked() ? masked_ : plain_};
+  const PartialLayout layout(merger_, shape_after(x.shape, reduced_, true));
   const auto produce = [&](int exponent, const cpu::States& states) {
-    gives_index() ? fold_places(chunk, corner, states, context)
-                  : fold_to(chunk, exponent, states, context);
+    if (gives_index()) return fold_places(chunk, corner, states, context);
+    fold_to(chunk, exponent, states, context);
+    if (chunk.folder.kernels.fields < merger_.fields) add_counts(chunk, states);
   };
-  Task{merger_, layout, input_, produce}.keep(partial.data(), slice_length(chunk.shape, reduced_));
+  Task{merger_, layout, input_, produce}.keep(partial.data(), slice_length(x.shape, reduced_));
 }
 
-void ChunkedReduction::fold_to(const ConstView& chunk, int exponent, const cpu::States& states,
+void ChunkedReduction::fold_to(const Chunk& chunk, int exponent, const cpu::States& states,
                                const Context& context) const {
-  const Dims cell_strides = dense_strides(shape_after(chunk.shape, reduced_, false), DType::kUint8);
-  const Slices slices =
-      find_slices(chunk.shape, chunk.byte_strides, reduced_, cell_strides, gives_index());
-  Conversion in = way_in(encoding_of(chunk), recipe_.reads);
+  const ConstView& x = chunk.x;
+  const auto& [recipe, kernels] = chunk.folder;
+  const Dims cell_strides = dense_strides(shape_after(x.shape, reduced_, false), DType::kUint8);
+  Slices slices = find_slices(x.shape, x.byte_strides, reduced_, cell_strides, gives_index());
+  std::optional<Companions> companions;
+  if (chunk.selection != nullptr) {
+    companions = companions_of(*chunk.selection, recipe, x, reduced_);
+    number_places(slices, gives_index());
+  }
+  Conversion in = way_in(encoding_of(x), recipe.reads);
   in.scale = std::ldexp(1.0, exponent);
-  const Encoding result{folder_.result_dtype};
-  cpu::Fold(folder_, slices, in, {result, result}, 0, cpu::threads_of(context))
-      .run_to_states(bytes_of(chunk.data), states, context);
+  const Encoding result{kernels.result_dtype};
+  cpu::Fold(kernels, slices, in, {result, result}, 0, cpu::threads_of(context),
+            companions ? &*companions : nullptr)
+      .run_to_states(bytes_of(x.data), states, context);
 }
 
-// The ranks are widened, and each index becomes that in the whole, or stays -1 for a void slice.
-void ChunkedReduction::fold_places(const ConstView& chunk, const Dims& corner,
-                                   const cpu::States& states, const Context& context) const {
-  const PartialLayout layout(folder_, shape_after(chunk.shape, reduced_, true));
+void ChunkedReduction::add_counts(const Chunk& chunk, const cpu::States& states) const {
+  const int64_t count = slice_length(chunk.x.shape, reduced_);
+  const bool is_real = is_float(masked_.recipe.reads);
+  std::fill_n(reinterpret_cast<int64_t*>(states.data + (merger_.fields - 1) * states.pitch),
+              slice_length(chunk.x.shape, ~reduced_),
+              is_real ? std::bit_cast<int64_t>(static_cast<double>(count)) : count);
+}
+
+// The ranks are widened, and each index becomes that in the whole, or kNowhere for a void slice.
+void ChunkedReduction::fold_places(const Chunk& part, const Dims& corner, const cpu::States& states,
+                                   const Context& context) const {
+  const ConstView& chunk = part.x;
+  const cpu::ReducerKernels& folder = part.folder.kernels;
+  const PartialLayout layout(folder, shape_after(chunk.shape, reduced_, true));
   const int64_t cells = layout.cells();
   auto* const ranks = reinterpret_cast<int64_t*>(states.data);
   auto* const indices = reinterpret_cast<int64_t*>(states.data + states.pitch);
   if (slice_length(chunk.shape, reduced_) == 0) {  // it loses to any other
     std::fill_n(ranks, cells, INT64_MIN);
-    std::fill_n(indices, cells, INT64_MAX);
+    std::fill_n(indices, cells, kNowhere);
     return;
   }
   const Spare local(layout);
-  fold_to(chunk, 0, local.states(), context);
-  copy({local.states().data, integer_dtype(true, folder_.field_bytes[0]), {cells}},
-       {ranks, {cells}}, context);
-  const Finished within(folder_, local.states(), cells, {});
+  fold_to(part, 0, local.states(), context);
+  copy({local.states().data, integer_dtype(true, folder.field_bytes[0]), {cells}}, {ranks, {cells}},
+       context);
+  const Finished within(folder, local.states(), cells, {});
   std::memcpy(indices, within.values[0], cells * sizeof(int64_t));
 
   const Dims extents = shape_after(chunk.shape, ~reduced_, false);
   const Dims starts = shape_after(corner, ~reduced_, false);
   const Dims strides = dense_strides(shape_after(whole_shape_, ~reduced_, false), DType::kUint8);
   for (int64_t& index : std::span(indices, cells)) {
-    if (index < 0) continue;
+    if (index < 0) {
+      index = kNowhere;
+      continue;
+    }
     int64_t rest = std::exchange(index, 0);
     for (int i = extents.size() - 1; i >= 0; --i) {
       index += (starts[i] + (i > 0 ? rest % extents[i] : rest)) * strides[i];
@@ -240,13 +271,16 @@ void ChunkedReduction::fold_places(const ConstView& chunk, const Dims& corner,
 
 void ChunkedReduction::merge(Partials partials, std::span<std::byte> merged) const {
   const PartialLayout layout(merger_, result_shape(partials));
-  merging(merger_, layout, input_, partials).keep(merged.data(), count_of(partials));
+  const auto produce = [&](int exponent, const cpu::States& states) {
+    merge_at(merger_, layout, partials, exponent, states);
+  };
+  Task{merger_, layout, input_, produce}.keep(merged.data(), count_of(partials));
 }
 
 void ChunkedReduction::finish(Partials partials, cpu::Results outs, const Context& context) const {
   const Dims shape = result_shape(partials);
   const int64_t count = count_of(partials);
-  if (count == 0) {  // which unknown extents may have hidden until now
+  if (count == 0 && !initial_) {  // which unknown extents may have hidden until now
     Dims empty = shape;
     for (int i = 0; i < empty.size(); ++i) empty[i] *= reduced_[i] ? 0 : 1;
     check_slices_have_elements(row_of(reduction_), empty, reduced_);
@@ -254,18 +288,25 @@ void ChunkedReduction::finish(Partials partials, cpu::Results outs, const Contex
   const PartialLayout layout(merger_, shape);
   const int64_t cells = layout.cells();
   if (cells == 0) return;
-  const Task task = merging(merger_, layout, input_, partials);
+  const auto produce = [&](int exponent, const cpu::States& states) {
+    merge_at(merger_, layout, partials, exponent, states);
+    if (initial_) cpu::fold_initial(merger_, *initial_, std::ldexp(1.0, exponent), states, cells);
+  };
+  const Task task{merger_, layout, input_, produce};
   const Spare merged(layout);
   task.produce(0, merged.states());
   const Finished results = task.finish(merged.states(), {static_cast<double>(count), correction_},
                                        [](auto... /*rescued*/) {});
-  if (folder_.may_refuse) {
-    const std::span indices(reinterpret_cast<const int64_t*>(results.values[0]), cells);
-    if (std::ranges::min(indices) < 0) refuse_void_slice(name_of(reduction_));
+  if (gives_index()) {
+    const std::span indices(reinterpret_cast<int64_t*>(results.values[0]), cells);
+    if (!allows_void_ && std::ranges::max(indices) == kNowhere)
+      refuse_void_slice(name_of(reduction_));
+    std::ranges::replace(indices, kNowhere, -1);
   }
-  const DType computed = way_out(merger_.result_dtype, {recipe_.result}).from.dtype;
+  const DType result = masked_.recipe.result;
+  const DType computed = way_out(merger_.result_dtype, {result}).from.dtype;
   for (int i = 0; i < merger_.results; ++i) {
-    copy({results.values[i], computed, {cells}}, {outs[i], recipe_.result, {cells}}, context);
+    copy({results.values[i], computed, {cells}}, {outs[i], result, {cells}}, context);
   }
 }
 

@@ -1,11 +1,15 @@
 // A reduction of an array that is never in one place. Each chunk is folded to the reducer's own
 // states, and those are merged and finished wherever they are sent. It runs on the CPU.
+//
+// Any chunk may turn out to bring a mask, so the states are always those of the masked reducer. A
+// plain chunk is still folded by the plain one, whose states lack at most the count.
 #pragma once
 
 #include <optional>
 #include <span>
 
 #include "api/result_spec.h"
+#include "api/selection.h"
 #include "cpu/fold.h"
 
 namespace axfold {
@@ -16,38 +20,54 @@ class ChunkedReduction {
   using Partial = std::span<const std::byte>;
   using Partials = std::span<const Partial>;
 
-  // Of `whole`, only the shape and the dtype are read. `longest_part` is the most elements that a
-  // chunk has of one slice. Without it the extents are taken as unknown, and no index can be found.
+  // Of the arrays, only the shape and the dtype are read. `longest_part` is the most elements that
+  // a chunk has of one slice. Without it the extents are taken as unknown, and no index can be
+  // found.
   ChunkedReduction(Reduction reduction, const ConstView& whole, const Axes& axes,
-                   const ReduceOptions& options, std::optional<int64_t> longest_part);
+                   const ReduceOptions& options, const Unwrapped& unwrapped,
+                   std::optional<int64_t> longest_part);
 
-  bool gives_index() const { return recipe_.gives_index; }
+  bool gives_index() const { return masked_.recipe.gives_index; }
   int64_t state_bytes() const;  // for each slice
   size_t partial_bytes(const Dims& chunk_shape) const;
   // With the reduced axes kept. Throws unless all are partials of the same slices.
   Dims result_shape(Partials partials) const;
 
   // `corner` is where the chunk starts in the whole; it is read only if gives_index().
-  void fold(const ConstView& chunk, const Dims& corner, std::span<std::byte> partial,
-            const Context& context = {}) const;
+  // The selection is the chunk's own, and may be null.
+  void fold(const ConstView& chunk, const Selection* selection, const Dims& corner,
+            std::span<std::byte> partial, const Context& context = {}) const;
   void merge(Partials partials, std::span<std::byte> merged) const;
   // Merges them too. There is a C-order output, of the recipe's dtype, for each result.
   void finish(Partials partials, cpu::Results outs, const Context& context = {}) const;
 
  private:
-  void fold_to(const ConstView& chunk, int exponent, const cpu::States& states,
+  struct Folder {
+    Recipe recipe;
+    cpu::ReducerKernels kernels;
+  };
+  struct Chunk {
+    const ConstView& x;
+    const Selection* selection;
+    const Folder& folder;
+  };
+
+  void fold_to(const Chunk& chunk, int exponent, const cpu::States& states,
                const Context& context) const;
-  void fold_places(const ConstView& chunk, const Dims& corner, const cpu::States& states,
+  void fold_places(const Chunk& chunk, const Dims& corner, const cpu::States& states,
                    const Context& context) const;
+  void add_counts(const Chunk& chunk, const cpu::States& states) const;
 
   Reduction reduction_;
   Dims whole_shape_;
   DType input_;
   double correction_;
   AxisSet reduced_;
-  Recipe recipe_;
-  cpu::ReducerKernels folder_;
-  cpu::ReducerKernels merger_;  // the same, but for indices, which merge as 64 bits
+  bool allows_void_;
+  std::optional<Initial> initial_;
+  Folder plain_;
+  Folder masked_;
+  cpu::ReducerKernels merger_;  // the masked one, but for indices, which merge as 64 bits
 };
 
 }  // namespace axfold

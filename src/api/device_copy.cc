@@ -25,7 +25,7 @@ std::string DeviceCopy::describe() const {
 }
 
 Detour::Detour(AxisList& axes, Encoding encoding, int outputs, const Context& context)
-    : context_{.executor = context.executor, .device = context.device, .stream = context.stream},
+    : context_(without_scratch(context)),
       encoding_(encoding),
       back_(axes),
       bytes_(make_dense(axes, &Axis::to, size_of(encoding.dtype))),

@@ -35,7 +35,7 @@ class Detour {
   Detour(AxisList& axes, Encoding encoding, int outputs, const Context& context);
 
   std::byte* data(int output) const { return memory_.data() + output * bytes_; }
-  // The caller's, less its scratch, which was measured for other work.
+  // The caller's, less its scratch.
   const Context& context() const { return context_; }
 
   void deliver(int output, std::byte* to) const;

@@ -4,14 +4,31 @@
 #include <cstring>
 #include <string_view>
 
+#include "api/checks.h"
 #include "axfold/view.h"
 #include "cuda/device.h"
 #include "tensor/buffer.h"
+#include "tensor/layout.h"
 #include "tensor/text.h"
 
 namespace axfold {
 
 inline bool is_gpu(const Context& context) { return context.device == Device::kCuda; }
+
+// For the calls that a call makes: its scratch was measured for other work.
+inline Context without_scratch(Context context) {
+  context.scratch = {};
+  return context;
+}
+
+// That an input or output has data, which the context's device can reach.
+inline void check_placed(std::string_view operation, std::string_view name, const ConstView& view,
+                         const Context& context) {
+  check_data(operation, name, view.data, view.shape);
+  if (is_gpu(context) && element_count(view.shape) > 0) {
+    cuda::check_reachable(operation, name, view.data, context.stream);
+  }
+}
 
 inline void check_planned_device(std::string_view operation, bool planned_for_gpu,
                                  const Context& context) {

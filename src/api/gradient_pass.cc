@@ -20,18 +20,6 @@ using tuning::thresholds;
 
 constexpr std::string_view kOperation = "reduce_backward";
 
-// A GPU has no cache to fit, but must be kept busy.
-constexpr int64_t kGpuSlabOutputs = 4 << 20;
-
-template <class Void>
-BasicView<Void> part_of(BasicView<Void> view, const Box& box) {
-  for (int i = 0; i < view.rank(); ++i) {
-    view.data = bytes_of(view.data) + box[i].start * view.byte_strides[i];
-    view.shape[i] = box[i].extent;
-  }
-  return view;
-}
-
 // The offset of the element that comes `index` in C order along some of a view's axes.
 int64_t offset_of(const auto& view, AxisSet axes, int64_t index) {
   int64_t offset = 0;
@@ -56,15 +44,6 @@ std::optional<int64_t> next_slab_bytes(const ConstView& x, const Partition& slab
 
 }  // namespace
 
-ConstView spread(const void* data, DType dtype, const Dims& strides, const Dims& shape,
-                 AxisSet reduced) {
-  ConstView view(data, dtype, shape, {});
-  for (int i = 0, kept = 0; i < shape.size(); ++i) {
-    view.byte_strides.push_back(reduced[i] ? 0 : strides[kept++]);
-  }
-  return view;
-}
-
 GradientPass::GradientPass(const Row& row, const Gradient& rule, const ConstView& x,
                            AxisSet reduced, const BackwardOptions& options, const Context& context)
     : rule_(rule),
@@ -72,12 +51,9 @@ GradientPass::GradientPass(const Row& row, const Gradient& rule, const ConstView
       count_(slice_length(x.shape, reduced)),
       outputs_(slice_length(x.shape, ~reduced)),
       hints_{.streams = count_ * outputs_ * size_of(x.dtype) >= thresholds.streaming_bytes},
-      context_(context) {
-  const double correction = row.typing == Typing::kVariance ? options.correction : 0;
-  options_ = {std::max(static_cast<double>(count_) - correction, 0.0), correction,
-              options.zero_threshold, options.zero_norm == ZeroNorm::kPassThrough};
-  const bool is_wide = size_of(x.dtype) == 8 || count_ >= INT32_MAX;
-  working_ = is_float(x.dtype) ? (is_wide ? DType::kFloat64 : DType::kFloat32) : DType::kInt64;
+      context_(context),
+      options_(derivative_options(row, count_, options)),
+      working_(working_dtype(x.dtype, count_)) {
   kernel_ = cpu::kernels().derivative(rule.derivative, working_);
   if (kernel_ == nullptr) {
     fail<DTypeError>(kOperation, ": x has dtype ", x.dtype, "; expected a float type for ",
@@ -100,7 +76,7 @@ void GradientPass::run(const Arrays& arrays) const {
   }
   const int64_t wanted =
       std::max(thresholds.slab_bytes / size_of(working_) / count_, thresholds.least_slab_outputs);
-  const Partition slabs = cut_slabs(arrays.x, is_gpu(context_) ? kGpuSlabOutputs : wanted);
+  const Partition slabs = cut_slabs(arrays.x, is_gpu(context_) ? tuning::kGpuSlabOutputs : wanted);
   const Temporary held(held_bytes(slabs), context_);
   Box box = slabs.box(0);
   do {
@@ -240,14 +216,8 @@ int GradientPass::finders() const {
 }
 
 Partition GradientPass::cut_slabs(const ConstView& x, int64_t outputs) const {
-  Partition slabs;
-  for (int i = 0; i < x.rank(); ++i) slabs.add_axis(x.shape[i], reduced_[i] ? x.shape[i] : 1);
-  PerAxis<int> innermost_first;
-  for (int i = 0; i < x.rank(); ++i) innermost_first.push_back(i);
-  sort_descending(innermost_first, [&](int i) { return -std::abs(x.byte_strides[i]); });
   if (!is_gpu(context_)) outputs = std::min(outputs, tuning::kMostSlabOutputs / finders());
-  for (const int i : innermost_first) slabs.grow(i, std::min(outputs, outputs_) * count_);
-  return slabs;
+  return axfold::cut_slabs(x, reduced_, outputs);
 }
 
 // Each finder has room for two results.
@@ -262,30 +232,18 @@ void GradientPass::run_slab(const Arrays& arrays, const Partition& slabs, const 
   const ConstView x = part_of(arrays.x, box);
   const ConstView y = part_of(arrays.y, box);
   const ConstView dy = part_of(arrays.dy, box);
-  const Facts facts = find(rule_.facts, x, held, bytes, context);
-  const Facts more = find(second_finder(), x, held + bytes * 2 * (finders() - 1), bytes, context);
+  const auto find = [&](std::string_view reducer, std::byte* place) {
+    return find_facts(kOperation, {reducer, working_, working_}, x, reduced_, nullptr,
+                      options_.correction, place, bytes, context);
+  };
+  const Facts facts = find(rule_.facts, held);
+  const Facts more = find(second_finder(), held + bytes * 2 * (finders() - 1));
   Operands operands = {&x, rule_.reads_y ? &y : nullptr, &dy, facts[0], facts[1], more[0], more[1]};
   if (!rule_.divisor.empty()) {
     operands[kThird] = nullptr;
     if (!rule_.reads_y || y.dtype != working_) operands[kY] = more[0];
   }
   apply(operands, part_of(arrays.dx, box), hints, context);
-}
-
-// The results go `bytes` apart.
-GradientPass::Facts GradientPass::find(std::string_view reducer, const ConstView& slab,
-                                       std::byte* place, int64_t bytes,
-                                       const Context& context) const {
-  Facts facts;
-  if (reducer.empty()) return facts;
-  const View out(place, working_, shape_after(slab.shape, reduced_, false));
-  const PreparedReduction finder(kOperation, {reducer, working_, working_}, slab, reduced_, out,
-                                 options_.correction, context);
-  finder.run(slab.data, {place, place + bytes}, context);
-  for (int i = 0; i < finder.results(); ++i) {
-    facts.views[i] = spread(place + i * bytes, working_, out.byte_strides, slab.shape, reduced_);
-  }
-  return facts;
 }
 
 void GradientPass::apply(Operands operands, const View& dx, const cpu::MapHints& hints,

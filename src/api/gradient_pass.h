@@ -2,9 +2,7 @@
 // a derivative needs of each slice, and applies the derivative to every element.
 #pragma once
 
-#include <array>
-#include <optional>
-
+#include "api/slab_map.h"
 #include "axfold/reduce.h"
 #include "cpu/gradient.h"
 #include "plan/partition.h"
@@ -12,10 +10,6 @@
 #include "reducers/table.h"
 
 namespace axfold {
-
-// A slice's value as each of its elements sees it.
-ConstView spread(const void* data, DType dtype, const Dims& strides, const Dims& shape,
-                 AxisSet reduced);
 
 class GradientPass {
  public:
@@ -35,18 +29,6 @@ class GradientPass {
   void run(const Arrays& arrays) const;
 
  private:
-  enum Operand : uint8_t { kX, kY, kDy, kFirst, kSecond, kThird, kFourth };
-  using Operands = std::array<const ConstView*, reducers::kDerivativeOperands>;
-
-  // A reducer's results, as each element of a slab sees them.
-  struct Facts {
-    std::optional<ConstView> views[2];
-    const ConstView* operator[](int i) const {
-      const std::optional<ConstView>& view = views[i];
-      return view ? &*view : nullptr;
-    }
-  };
-
   // Quicker ways on a CPU. Each returns false, and leaves all the work, if it does not apply.
   bool run_once_a_slice(const Arrays& arrays) const;
   bool run_as_if_untied(const Arrays& arrays) const;
@@ -59,8 +41,6 @@ class GradientPass {
   int64_t held_bytes(const Partition& slabs) const;
   void run_slab(const Arrays& arrays, const Partition& slabs, const Box& box, std::byte* held,
                 const cpu::MapHints& hints, const Context& context) const;
-  Facts find(std::string_view reducer, const ConstView& slab, std::byte* place, int64_t bytes,
-             const Context& context) const;
   void apply(Operands operands, const View& dx, const cpu::MapHints& hints,
              const Context& context) const;
   void fill(const ConstView& values, const View& dx) const;
@@ -71,7 +51,7 @@ class GradientPass {
   int64_t outputs_;  // slices
   cpu::MapHints hints_;
   const Context& context_;
-  reducers::DerivativeOptions options_{};
+  reducers::DerivativeOptions options_;
   DType working_;
   cpu::DerivativeKernel kernel_;
 };

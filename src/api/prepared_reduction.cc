@@ -29,7 +29,8 @@ Conversion way_out(DType computed, Encoding wanted) {
 
 PreparedReduction::PreparedReduction(std::string_view operation, const Recipe& recipe,
                                      const ConstView& x, AxisSet reduced, const View& out,
-                                     double correction, const Context& context)
+                                     double correction, const Context& context,
+                                     const Selection* selection)
     : operation_(operation),
       recipe_(recipe),
       ends_{encoding_of(x), encoding_of(out)},
@@ -39,19 +40,26 @@ PreparedReduction::PreparedReduction(std::string_view operation, const Recipe& r
                           recipe.gives_index)),
       x_footprint_(footprint_of(x)),
       out_footprint_(footprint_of(out)) {
-  if (slices_.outputs > 0) plan(context);
+  if (slices_.outputs == 0) return;
+  if (selection != nullptr) {
+    selection_ = std::make_shared<Selection>(*selection);
+    companions_ = std::make_shared<Companions>(companions_of(*selection, recipe, x, reduced));
+    number_places(slices_, recipe.gives_index);
+  }
+  plan(context);
 }
 
 void PreparedReduction::plan(const Context& context) {
   const Conversion in = way_in(ends_.from, recipe_.reads);
   if (is_gpu(context)) {
-    on_gpu_ =
-        cuda::plan_fold(recipe_.reducer, recipe_.reads, slices_, {in.from, ends_.to}, correction_);
+    on_gpu_ = cuda::plan_fold(recipe_.reducer, recipe_.reads, slices_, {in.from, ends_.to},
+                              correction_, companions_.get());
     return;
   }
-  const cpu::ReducerKernels reducer = cpu::reducer_named(recipe_.reducer, recipe_.reads);
+  cpu::ReducerKernels reducer = cpu::reducer_named(recipe_.reducer, recipe_.reads);
+  if (selection_ && selection_->allows_void) reducer.may_refuse = false;
   on_cpu_.emplace(reducer, slices_, in, way_out(reducer.result_dtype, ends_.to), correction_,
-                  cpu::threads_of(context));
+                  cpu::threads_of(context), companions_.get());
 }
 
 void PreparedReduction::check_data(const void* x, cpu::Results outs, const Context& context) const {
@@ -64,6 +72,7 @@ void PreparedReduction::check_data(const void* x, cpu::Results outs, const Conte
   if (outs[0] == outs[1]) {
     fail(operation_, ": the outputs have one address; expected two separate arrays");
   }
+  if (selection_) selection_->check_data(operation_, context);
   if (!on_gpu_) return;
   if (reads) cuda::check_reachable(operation_, "x", x, context.stream);
   for (int i = 0; i < results(); ++i)
@@ -75,7 +84,8 @@ void PreparedReduction::run(const void* x, cpu::Results outs, const Context& con
   if (results() == 1) outs[1] = nullptr;
   check_data(x, outs, context);
   const bool overlaps = std::ranges::any_of(outs, [&](const std::byte* out) {
-    return out != nullptr && may_overlap(x, x_footprint_, out, out_footprint_);
+    return out != nullptr && (may_overlap(x, x_footprint_, out, out_footprint_) ||
+                              (selection_ && selection_->may_overlap(out, out_footprint_)));
   });
   if (overlaps) return run_by_detour(bytes_of(x), outs, context);
   // A refusal must leave `out` as it was. What is too large to hold back is rehearsed.

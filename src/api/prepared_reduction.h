@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "api/recipe.h"
+#include "api/selection.h"
 #include "cpu/reduction.h"
 #include "cuda/backend.h"
 #include "tensor/layout.h"
@@ -20,7 +21,8 @@ class PreparedReduction {
  public:
   // `x` and `out` have passed their own checks. `out` may have any dtype.
   PreparedReduction(std::string_view operation, const Recipe& recipe, const ConstView& x,
-                    AxisSet reduced, const View& out, double correction, const Context& context);
+                    AxisSet reduced, const View& out, double correction, const Context& context,
+                    const Selection* selection = nullptr);
 
   // A second result is laid out like the first.
   void run(const void* x, cpu::Results outs, const Context& context) const;
@@ -42,6 +44,8 @@ class PreparedReduction {
   Slices slices_;
   Footprint x_footprint_;
   Footprint out_footprint_;
+  std::shared_ptr<const Selection> selection_;  // these two are null for a plain reduction
+  std::shared_ptr<const Companions> companions_;
   // One of these, or neither if there are no outputs.
   std::optional<cpu::Reduction> on_cpu_;
   std::shared_ptr<const cuda::Task> on_gpu_;

@@ -1,6 +1,7 @@
 #include "api/recipe.h"
 
-#include "reducers/table.h"
+#include <algorithm>
+
 #include "tensor/dtypes.h"
 #include "tensor/text.h"
 
@@ -14,7 +15,7 @@ DType unsigned_form(DType dtype) {
 }
 
 // Totals wrap at 64 bits, so their low bits are right for every integer type, of either sign.
-Recipe integer_total(Reduction reduction, DType input, DType result) {
+Recipe integer_total(Reduction reduction, DType input, DType result, bool has_initial) {
   if (result == DType::kBool) {
     if (const std::optional<Reduction> truth = row_of(reduction).as_bool) {
       return {name_of(*truth), DType::kBool, result};
@@ -28,36 +29,72 @@ Recipe integer_total(Reduction reduction, DType input, DType result) {
   }
   if (reduction == kNanSum || (reduction == kNormL1 && !is_signed_integer(input))) reduction = kSum;
   const Row& row = row_of(reduction);
-  const bool widens_itself =
-      !is_float(input) && ((row.typing == Typing::kSum && size_of(input) < 8) ||
-                           (row.typing == Typing::kSquares && size_of(input) < 4));
+  const bool widens_itself = !is_float(input) && !has_initial &&
+                             ((row.typing == Typing::kSum && size_of(input) < 8) ||
+                              (row.typing == Typing::kSquares && size_of(input) < 4));
   return {row.name, widens_itself ? input : DType::kInt64, result};
 }
 
-}  // namespace
+// NumPy's rule. Between the two 16-bit floats, which it lacks, that of PyTorch and JAX.
+DType promoted(DType a, DType b) {
+  if (a == b || b == DType::kBool) return a;
+  if (a == DType::kBool) return b;
+  if (is_float(a) || is_float(b)) {
+    // The float that holds an integer is twice as wide.
+    const auto bytes = [](DType dtype) { return size_of(dtype) * (is_float(dtype) ? 1 : 2); };
+    const int64_t widest = std::max(bytes(a), bytes(b));
+    if (widest == 2 && is_float(a) != is_float(b)) return is_float(a) ? a : b;
+    return widest <= 4 ? DType::kFloat32 : DType::kFloat64;
+  }
+  if (is_signed_integer(a) == is_signed_integer(b)) return size_of(a) > size_of(b) ? a : b;
+  const auto bytes = [](DType dtype) {
+    return size_of(dtype) * (is_signed_integer(dtype) ? 1 : 2);
+  };
+  const int64_t widest = std::max(bytes(a), bytes(b));
+  return widest > 8 ? DType::kFloat64 : integer_dtype(true, widest);
+}
 
-Recipe recipe_for(Reduction reduction, DType input, std::optional<int64_t> count,
-                  const ReduceOptions& options) {
-  const Row& row = row_of(reduction);
-  if (options.dtype && !row.takes_dtype) {
-    fail<DTypeError>(row.name, ": dtype is ", *options.dtype,
-                     "; expected none, since only sums, means, products and sum_squares take one");
+DType whole_form(DType dtype) {
+  return is_unsigned_integer(dtype) ? DType::kUint64 : DType::kInt64;
+}
+
+DType checked_real(const Row& row, DType result) {
+  if (!is_float(result))
+    fail<DTypeError>(row.name, ": dtype is ", result, "; expected a float type");
+  return result;
+}
+
+void check_options(const Row& row, DType input, const ReduceOptions& options) {
+  const auto check = [&](bool is_given, bool is_taken, std::string_view option,
+                         std::string_view takers) {
+    if (!is_given || is_taken) return;
+    fail<DTypeError>(row.name, ": ", option, " is given; expected none, since only ", takers,
+                     " take it");
+  };
+  check(options.dtype.has_value(), row.takes_dtype, "dtype", "reductions that add or multiply");
+  check(options.initial.has_value(), row.takes_initial, "initial", "sums, products, min and max");
+  check(options.weights.has_value(), !row.weighting.reducer.empty(), "weights",
+        "sums, means, var and std");
+  check(options.exact, row.takes_exact, "exact", "sums and means");
+  if (options.exact && options.weights) {
+    fail(row.name, ": exact and weights are both given; expected only one");
   }
   if (!is_known(options.dtype.value_or(input))) {
     fail<DTypeError>(row.name, ": the dtype is unknown; expected a member of DType");
   }
-  // With too few elements, the two forms of a variance differ even where there is no NaN.
-  const bool is_too_short = row.typing == Typing::kVariance &&
-                            (!count || static_cast<double>(*count) <= options.correction);
-  if (!is_float(input) && !is_too_short) reduction = row.without_nan.value_or(reduction);
+}
+
+// `reduction` is the one whose reducers serve for `row`.
+Recipe plain_recipe(const Row& row, Reduction reduction, DType input, std::optional<int64_t> count,
+                    const ReduceOptions& options) {
   const Row& served = row_of(reduction);
   const DType real = is_float(input) ? input : DType::kFloat64;
-  const DType whole = is_unsigned_integer(input) ? DType::kUint64 : DType::kInt64;
+  const DType whole = whole_form(input);
   // For a 32-bit index, or a 64-bit sum of 32-bit terms.
   const bool is_long = !count || *count >= INT32_MAX;
   const auto real_recipe = [&](DType result) -> Recipe {
-    const bool is_exact =
-        !is_float(input) && size_of(input) < 4 && size_of(result) >= 4 && !is_long;
+    const bool is_exact = !is_float(input) && size_of(input) < 4 && size_of(result) >= 4 &&
+                          !is_long && !options.initial;
     if (is_exact && !served.real_of_narrow.empty()) return {served.real_of_narrow, input, result};
     return {served.name, result, result};
   };
@@ -66,14 +103,13 @@ Recipe recipe_for(Reduction reduction, DType input, std::optional<int64_t> count
     case Typing::kReal:
       break;
     case Typing::kVariance: {
-      const bool sums_exactly = !served.without_nan && size_of(input) < 4 && !is_long;
-      return {served.name, sums_exactly ? input : real, real};
+      const DType result = checked_real(row, options.dtype.value_or(real));
+      const bool sums_exactly = !served.without_nan && !is_float(input) && size_of(input) < 4 &&
+                                !is_long && size_of(result) >= 4;
+      return {served.name, sums_exactly ? input : result, result};
     }
     case Typing::kMean: {
-      const DType result = options.dtype.value_or(real);
-      if (!is_float(result)) {
-        fail<DTypeError>(row.name, ": dtype is ", result, "; expected a float type");
-      }
+      const DType result = checked_real(row, options.dtype.value_or(real));
       const bool sums_exactly =
           !is_float(input) && size_of(input) < 8 && !is_long && result == DType::kFloat64;
       return sums_exactly ? Recipe{served.name, input, result} : real_recipe(result);
@@ -85,7 +121,9 @@ Recipe recipe_for(Reduction reduction, DType input, std::optional<int64_t> count
       const bool is_real =
           is_float(input) || (row.typing == Typing::kSquares && size_of(input) >= 4);
       const DType result = options.dtype.value_or(is_real ? real : whole);
-      return is_float(result) ? real_recipe(result) : integer_total(reduction, input, result);
+      return is_float(result)
+                 ? real_recipe(result)
+                 : integer_total(reduction, input, result, options.initial.has_value());
     }
     case Typing::kElement:
       return {served.name, input, input};
@@ -100,7 +138,87 @@ Recipe recipe_for(Reduction reduction, DType input, std::optional<int64_t> count
     case Typing::kTruth:
       return {served.name, unsigned_form(input), DType::kBool};
   }
-  return real_recipe(real);
+  return real_recipe(checked_real(row, options.dtype.value_or(real)));
+}
+
+// The result's dtype is that of NumPy's average, or of (x * weights).sum().
+Recipe weighted_recipe(const Row& row, Reduction served, DType input, DType weights,
+                       std::optional<DType> wanted) {
+  const DType product = promoted(input, weights);
+  if (row.typing != Typing::kSum) {
+    wanted = checked_real(row, wanted.value_or(is_float(input) ? product : DType::kFloat64));
+  }
+  const DType result = wanted.value_or(is_float(product) ? product : whole_form(product));
+  if (result == DType::kBool) {
+    fail<DTypeError>(row.name, ": dtype is bool; expected a number type, as there are weights");
+  }
+  if (!is_float(result)) return {row_of(kSum).weighting.reducer, DType::kInt64, result};
+  return {row_of(served).weighting.reducer, size_of(result) == 8 ? result : DType::kFloat32,
+          result};
+}
+
+void add_mask(Recipe& recipe, const Row& served) {
+  recipe.stand_in = served.masking.stand_in;
+  if (!served.masking.reducer.empty()) {
+    recipe.reducer = served.masking.reducer;
+    const bool adds = served.typing == Typing::kMean || served.typing == Typing::kVariance;
+    if (adds && !is_float(recipe.reads)) recipe.reads = DType::kInt64;
+  } else if (served.name == name_of(kCount) && !is_float(recipe.reads)) {
+    recipe.reads = DType::kFloat32;  // which has a NaN to stand in
+  }
+}
+
+Recipe time_recipe(const Row& row, const ReduceOptions& options) {
+  if (row.of_times.empty()) {
+    fail<DTypeError>(row.name,
+                     ": x holds times; expected numbers, since only the extremes and their "
+                     "places take datetime64 and timedelta64");
+  }
+  const bool gives_index = row.typing == Typing::kIndex;
+  return {.reducer = row.of_times,
+          .reads = DType::kInt64,
+          .result = DType::kInt64,
+          .gives_index = gives_index,
+          .needs_selection = !options.initial && (gives_index || !row.without_nan)};
+}
+
+bool is_nan(const std::optional<Number>& number) {
+  const double* const real = number ? std::get_if<double>(&*number) : nullptr;
+  return real != nullptr && __builtin_isnan(*real);
+}
+
+}  // namespace
+
+Recipe recipe_for(Reduction reduction, DType input, std::optional<int64_t> count,
+                  const ReduceOptions& options, const Unwrapped& unwrapped) {
+  const Row& row = row_of(reduction);
+  check_options(row, input, options);
+  if (unwrapped.holds_times) return time_recipe(row, options);
+  // With too few elements, the two forms of a variance differ even where there is no NaN.
+  const bool may_be_too_short =
+      row.typing == Typing::kVariance && (options.correction >= 2 || options.weights);
+  // As in NumPy, a total that starts from NaN is NaN.
+  const bool starts_from_nan = !row.needs_elements && is_nan(options.initial);
+  if ((!is_float(input) && !may_be_too_short) || starts_from_nan) {
+    reduction = row.without_nan.value_or(reduction);
+  }
+  if (options.weights) {
+    return weighted_recipe(row, reduction, input, options.weights->dtype, options.dtype);
+  }
+  const Row& served = row_of(reduction);
+  Recipe recipe = plain_recipe(row, reduction, input, count, options);
+  if (options.exact && is_float(recipe.result)) {
+    const DType wide = size_of(input) == 8 ? input : DType::kFloat32;
+    return {.reducer = served.name,
+            .reads = is_float(input) ? wide : whole_form(input),
+            .result = recipe.result,
+            .stand_in = served.masking.stand_in,
+            .is_exact = true};
+  }
+  if (options.where || unwrapped.hidden != nullptr) add_mask(recipe, served);
+  recipe.needs_selection =
+      served.needs_elements && !options.initial && (recipe.gives_index || !served.without_nan);
+  return recipe;
 }
 
 }  // namespace axfold

@@ -1,8 +1,10 @@
 #include "axfold/reduce.h"
 
 #include "api/checks.h"
+#include "api/exact_sum.h"
 #include "api/prepared_reduction.h"
 #include "api/result_spec.h"
+#include "api/unwrapped.h"
 #include "reducers/table.h"
 #include "tensor/text.h"
 
@@ -25,17 +27,52 @@ void check_laid_out_alike(std::string_view operation, const View& first, const V
   }
 }
 
-PreparedReduction prepare(Reduction reduction, const ConstView& x, const Axes& axes,
-                          const View& out, const View* second_out, const ReduceOptions& options,
-                          const Context& context) {
-  const Row& row = row_of(reduction);
-  const auto [reduced, recipe] = reduction_spec(reduction, x, axes, options);
-  check_output_count(row.name, second_out == nullptr ? 1 : 2, row.results());
-  check_writable(row.name, "out", out);
-  check_dtype(row.name, "out", out.dtype, recipe.result);
-  if (second_out != nullptr) check_laid_out_alike(row.name, out, *second_out);
-  return {row.name, recipe, x, reduced, out, options.correction, context};
-}
+// A call of the public API, checked and planned.
+class Call {
+ public:
+  Call(Reduction reduction, const ConstView& x, const Axes& axes, const View& out,
+       const View* second_out, const ReduceOptions& options, const Unwrapped& unwrapped,
+       const Context& context)
+      : row_(row_of(reduction)) {
+    const auto [reduced, recipe] = reduction_spec(reduction, x, axes, options, unwrapped);
+    check_output_count(row_.name, second_out == nullptr ? 1 : 2, row_.results());
+    check_writable(row_.name, "out", out);
+    check_dtype(row_.name, "out", out.dtype, recipe.result);
+    if (second_out != nullptr) check_laid_out_alike(row_.name, out, *second_out);
+    const std::unique_ptr<const Selection> selection =
+        selection_for(x.shape, recipe.result, options, unwrapped);
+    if (recipe.is_exact) {
+      exact_ =
+          std::make_unique<ExactSum>(row_.name, recipe, x, reduced, out, selection.get(), context);
+      return;
+    }
+    fold_.emplace(row_.name, recipe, x, reduced, out, options.correction, context, selection.get());
+    if (recipe.needs_selection && selection && selection->where && !unwrapped.allows_void) {
+      searched_mask_ = std::make_unique<ConstView>(*selection->where);
+      reduced_ = reduced;
+    }
+  }
+
+  void run(const void* x, cpu::Results outs, int given, const Context& context) const {
+    check_output_count(row_.name, given, row_.results());
+    if (!fold_) return exact_->run(x, outs[0], context);
+    if (searched_mask_) check_each_slice_selects(row_, *searched_mask_, reduced_, context);
+    fold_->run(x, outs, context);
+  }
+
+  size_t scratch_bytes() const { return fold_ ? fold_->scratch_bytes() : 0; }
+  std::string describe() const {
+    return fold_ ? fold_->describe()
+                 : text(row_.name, ": an exact total, a slab of slices at a time");
+  }
+
+ private:
+  const Row& row_;
+  std::optional<PreparedReduction> fold_;  // one of these two
+  std::unique_ptr<const ExactSum> exact_;
+  std::unique_ptr<const ConstView> searched_mask_;  // if a slice must not be left empty
+  AxisSet reduced_;
+};
 
 }  // namespace
 
@@ -47,47 +84,49 @@ Dims reduced_shape(const Dims& shape, const Axes& axes, bool keepdims) {
   return shape_after(shape, resolve_axes("reduced_shape", axes, shape), keepdims);
 }
 
+void reduce_unwrapped(Reduction reduction, const ConstView& x, const Axes& axes, const View& out,
+                      const View* second_out, const ReduceOptions& options,
+                      const Unwrapped& unwrapped, const Context& context) {
+  const bool has_two = second_out != nullptr;
+  Call(reduction, x, axes, out, second_out, options, unwrapped, context)
+      .run(x.data, {bytes_of(out.data), has_two ? bytes_of(second_out->data) : nullptr},
+           has_two ? 2 : 1, context);
+}
+
 void reduce(Reduction reduction, const ConstView& x, const Axes& axes, const View& out,
             const ReduceOptions& options, const Context& context) {
-  prepare(reduction, x, axes, out, nullptr, options, context)
-      .run(x.data, {bytes_of(out.data)}, context);
+  reduce_unwrapped(reduction, x, axes, out, nullptr, options, {}, context);
 }
 
 void reduce(Reduction reduction, const ConstView& x, const Axes& axes,
             const std::pair<View, View>& outs, const ReduceOptions& options,
             const Context& context) {
-  prepare(reduction, x, axes, outs.first, &outs.second, options, context)
-      .run(x.data, {bytes_of(outs.first.data), bytes_of(outs.second.data)}, context);
+  reduce_unwrapped(reduction, x, axes, outs.first, &outs.second, options, {}, context);
 }
 
-struct ReducePlan::Impl {
-  const Row& row;
-  PreparedReduction prepared;
+struct ReducePlan::Impl : Call {
+  using Call::Call;
 };
 
 ReducePlan::ReducePlan(Reduction reduction, const ConstView& x, const Axes& axes, const View& out,
                        const ReduceOptions& options, const Context& context)
-    : impl_(new Impl{row_of(reduction),
-                     prepare(reduction, x, axes, out, nullptr, options, context)}) {}
+    : impl_(new Impl(reduction, x, axes, out, nullptr, options, {}, context)) {}
 
 ReducePlan::ReducePlan(Reduction reduction, const ConstView& x, const Axes& axes,
                        const std::pair<View, View>& outs, const ReduceOptions& options,
                        const Context& context)
-    : impl_(new Impl{row_of(reduction),
-                     prepare(reduction, x, axes, outs.first, &outs.second, options, context)}) {}
+    : impl_(new Impl(reduction, x, axes, outs.first, &outs.second, options, {}, context)) {}
 
 void ReducePlan::run(const void* x, void* out, const Context& context) const {
-  check_output_count(impl_->row.name, 1, impl_->row.results());
-  impl_->prepared.run(x, {bytes_of(out)}, context);
+  impl_->run(x, {bytes_of(out)}, 1, context);
 }
 
 void ReducePlan::run(const void* x, std::pair<void*, void*> outs, const Context& context) const {
-  check_output_count(impl_->row.name, 2, impl_->row.results());
-  impl_->prepared.run(x, {bytes_of(outs.first), bytes_of(outs.second)}, context);
+  impl_->run(x, {bytes_of(outs.first), bytes_of(outs.second)}, 2, context);
 }
 
-size_t ReducePlan::scratch_bytes() const { return impl_->prepared.scratch_bytes(); }
+size_t ReducePlan::scratch_bytes() const { return impl_->scratch_bytes(); }
 
-std::string ReducePlan::describe() const { return impl_->prepared.describe(); }
+std::string ReducePlan::describe() const { return impl_->describe(); }
 
 }  // namespace axfold

@@ -17,9 +17,24 @@ struct ReductionSpec {
 
 void check_slices_have_elements(const Row& row, const Dims& shape, AxisSet reduced);
 
-// Of `x`, these read only the shape and the dtype.
+// Of the arrays, these read only the shape and the dtype.
 ReductionSpec reduction_spec(Reduction reduction, const ConstView& x, const Axes& axes,
-                             const ReduceOptions& options);
+                             const ReduceOptions& options, const Unwrapped& unwrapped = {});
+
+struct ScanSpec {
+  std::optional<int> axis;  // none if the scan is of all elements, as it is at rank 0
+  Dims shape;
+  DType result;
+};
+ScanSpec scan_spec(std::string_view operation, const ConstView& x, std::optional<int64_t> axis,
+                   std::optional<DType> dtype);
+
+struct SoftmaxSpec {
+  AxisSet reduced;
+  DType result;
+};
+SoftmaxSpec softmax_spec(std::string_view operation, const ConstView& x, const Axes& axes,
+                         std::optional<DType> dtype, const std::optional<ConstView>& where);
 
 // The dtype of the scales; there is one for each place along the last axis of `x`.
 DType equalization_spec(const ConstView& x, std::span<const ConstView> weights, double alpha);

@@ -78,11 +78,11 @@ Dims permuted(const Dims& shape, const Dims& source_axes) {
   return result;
 }
 
-PreparedCopy prepare(const ConstView& x, const Dims& permutation, const View& out, int64_t words,
-                     const Context& context) {
+PreparedCopy prepare(const ConstView& x, const Dims& permutation, DType dtype, const View& out,
+                     int64_t words, const Context& context) {
   check_layout("transpose", "x", x);
   const Dims source_axes = resolve_permutation(permutation, x.shape);
-  check_dtype("transpose", "out", out.dtype, x.dtype);
+  check_dtype("transpose", "out", out.dtype, dtype);
   check_shape("transpose", "out", out.shape, permuted(x.shape, source_axes));
   if (words > 0) check_writable("transpose", "out", out);
   return {"transpose", x, source_axes, out, words, context};
@@ -96,12 +96,17 @@ Dims transposed_shape(const Dims& shape, const Dims& permutation) {
 
 void transpose(const ConstView& x, const Dims& permutation, const View& out,
                const Context& context) {
-  prepare(x, permutation, out, 1, context).run(x.data, out.data, context);
+  prepare(x, permutation, x.dtype, out, 1, context).run(x.data, out.data, context);
+}
+
+void transpose(const ConstView& x, const Dims& permutation, DType dtype, const View& out,
+               const Context& context) {
+  prepare(x, permutation, dtype, out, 1, context).run(x.data, out.data, context);
 }
 
 void transpose_records(const ConstView& x, const Dims& permutation, const View& out,
                        int64_t record_bytes, const Context& context) {
-  prepare(x, permutation, out, record_bytes / size_of(x.dtype), context)
+  prepare(x, permutation, x.dtype, out, record_bytes / size_of(x.dtype), context)
       .run(x.data, out.data, context);
 }
 
@@ -138,7 +143,7 @@ struct TransposePlan::Impl {
 
 TransposePlan::TransposePlan(const ConstView& x, const Dims& permutation, const View& out,
                              const Context& context)
-    : impl_(new Impl{prepare(x, permutation, out, 1, context)}) {}
+    : impl_(new Impl{prepare(x, permutation, x.dtype, out, 1, context)}) {}
 
 void TransposePlan::run(const void* x, void* out, const Context& context) const {
   impl_->prepared.run(x, out, context);

@@ -51,19 +51,28 @@ States Band::fold_piece(int64_t piece) {
   AxisList steps = part.steps;
   const Offsets corner = is_tail ? Offsets() : crop(steps, plan.chunks.box(piece));
 
-  const Stage stage{in_, scratch_ + fold_.areas.staged, plan.block_elements,
-                    scratch_ + fold_.areas.staging};
+  const Stage stage{in_,
+                    scratch_ + fold_.areas.staged,
+                    plan.block_elements,
+                    scratch_ + fold_.areas.staging,
+                    fold_.sieve.get(),
+                    scratch_ + fold_.areas.sieve};
   Region region{part, x_ + part.origin.from + corner.from, part.origin.to + corner.to};
+  AxisList kept = plan.slices.kept;
+  make_dense(kept, &Axis::to, plan.slices.count);
+  region.first_place = crop(kept, box_).to + region.first_index;
   if (plan.in_rows) {
-    is_settled_ = fold_rows(fold_.reducer, {region.in, kept_, steps[0].extent, region.first_index},
-                            folded, stage, outlook(piece));
+    const RowRegion rows{region.in,          kept,       steps[0].extent, region.first_index,
+                         region.first_place, steps[0].to};
+    is_settled_ = fold_rows(fold_.reducer, rows, folded, stage, outlook(piece));
     return folded;
   }
   for (int i = 0; i < part.axes.size(); ++i) {
     const FoldAxis& axis = part.axes[i];
     const AxisList& family =
-        axis.role == Role::kKept ? kept_ : (axis.role == Role::kStep ? steps : part.strands);
+        axis.role == Role::kKept ? kept : (axis.role == Role::kStep ? steps : part.strands);
     region.extents[i] = family[axis.index].extent;
+    region.place_strides[i] = family[axis.index].to;
   }
   for (int i = part.cell_order.size() - 1; i >= 0; --i) {
     const int axis = part.cell_order[i];
@@ -163,6 +172,7 @@ Redone Band::redo(int exponent, int64_t cell, bool alone) const {
 bool Band::finish_into(const States& totals, const Results& values) const {
   const ReducerKernels& reducer = fold_.reducer;
   const int64_t cells = std::max(outputs_, reducer.vector_cells);
+  if (fold_.initial) fold_initial(reducer, *fold_.initial, in_.scale, totals, outputs_);
   const bool doubtful = reducer.finish(totals, cells, fold_.counts, values.data());
   if (!doubtful || cells == outputs_) return doubtful;
   for (int field = 0; field < reducer.fields; ++field) {

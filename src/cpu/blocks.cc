@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <tuple>
 #include <utility>
 
 #include "cpu/prefetcher.h"
@@ -26,6 +27,7 @@ struct Block {
   const std::byte* in;
   int64_t first_index;
   int64_t first_cell = 0;
+  int64_t to_weight = 0;
   bool fresh = true;
   bool fetches_rows = false;
   AxisList steps;  // to: index
@@ -122,6 +124,7 @@ class Folder {
     Panel panel = shape_;
     panel.fresh = block_.fresh;
     panel.fetches_rows = block_.fetches_rows;
+    panel.to_weight = block_.to_weight;
     for_each_position(block_.steps, [&](Offsets step) {
       panel.first_index = block_.first_index + origin_.to + step.to;
       for_each_position(block_.cells, [&](Offsets cell) {
@@ -206,6 +209,22 @@ int64_t disorder_of_blocks(const Partition& blocks) {
   return span > blocks.volume() ? span : 0;
 }
 
+// A block's axes in the order of Block::pack_at(), with none merged.
+Sifting sifting_of(const Region& region, const Box& box, const std::byte* in) {
+  const Part& part = region.part;
+  Sifting sifting{in, {}, region.first_place, {}};
+  const auto append = [&](int i) {
+    sifting.first_place += box[i].start * region.place_strides[i];
+    sifting.axes.push_back({box[i].extent, part.axes[i].from, 0});
+    sifting.places.push_back({box[i].extent, region.place_strides[i], 0});
+  };
+  for (int i = 0; i < part.axes.size(); ++i) {
+    if (part.axes[i].role == Role::kStep) append(i);
+  }
+  for (const int i : part.cell_order) append(i);
+  return sifting;
+}
+
 // The bridged axes, with their gaps, become one dense axis of cells.
 void fold_bridged(const ReducerKernels& reducer, const Region& region, const States& states,
                   const Stage& stage, const Outlook& outlook) {
@@ -243,7 +262,8 @@ void fold_blocks(const ReducerKernels& reducer, const Region& region, const Stat
   const int64_t stored_bytes = size_of(stage.conversion.from.dtype);
   const int64_t bytes = size_of(stage.conversion.to.dtype);
   // A kernel that packs a block fetches as much as the one that folds it, so memory stays busy.
-  const int64_t reported_bytes = bytes * (part.staged && stage.conversion.is_plain() ? 2 : 1);
+  const bool packer_fetches = stage.packer_fetches();
+  const int64_t reported_bytes = bytes * (part.staged && packer_fetches ? 2 : 1);
 
   const bool rows_suffice = outlook.reach == Reach::kNear ||
                             (outlook.reach == Reach::kFar && !prefetcher().gains_by_streams);
@@ -271,8 +291,14 @@ void fold_blocks(const ReducerKernels& reducer, const Region& region, const Stat
       const std::byte* const source = block.in;
       AxisList move = block.pack_at(stage.block, bytes);
       MoveAhead idle;
-      stage_block(source, stage.block, move, stage.conversion, stage.scratch,
-                  stage.conversion.is_plain() ? ahead : idle);
+      MoveAhead& packing = packer_fetches ? ahead : idle;
+      if (stage.sieve == nullptr) {
+        stage_block(source, stage.block, move, stage.conversion, stage.scratch, packing);
+      } else {
+        const bool may_stay = block.has_vectors(bytes, reducer.vector_cells);
+        std::tie(block.in, block.to_weight) =
+            stage.sieve->sift(sifting_of(region, box, source), may_stay, stage, packing);
+      }
     }
     Folder(reducer, block, bytes, region.cells, ahead.source).fold(states);
   } while (blocks.advance(box));

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cpu/fold_kernels.h"
-#include "cpu/staging.h"
+#include "cpu/sieve.h"
 #include "plan/fold_plan.h"
 
 namespace axfold::cpu {
@@ -18,13 +18,9 @@ struct Region {
   int64_t cells = 1;
   int64_t extents[kMaxRank];
   int64_t cell_strides[kMaxRank];  // not for steps
-};
-
-struct Stage {
-  Conversion conversion;
-  std::byte* block;
-  int64_t elements;  // the most in the block
-  std::byte* scratch;
+  // These two only for a sieve.
+  int64_t first_place = 0;
+  int64_t place_strides[kMaxRank];
 };
 
 // Starts the states, and folds all of the region into them.

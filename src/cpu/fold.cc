@@ -17,7 +17,16 @@ int64_t pitch_for(int64_t cells, int64_t bytes) {
   return (ceil_div((cells + 2 * kMostVectorCells) * bytes, kCacheLine) | 1) * kCacheLine;
 }
 
-FoldAreas lay_out(const FoldPlan& plan, const ReducerKernels& reducer, const Conversion& in) {
+FoldPlan plan_for(const Slices& slices, FoldTraits traits, const Sieve* sieve, int threads) {
+  if (sieve != nullptr) {
+    traits.converts = traits.has_companions = true;
+    traits.weighed = sieve->is_weighed();
+  }
+  return plan_fold(slices, traits, threads);
+}
+
+FoldAreas lay_out(const FoldPlan& plan, const ReducerKernels& reducer, const Conversion& in,
+                  bool has_sieve) {
   const int64_t outputs = plan.bands.volume();
   const int64_t widest =
       *std::max_element(reducer.field_bytes, reducer.field_bytes + reducer.fields);
@@ -32,8 +41,10 @@ FoldAreas lay_out(const FoldPlan& plan, const ReducerKernels& reducer, const Con
   areas.results = areas.totals + reducer.fields * areas.band_pitch;
   areas.staged = areas.results + 4 * areas.band_pitch;
   areas.staging = areas.staged + pitch_for(plan.block_elements, size_of(in.to.dtype));
-  const int64_t converted = std::max(in.is_plain() ? 0 : plan.block_elements, outputs);
-  areas.end = areas.staging + pitch_for(converted, kStagingBytes);
+  const int64_t converted =
+      std::max(in.is_plain() && !has_sieve ? 0 : plan.block_elements, outputs);
+  areas.sieve = areas.staging + pitch_for(converted, kStagingBytes);
+  areas.end = areas.sieve + (has_sieve ? Sieve::scratch_bytes(plan.block_elements) : 0);
   return areas;
 }
 
@@ -123,13 +134,15 @@ FoldTraits traits_of(const ReducerKernels& reducer, const Conversion& in) {
 }
 
 Fold::Fold(const ReducerKernels& reducer, const Slices& slices, const Conversion& in,
-           const Conversion& out, double correction, int threads)
+           const Conversion& out, double correction, int threads, const Companions* companions)
     : reducer(reducer),
       in(in),
       out(out),
       counts{static_cast<double>(slices.count), correction},
-      plan(plan_fold(slices, traits_of(reducer, in), threads)),
-      areas(lay_out(plan, reducer, in)) {
+      sieve(Sieve::needed_for(companions, reducer, slices)),
+      initial(companions != nullptr ? companions->initial : std::nullopt),
+      plan(plan_for(slices, traits_of(reducer, in), sieve.get(), threads)),
+      areas(lay_out(plan, reducer, in, sieve != nullptr)) {
   plan.workers =
       tuning::workers_within_budget(plan.workers, areas.end, slices.outputs * slices.count);
 }

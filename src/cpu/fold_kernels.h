@@ -34,6 +34,7 @@ struct Panel {
   int64_t pass = reducers::kStintSteps;  // for stints: a cell's steps before the next has its turn
   bool fetches_rows = false;             // each step is a long row, to be fetched ahead by itself
   int64_t row_stride = 0;                // for fold_turned(): from one cell to the next
+  int64_t to_weight = 0;                 // from an element to its weight, in bytes
 };
 
 // A dense stretch of each of several slices. One of under `row_cells` is not the slice's first.
@@ -43,6 +44,7 @@ struct Rows {
   int64_t stride;
   int64_t length;
   int64_t first_index;
+  int64_t to_weight = 0;
 };
 
 using Results = std::array<std::byte*, 2>;
@@ -85,6 +87,7 @@ struct ReducerKernels {
   DType result_dtype;
   bool order_free;
   bool indexed;
+  bool weighed;
   bool may_settle;
   bool may_refuse;  // a slice may be void
   reducers::Scaling scaling[2];

@@ -101,8 +101,7 @@ void Map::cut_blocks() {
   bool in_place = true;
   for (int k = 0; k < kArrays; ++k) {
     if (arrays_[k].data == nullptr) continue;
-    AxisList axes;
-    for (const MapAxis& axis : axes_) axes.push_back({axis.extent, axis.strides[k], 0});
+    const AxisList axes = axes_in(axes_, k);
     in_place &=
         k == kX || k == kOut ? lies_ready(k, axes, flat, true) : !flat || axes.back().from == 0;
   }

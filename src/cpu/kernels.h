@@ -9,6 +9,9 @@
 #include "cpu/fold_kernels.h"
 #include "cpu/map_kernels.h"
 #include "cpu/move_kernels.h"
+#include "cpu/scan_kernels.h"
+#include "cpu/softmax_kernels.h"
+#include "reducers/exact_rounding.h"
 
 namespace axfold::cpu {
 
@@ -20,6 +23,17 @@ struct Kernels {
   // By a name in a family's list. These give false or null if it has none for the dtype.
   bool (*reducer)(std::string_view name, DType dtype, ReducerKernels& found);
   DerivativeKernel (*derivative)(std::string_view name, DType dtype);
+
+  // It has no finish(). With a mask, one that skips NaN wants that as the stand-in.
+  void (*exact_sum)(DType reads, bool skips_nan, bool is_masked, ReducerKernels& found);
+  // Finishes its states, rounding up to a vector. Returns whether some result may be unsettled.
+  bool (*round_exactly)(const States& states, int64_t cells,
+                        const reducers::ExactRounding& rounding, double* results);
+
+  ScanKernels (*scans)(DType reads);  // float32, float64 or int64
+  SoftmaxKernels (*softmax)(SoftmaxForm form, DType working);
+
+  void (*blend)(const Blend& lines, int64_t element_bytes, Lookahead& ahead);
 
   // Null for a pair that must go through another dtype.
   ConvertKernel (*converter)(DType from, DType to);

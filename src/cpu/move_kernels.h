@@ -47,6 +47,23 @@ struct StreamedMatrix {
   bool wraps;                 // a row's last line goes on into the next row, and so does `rows`
 };
 
+// Dense lines of at least a vector, to be copied with a stand-in wherever a mask says.
+struct Blend {
+  const std::byte* from;  // it may be `to`
+  const std::byte* flags;
+  std::byte* to;
+  int64_t from_stride, flag_stride, to_stride;
+  int64_t lines;
+  int64_t width;
+  bool flags_vary;   // there is a byte for each element; else one for each line
+  bool keeps_zeros;  // an element is kept where its flag is 0; else where it is not
+  uint64_t stand_in;
+  // Unless this is 0, `one` is written this far from each element that is kept, and 0 from the
+  // rest.
+  int64_t to_mark;
+  uint64_t one;
+};
+
 // For elements of one size. Of two axes, `along` is dense in the destination and `across` in the
 // source. A tile is 16 bytes on each side.
 struct MoveKernels {

@@ -13,8 +13,8 @@ class Reduction {
  public:
   // The arguments are those of Fold.
   Reduction(const ReducerKernels& reducer, const Slices& slices, const Conversion& in,
-            const Conversion& out, double correction, int threads)
-      : way_(choose(reducer, slices, in, out, correction, threads)) {}
+            const Conversion& out, double correction, int threads, const Companions* companions)
+      : way_(choose(reducer, slices, in, out, correction, threads, companions)) {}
 
   const ReducerKernels& reducer() const {
     return *std::visit([](const auto& way) { return &way.reducer; }, way_);
@@ -33,14 +33,15 @@ class Reduction {
   using Way = std::variant<ShortFold, Fold>;
 
   static Way choose(const ReducerKernels& reducer, const Slices& slices, const Conversion& in,
-                    const Conversion& out, double correction, int threads) {
-    if (out.is_plain()) {
+                    const Conversion& out, double correction, int threads,
+                    const Companions* companions) {
+    if (out.is_plain() && companions == nullptr) {
       const int64_t bytes = size_of(reducer.result_dtype);
       if (const auto plan = plan_short(slices, traits_of(reducer, in), bytes, threads)) {
         return Way(std::in_place_type<ShortFold>, reducer, *plan, in, correction);
       }
     }
-    return Way(std::in_place_type<Fold>, reducer, slices, in, out, correction, threads);
+    return Way(std::in_place_type<Fold>, reducer, slices, in, out, correction, threads, companions);
   }
 
   Way way_;

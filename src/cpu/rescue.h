@@ -19,7 +19,8 @@ class RangeWatch {
  public:
   // Only float64 input can leave the range. The thread's own flags come back at the end.
   RangeWatch(const ReducerKernels& reducer, DType input)
-      : is_on_(reducer.rescale != nullptr && input == DType::kFloat64), earlier_(escapes()) {
+      : RangeWatch(reducer.rescale != nullptr && input == DType::kFloat64) {}
+  explicit RangeWatch(bool is_on) : is_on_(is_on), earlier_(escapes()) {
     if (earlier_ == 0) return;
     std::fegetexceptflag(&flags_, earlier_);
     std::feclearexcept(earlier_);

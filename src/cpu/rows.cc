@@ -1,6 +1,7 @@
 #include "cpu/rows.h"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "plan/tuning.h"
@@ -11,14 +12,15 @@ bool fold_rows(const ReducerKernels& reducer, const RowRegion& region, const Sta
                const Stage& stage, const Outlook& outlook) {
   const int64_t stored_bytes = size_of(stage.conversion.from.dtype);
   const int64_t bytes = size_of(stage.conversion.to.dtype);
-  const bool staged = !stage.conversion.is_plain();
+  const bool staged = !stage.conversion.is_plain() || stage.sieve != nullptr;
+  const bool packer_fetches = staged && stage.packer_fetches();
   const int64_t most = staged ? stage.elements / region.length : tuning::kBatchRows;
   AxisList outer = region.kept;
   MoveAhead ahead;
   if (outlook.reach != Reach::kAtHand) {
     outer.push_back({region.length, stored_bytes, 0});
     ahead.source.aim(
-        outlook, region.in, outer, stored_bytes, bytes,
+        outlook, region.in, outer, stored_bytes, bytes * (packer_fetches ? 2 : 1),
         staged ? std::min(most, tuning::kBatchRows) * region.length * stored_bytes / 2 : 0);
     outer.pop_back();
   }
@@ -44,8 +46,17 @@ bool fold_rows(const ReducerKernels& reducer, const RowRegion& region, const Sta
         AxisList axes{{count, rows.stride, rows.length * bytes},
                       {rows.length, stored_bytes, bytes}};
         MoveAhead idle;
-        stage_block(rows.in, stage.block, axes, stage.conversion, stage.scratch, idle);
-        rows.in = stage.block;
+        if (stage.sieve == nullptr) {
+          stage_block(rows.in, stage.block, axes, stage.conversion, stage.scratch, idle);
+          rows.in = stage.block;
+        } else {
+          const Sifting sifting{rows.in,
+                                axes,
+                                region.first_place + at.to + done * inner.to,
+                                {{count, inner.to, 0}, {rows.length, region.place_stride, 0}}};
+          std::tie(rows.in, rows.to_weight) =
+              stage.sieve->sift(sifting, true, stage, packer_fetches ? ahead : idle);
+        }
         rows.stride = rows.length * bytes;
       }
       const States strands{batch.data, batch.pitch, batch.cell + held * reducer.row_strands};

@@ -8,9 +8,11 @@ namespace axfold::cpu {
 // The same stretch of each row of a band.
 struct RowRegion {
   const std::byte* in;
-  const AxisList& kept;
+  const AxisList& kept;  // to: places, for a sieve
   int64_t length;
   int64_t first_index;
+  int64_t first_place;
+  int64_t place_stride;  // along a row
 };
 
 // Leaves one cell for each row, in C order, and spoils a batch of strands beyond them. Returns

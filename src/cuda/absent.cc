@@ -27,7 +27,11 @@ void order(Stream, Stream) { refuse(); }
 void check_reachable(std::string_view, std::string_view, const void*, Stream) { refuse(); }
 
 std::shared_ptr<const Task> plan_fold(std::string_view, DType, const Slices&, const Conversion&,
-                                      double) {
+                                      double, const Companions*) {
+  refuse();
+}
+void sum_exactly(const ConstView&, const ConstView*, AxisSet, bool, const reducers::ExactRounding&,
+                 const View&, const Context&) {
   refuse();
 }
 std::shared_ptr<const Task> plan_copy(const AxisList&, const Conversion&) { refuse(); }

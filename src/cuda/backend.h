@@ -9,7 +9,8 @@
 #include "axfold/context.h"
 #include "axfold/view.h"
 #include "cuda/device.h"
-#include "plan/slices.h"
+#include "plan/companions.h"
+#include "reducers/exact_rounding.h"
 #include "reducers/parameters.h"
 #include "tensor/encoding.h"
 
@@ -32,9 +33,15 @@ class Task {
   virtual std::string describe() const = 0;
 };
 
-// Elements are converted to `reads` first. The slices have at least one output.
+// Elements are converted to `reads` first. The slices have at least one output. With
+// companions, which have no hidden mask, their places are numbered.
 std::shared_ptr<const Task> plan_fold(std::string_view reducer, DType reads, const Slices& slices,
-                                      const Conversion& ends, double correction);
+                                      const Conversion& ends, double correction,
+                                      const Companions* companions);
+
+// `where` has the shape of `x`, or is null. `out` keeps the reduced axes, and is not empty.
+void sum_exactly(const ConstView& x, const ConstView* where, AxisSet reduced, bool skips_nan,
+                 const reducers::ExactRounding& rounding, const View& out, const Context& context);
 
 // No extent is 0.
 std::shared_ptr<const Task> plan_copy(const AxisList& axes, const Conversion& conversion);

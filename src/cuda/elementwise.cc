@@ -10,7 +10,7 @@ namespace {
 constexpr int kArrays = kOperands + 1;  // the output is the last
 
 void run(Kernel<ElementwiseJob> kernel, int rule, const reducers::DerivativeOptions& options,
-         const Operands& operands, const View& out, Stream stream) {
+         const Operands& operands, bool rounds_x, const View& out, Stream stream) {
   const ConstView written = out;
   std::array<const ConstView*, kArrays> arrays{};
   std::ranges::copy(operands, arrays.begin());
@@ -32,6 +32,12 @@ void run(Kernel<ElementwiseJob> kernel, int rule, const reducers::DerivativeOpti
     for (const SharedAxis<kArrays>& axis : outer) starts.add(axis.strides[a]);
     job.formats[a] = format_of(encoding_of(*arrays[a]), starts, inner.strides[a], kRun);
   }
+  // As on a CPU, an x of another dtype is taken as the float output's first.
+  if (rounds_x && operands[0] != nullptr && operands[0]->dtype != out.dtype &&
+      is_float(out.dtype)) {
+    job.formats[0].through = out.dtype;
+    job.formats[0].access = Access::kBytewise;
+  }
 
   for (int64_t& stride : inner.strides) stride *= kRun;
   job.runs = job.walk.start(ceil_div(inner.extent, kRun), inner.strides);
@@ -47,12 +53,12 @@ void differentiate(std::string_view derivative, DType working,
                    const reducers::DerivativeOptions& options, const Operands& operands,
                    const View& dx, const Context& context) {
   const auto [kernel, rule] = reducers::WithFamilies<Search>::derivative(derivative, working);
-  run(kernel, rule, options, operands, dx, context.stream);
+  run(kernel, rule, options, operands, true, dx, context.stream);
 }
 
 void apply_formula(int number, DType working, const Operands& operands, const View& out,
                    const Context& context) {
-  run(formula_kernel(working), number, {}, operands, out, context.stream);
+  run(formula_kernel(working), number, {}, operands, false, out, context.stream);
 }
 
 Memory constant(uint64_t bits, Stream stream) {

@@ -21,10 +21,37 @@ Team team_of(int strands, int64_t outputs, bool strands_adjacent) {
   return {strands, static_cast<int>(across), strands_adjacent};
 }
 
+CompanionJob companion_job(const Companions& companions, DType reads, int64_t count) {
+  CompanionJob job{};
+  job.is_on = true;
+  job.has_initial = companions.initial.has_value();
+  job.count = count;
+  job.stand_in = companions.stand_in;
+  job.one = companions.one;
+  job.initial = companions.initial ? companions.initial->value : 0;
+  AxisList places;
+  const auto take_in = [&](const std::optional<Companion>& array, int64_t Axis::*side,
+                           const std::byte*& data, Format& format) {
+    if (!array) return;
+    data = array->data;
+    format = format_of(array->encoding, Alignment(data).add(array->axes, &Axis::from));
+    for (int i = 0; i < array->axes.size(); ++i) {
+      if (i == places.size()) places.push_back({array->axes[i].extent, 0, 0});
+      places[i].*side = array->axes[i].from;
+    }
+  };
+  take_in(companions.where, &Axis::from, job.where, job.where_format);
+  take_in(companions.weights, &Axis::to, job.weights, job.weight_format);
+  job.weight_format.through = reads;
+  merge_neighbours(places);
+  job.places = add_span(job.walk, places);
+  return job;
+}
+
 class Fold final : public Task {
  public:
   Fold(std::string_view reducer, DType reads, const Slices& slices, const Conversion& ends,
-       double correction)
+       double correction, const Companions* companions)
       : kernels_(kernels_named(reducer, reads)),
         reads_(reads),
         ends_(ends),
@@ -36,6 +63,8 @@ class Fold final : public Task {
     strands_adjacent_ =
         slices.kept.empty() || depth_in_source(slices.kept.back()) >= depth_in_source(inner_);
     if (inner_.to < 0) reverse(inner_, slices_.reduced_origin);  // indices must rise in a group
+    if (companions != nullptr) companions_ = companion_job(*companions, reads, slices.count);
+    if (kernels_.weighed) companions_.stand_in = 0;
   }
 
   void run(const std::byte* in, Results out, const Context& context) const override {
@@ -108,12 +137,14 @@ class Fold final : public Task {
     job.chunks = order_.chunks;
     job.finisher = kernels_.finisher;
     job.counts = {static_cast<double>(slices_.count), correction_};
+    job.companions = companions_;
     return job;
   }
 
   // Whether a thread can take several columns with one load. Their bits are the same either way.
   bool is_wide(const FoldJob& job) const {
-    if (kernels_.wide == nullptr || strands_adjacent_ || job.from.access == Access::kBytewise) {
+    if (kernels_.wide == nullptr || companions_.is_on || strands_adjacent_ ||
+        job.from.access == Access::kBytewise) {
       return false;
     }
     AxisList outer = slices_.kept;
@@ -163,13 +194,15 @@ class Fold final : public Task {
   Axis inner_;
   Order order_;
   bool strands_adjacent_;
+  CompanionJob companions_{};
 };
 
 }  // namespace
 
 std::shared_ptr<const Task> plan_fold(std::string_view reducer, DType reads, const Slices& slices,
-                                      const Conversion& ends, double correction) {
-  return std::make_shared<Fold>(reducer, reads, slices, ends, correction);
+                                      const Conversion& ends, double correction,
+                                      const Companions* companions) {
+  return std::make_shared<Fold>(reducer, reads, slices, ends, correction, companions);
 }
 
 }  // namespace axfold::cuda

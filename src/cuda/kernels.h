@@ -8,7 +8,12 @@
 #include "axfold/dtype.h"
 #include "cuda/walk.h"
 #include "plan/axis.h"
+#include "reducers/exact_rounding.h"
 #include "reducers/parameters.h"
+
+namespace axfold::reducers {
+struct LongTotal;
+}
 
 namespace axfold::cuda {
 
@@ -46,6 +51,20 @@ struct Team {
       strands_adjacent;  // as rows want; in columns, neighbouring threads have neighbouring outputs
 };
 
+// See plan/companions.h. The bits are of the dtype that the elements go through.
+struct CompanionJob {
+  bool is_on;
+  bool has_initial;
+  const std::byte* where;  // either may be null
+  const std::byte* weights;
+  Format where_format;
+  Format weight_format;
+  Walk<2> walk;
+  Span places;    // offsets: where, weights
+  int64_t count;  // of the places in a slice
+  uint64_t stand_in, one, initial;
+};
+
 struct FoldJob {
   const std::byte* in;
   std::byte* out[2];
@@ -69,6 +88,7 @@ struct FoldJob {
 
   int finisher;
   reducers::Counts counts;
+  CompanionJob companions;
 };
 
 struct FoldKernels {
@@ -79,7 +99,32 @@ struct FoldKernels {
   int results;
   int state_bytes;
   bool rescues;
+  bool weighed;
 };
+
+// ---- Exact sums
+
+// Each of a slice's `shares` threads adds into a long total of its own. Then one thread merges
+// them.
+struct ExactJob {
+  const std::byte* in;
+  const std::byte* where;  // it may be null
+  std::byte* out;
+  Format from, where_format, to;
+  Walk<2> in_walk, out_walk;
+  Span places;   // offsets: input, where
+  Span outputs;  // offsets: output
+  int64_t count;
+  int64_t first_slice, slices;
+  int64_t shares;
+  reducers::LongTotal* totals;  // [slice][share]
+  bool skips_nan;
+  reducers::ExactRounding rounding;
+};
+
+int64_t long_total_bytes();
+Kernel<ExactJob> exact_adding_kernel();
+Kernel<ExactJob> exact_rounding_kernel();
 
 // ---- Copies
 

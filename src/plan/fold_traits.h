@@ -14,12 +14,14 @@ struct FoldTraits {
   int64_t stint_cells;  // or those of a vector, if there are no stints
   int64_t row_cells;    // in one step of the kernel for rows; 0 if there is none
   bool has_stints;
-  bool folds_whole;     // there is a kernel from the input to the results
-  bool folds_channels;  // one that sorts out channels too
-  bool folds_turned;    // and one that turns rows
-  bool order_free;      // any order gives the same bits, so the plan may follow the machine
-  bool may_settle;      // a slice's result may be known before its end
-  bool converts;        // the input must be staged, whatever its layout
+  bool folds_whole;             // there is a kernel from the input to the results
+  bool folds_channels;          // one that sorts out channels too
+  bool folds_turned;            // and one that turns rows
+  bool order_free;              // any order gives the same bits, so the plan may follow the machine
+  bool may_settle;              // a slice's result may be known before its end
+  bool converts;                // the input must be staged, whatever its layout
+  bool has_companions = false;  // and masks or weights with it
+  bool weighed = false;         // a weight is staged beside each element
 };
 
 }  // namespace axfold

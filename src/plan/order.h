@@ -44,6 +44,16 @@ constexpr bool is_wide(int64_t step_bytes, int64_t strands) {
   return step_bytes >= kWideStrideBytes * (strands > 1 ? 16 : 1);
 }
 
+// A cumulative sum goes in *legs* of this many steps; see reducers/running_total.h.
+inline constexpr int64_t kLegSteps = 128;
+
+// A softmax takes a slice as a row, with strands, if it is this long and its elements are closer
+// than kDenseStrideBytes. Else it is a column. Longer slices than these leave the cache, and are
+// folded.
+inline constexpr int64_t kLeastSoftmaxRow = 32;
+inline constexpr int64_t kLongestSoftmaxRow = 1 << 18;
+inline constexpr int64_t kLongestSoftmaxColumn = 4096;
+
 // Enough to share a long slice among threads; few enough that merging them costs nothing.
 inline int64_t chunks(int64_t count, bool is_wide) {
   const auto root = static_cast<uint64_t>(std::sqrt(static_cast<double>(count)));

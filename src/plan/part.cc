@@ -12,6 +12,8 @@ namespace {
 
 using tuning::thresholds;
 
+constexpr int64_t kMostDealtStrands = 64;  // a register of bytes
+
 // How many of the innermost axes are cells that, with their gaps, make a run of at least a vector.
 int count_bridged_axes(const Part& part, const FoldTraits& traits) {
   int bridged = 0;
@@ -44,7 +46,9 @@ void order_cells(Part& part, const FoldTraits& traits) {
     if (part.axes[order[i]].from != run * traits.in_bytes) break;
     run *= part.axes[order[i]].extent;
   }
-  if (run < traits.vector_cells) part.bridged_axes = count_bridged_axes(part, traits);
+  if (run < traits.vector_cells && !traits.has_companions) {
+    part.bridged_axes = count_bridged_axes(part, traits);
+  }
   part.staged = traits.converts || (run < traits.vector_cells && part.bridged_axes == 0);
   int64_t together = 1;  // between one step and the next, gaps or no gaps
   for (int i = part.axes.size() - 1; i >= 0 && part.axes[i].role != Role::kStep; --i) {
@@ -76,6 +80,10 @@ int64_t cut_blocks(Part& part, const FoldTraits& traits) {
     const FoldAxis& axis = part.axes[i];
     if (axis.role == Role::kStep) return axis.index == part.steps.size() - 1 ? pass : 1;
     if (i > part.axes.size() - part.bridged_axes) return axis.extent;
+    // Strands that were dealt stay together, so that a block is one stretch of their axis.
+    if (traits.has_companions && axis.role == Role::kStrand && axis.extent <= kMostDealtStrands) {
+      return axis.extent;
+    }
     if (i == part.axes.size() - part.bridged_axes)
       return ceil_div(traits.stint_cells * traits.in_bytes, axis.from) + 1;
     return i == part.cell_order.back() ? traits.stint_cells : 1;
@@ -84,7 +92,8 @@ int64_t cut_blocks(Part& part, const FoldTraits& traits) {
   for (int i = 0; i < part.axes.size(); ++i) blocks.add_axis(part.axes[i].extent, granule(i));
   const int64_t direct_bytes = thresholds.direct_block_bytes *
                                (has_one_line(part, traits) ? tuning::kOneLineBlockFactor : 1);
-  const int64_t bytes = part.staged ? thresholds.staged_block_bytes : direct_bytes;
+  const int64_t bytes =
+      part.staged ? thresholds.staged_block_bytes / (traits.weighed ? 2 : 1) : direct_bytes;
   const int64_t budget =
       bytes >> std::countr_zero<uint64_t>(std::max(traits.in_bytes, traits.element_bytes));
   for (int i = part.axes.size() - 1; i >= 0 && blocks.grow(i, budget, granule(i));) --i;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <span>
 
 #include "plan/axis.h"
 
@@ -110,6 +111,33 @@ inline Offsets crop(AxisList& axes, const Box& box) {
     corner.to += box[i].start * axes[i].to;
   }
   return corner;
+}
+
+// Covers the positions from `begin` to before `end`, counted in C order over at least one axis,
+// with a few boxes. Calls visit(where one starts) while its axes stand at the end of `box`.
+void for_each_box(std::span<const Axis> axes, int64_t begin, int64_t end, Offsets origin,
+                  AxisList& box, const auto& visit) {
+  const std::span<const Axis> inner = axes.subspan(1);
+  int64_t section = 1;
+  for (const Axis& axis : inner) section *= axis.extent;
+  const auto at = [&](int64_t i) {
+    return Offsets{origin.from + i * axes[0].from, origin.to + i * axes[0].to};
+  };
+  const auto within = [&](int64_t i, int64_t first, int64_t last) {
+    if (first < last)
+      for_each_box(inner, first - i * section, last - i * section, at(i), box, visit);
+  };
+  const int64_t first_whole = ceil_div(begin, section);
+  const int64_t end_whole = end / section;
+  if (first_whole > end_whole) return within(end_whole, begin, end);
+  within(first_whole - 1, begin, first_whole * section);
+  if (first_whole < end_whole) {
+    box.push_back({end_whole - first_whole, axes[0].from, axes[0].to});
+    for (const Axis& axis : inner) box.push_back(axis);
+    visit(at(first_whole));
+    for (size_t i = 0; i < axes.size(); ++i) box.pop_back();
+  }
+  within(end_whole, end_whole * section, end);
 }
 
 }  // namespace axfold

@@ -5,7 +5,7 @@
 #include <array>
 
 #include "axfold/view.h"
-#include "plan/axis.h"
+#include "plan/slices.h"
 
 namespace axfold {
 
@@ -44,6 +44,26 @@ PerAxis<SharedAxis<kArrays>> shared_axes(const std::array<const ConstView*, kArr
     }
   }
   return merged;
+}
+
+// The same, of the axes in `chosen` alone.
+template <size_t kArrays>
+PerAxis<SharedAxis<kArrays>> shared_axes(const std::array<const ConstView*, kArrays>& arrays,
+                                         AxisSet chosen) {
+  ConstView part = *arrays.back();
+  for (int i = 0; i < part.rank(); ++i) part.shape[i] = chosen[i] ? part.shape[i] : 1;
+  std::array<const ConstView*, kArrays> parts = arrays;
+  parts.back() = &part;
+  return shared_axes(parts);
+}
+
+// As they lie in one of the arrays.
+template <size_t kArrays>
+AxisList axes_in(const PerAxis<SharedAxis<kArrays>>& shared, size_t array) {
+  AxisList axes;
+  for (const SharedAxis<kArrays>& axis : shared)
+    axes.push_back({axis.extent, axis.strides[array], 0});
+  return axes;
 }
 
 }  // namespace axfold

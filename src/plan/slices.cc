@@ -1,17 +1,13 @@
 #include "plan/slices.h"
 
 namespace axfold {
-namespace {
 
-void simplify(AxisList& axes, Offsets& origin) {
+void put_in_source_order(AxisList& axes, Offsets& origin) {
   for (Axis& axis : axes) {
     if (axis.from < 0) reverse(axis, origin);
   }
   sort_descending(axes, depth_in_source);
-  merge_neighbours(axes);
 }
-
-}  // namespace
 
 Slices find_slices(const Dims& shape, const Dims& in_strides, AxisSet reduced,
                    const Dims& out_strides, bool indexed) {
@@ -33,8 +29,10 @@ Slices find_slices(const Dims& shape, const Dims& in_strides, AxisSet reduced,
     slices.reduced.clear();
     for (Axis& axis : slices.kept) axis.from = 0;
   }
-  simplify(slices.kept, slices.kept_origin);
-  simplify(slices.reduced, slices.reduced_origin);
+  put_in_source_order(slices.kept, slices.kept_origin);
+  put_in_source_order(slices.reduced, slices.reduced_origin);
+  merge_neighbours(slices.kept);
+  merge_neighbours(slices.reduced);
   return slices;
 }
 

@@ -30,4 +30,7 @@ constexpr uint64_t depth_in_source(const Axis& axis) {
   return static_cast<uint64_t>(axis.from) - 1;
 }
 
+// Sorts them so, and reverses those that run backward there.
+void put_in_source_order(AxisList& axes, Offsets& origin);
+
 }  // namespace axfold

@@ -88,6 +88,16 @@ struct Thresholds {
   int64_t own_slab_bytes = 128 * kKiB;
   // Placing an extreme's gradient misses the cache, once for each slice.
   int64_t least_placed_slice = 512;
+
+  // Scans and softmaxes.
+
+  // Each of the blocks that a worker has staged.
+  int64_t scan_block_bytes = 32 * kKiB;
+  int64_t softmax_block_bytes = 16 * kKiB;
+  // What a worker totals, and then scans while it is still in L2.
+  int64_t scan_round_bytes = 256 * kKiB;
+  // Exact sums hold 48 bytes for each.
+  int64_t exact_slab_outputs = 8192;
 };
 
 // Only tests change these, between calls, so that small arrays take the paths of large ones.
@@ -189,11 +199,22 @@ inline constexpr int64_t kLeastPermutedElements = 256;
 inline constexpr int64_t kLeastUntiedSlabs = 4;
 inline constexpr int64_t kMostUntiedSlabBytes = 4 * kMiB;
 
+// Scans and softmaxes.
+
+// Shorter rows are turned into columns.
+inline constexpr int64_t kLeastScannedRow = 48;
+// A vector of a softmax's columns stays in L1, with its output, up to this many steps, or if they
+// share their sets, that many.
+inline constexpr int64_t kMostColumnSteps = 128;
+inline constexpr int64_t kMostAliasedSteps = 4;
+
 // These keep a call within its memory budget of 16 MB and 5% of the input.
 
 inline constexpr int64_t kMostScratchBytes = 8 * kMiB;
 inline constexpr int64_t kMostPartialBytes = 4 * kMiB;
 inline constexpr int64_t kMostSlabOutputs = 256 * kKiB;
+// A GPU has no cache to fit, but must be kept busy.
+inline constexpr int64_t kGpuSlabOutputs = 4 * kMiB;
 
 inline Reach reach_for(int64_t bytes) {
   if (bytes < thresholds.near_bytes) return Reach::kAtHand;

@@ -113,18 +113,22 @@ AXFOLD_INLINE V exp_series_from(V r) {
   }
 }
 
-// exp(x - top) for top - x in [0, -kExpFloor], to an ulp: the subtraction's rounding is put back.
+// exp(difference + lost) to an ulp, for a difference in [kExpFloor, 0] and what its rounding lost.
 template <class V>
-AXFOLD_INLINE Exponential<V> exp_of_difference(V x, V top) {
+AXFOLD_INLINE Exponential<V> exp_of_parts(V difference, V lost) {
   using T = ElementOf<V>;
   using F = Format<T>;
   constexpr T kOffset = F::kRounder + F::kBias + kExpLiftBits;
-  const V difference = x - top;
-  const V lost = (x - difference) - top;
   const V biased = mul_add(difference, V(static_cast<T>(1.4426950408889634)), V(kOffset));
   const V k = biased - kOffset;
   const V r = mul_add(k, V(-F::kLn2High), difference) + mul_add(k, V(-F::kLn2Low), lost);
   return {power_from_biased(biased), mul_add(exp_series_from<T, 2>(r), r * r, r)};
+}
+
+template <class V>
+AXFOLD_INLINE Exponential<V> exp_of_difference(V x, V top) {
+  const V difference = x - top;
+  return exp_of_parts(difference, (x - difference) - top);
 }
 
 // exp(x - top) * kExpLift for any x <= top, unless both are the same infinity.

@@ -120,6 +120,12 @@ AXFOLD_INLINE void half_trees(const auto& x, const auto& term, const auto& combi
 struct Add {
   AXFOLD_INLINE auto operator()(auto a, auto b) const { return a + b; }
 };
+struct AddPairs {
+  template <class P>
+  AXFOLD_INLINE P operator()(const P& a, const P& b) const {
+    return {a.first + b.first, a.second + b.second};
+  }
+};
 struct Multiply {
   AXFOLD_INLINE auto operator()(auto a, auto b) const { return a * b; }
 };
@@ -127,6 +133,7 @@ struct Greater {
   AXFOLD_INLINE auto operator()(auto a, auto b) const { return max(a, b); }
 };
 AXFOLD_CONSTANT Add kAdd;
+AXFOLD_CONSTANT AddPairs kAddPairs;
 AXFOLD_CONSTANT Multiply kMultiply;
 AXFOLD_CONSTANT Greater kMax;
 
@@ -144,6 +151,22 @@ struct Mapped {
 template <class Group, class Map>
 AXFOLD_INLINE Mapped<Group, Map> mapped(const Group& x, Map map) {
   return {x, map, x.size};
+}
+
+// An element, and its weight in the same type. Where a mask leaves an element out, both are 0. With
+// no other weights, those that it keeps weigh 1.
+template <class V>
+struct Weighed {
+  V value;
+  V weight;
+};
+
+AXFOLD_INLINE auto values_of(const auto& x) {
+  return mapped(x, [](const auto& element) AXFOLD_LAMBDA { return element.value; });
+}
+
+AXFOLD_INLINE auto weights_of(const auto& x) {
+  return mapped(x, [](const auto& element) AXFOLD_LAMBDA { return element.weight; });
 }
 
 }  // namespace axfold::reducers

@@ -1,5 +1,6 @@
-// What a family is: a struct in families/, named after its file, that lists what it has for each
-// element type. Both devices and the tests build from these lists, and find an entry by its name.
+// What a family is: a struct in families/, named after its file in CamelCase, that lists what it
+// has for each element type. Both devices and the tests build from these lists, and find an entry
+// by its name.
 //
 //   struct Sums {
 //     template <class T>

@@ -92,6 +92,8 @@ struct Reducer {
   // It never widens its lanes, so a register may be full of 8- or 16-bit elements.
   static constexpr bool kKeepsWidth = false;
   static constexpr bool kHasStint = false;
+  // Its groups are of Weighed elements; see group.h.
+  static constexpr bool kWeighed = false;
   static constexpr Filler kFiller = Filler::kNone;
   // How each result is rescued if a float64 total leaves the range; see parameters.h. A finish()
   // that changes the result's power, as a root does, needs its own.
@@ -135,6 +137,7 @@ struct Both : Reducer<Both<A, B>> {
   static constexpr bool kOrderFree = A::kOrderFree && B::kOrderFree;
   static constexpr bool kKeepsWidth = A::kKeepsWidth && B::kKeepsWidth;
   static constexpr bool kHasStint = A::kHasStint && B::kHasStint;
+  static constexpr bool kWeighed = A::kWeighed;
   static constexpr Filler kFiller = A::kFiller == B::kFiller ? A::kFiller : Filler::kNone;
   static constexpr Scaling kScaling[2] = {A::kScaling[0], B::kScaling[0]};
   using State = Pair<typename A::State, typename B::State>;

@@ -49,10 +49,32 @@ struct Gradient {
 // The derivative of a sum, which any dtype has: a plain copy can stand in for its kernel.
 inline constexpr std::string_view kCopyOfDy = "copy";
 
+// In place of a reducer of facts: how many of a slice's elements the mask keeps.
+inline constexpr std::string_view kCountOfMask = "count_nonzero";
+
+// What takes the place of an element that a mask leaves out, since it changes no result.
+enum class StandIn : uint8_t { kZero, kOne, kLowest, kHighest, kNan };
+
+// With `where`. Mostly a stand-in is all it takes.
+struct Masking {
+  StandIn stand_in = StandIn::kZero;
+  std::string_view reducer = {};  // a weighed one, if no value can stand in
+  Gradient gradient = {};         // if the plain one does not serve
+};
+
+// With `weights`. The derivatives find each element's weight as y().
+struct Weighting {
+  std::string_view reducer = {};  // empty if the reduction takes none
+  Gradient gradient = {};
+  Gradient of_weights = {};
+};
+
 struct Row {
   std::string_view name;  // of the Python function, and of the reducer
   Typing typing = Typing::kReal;
   bool takes_dtype = false;
+  bool takes_initial = false;
+  bool takes_exact = false;
   std::optional<Reduction> as_bool = {};  // what serves for dtype=bool, which is else refused
   bool needs_elements = false;  // else an empty slice gives what the reducer's start() finishes as
   std::optional<Reduction> without_nan = {};  // what serves for a dtype that has none
@@ -61,6 +83,9 @@ struct Row {
   // A reduction with two results gives those of these two, and has their gradients.
   std::optional<std::array<Reduction, 2>> parts = {};
   Gradient gradient = {};
+  Masking masking = {};
+  Weighting weighting = {};
+  std::string_view of_times = {};  // the weighed reducer for int64s whose least value is NaT
 
   int results() const { return parts ? 2 : 1; }
 };

@@ -5,6 +5,14 @@
 
 namespace axfold::reducers {
 
+// a + b, and exactly what that rounded away (Knuth's two-sum).
+template <class V>
+AXFOLD_INLINE Pair<V, V> two_sum(V a, V b) {
+  const V sum = a + b;
+  const V taken = sum - a;
+  return {sum, (a - (sum - taken)) + (b - taken)};
+}
+
 // For float32 and narrower: a float64, with 29 bits to spare.
 template <class D>
 struct WideTotal {
@@ -20,7 +28,7 @@ struct WideTotal {
   AXFOLD_INLINE D rough_value() const { return sum; }
 };
 
-// For float64: a sum, and all that its additions rounded away (Knuth's two-sum).
+// For float64: a sum, and all that its additions rounded away.
 template <class D>
 struct CompensatedTotal {
   D sum;
@@ -32,9 +40,8 @@ struct CompensatedTotal {
     f(error);
   }
   AXFOLD_INLINE void add(D term) {
-    const D next = sum + term;
-    const D taken = next - sum;
-    error = error + ((sum - (next - taken)) + (term - taken));
+    const auto [next, lost] = two_sum(sum, term);
+    error = error + lost;
     sum = next;
   }
   AXFOLD_INLINE void add(const CompensatedTotal& other) {

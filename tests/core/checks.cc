@@ -104,7 +104,11 @@ WithLowThresholds::WithLowThresholds() {
                         .least_slab_outputs = 4,
                         .large_gradient_bytes = 8192,
                         .own_slab_bytes = 1024,
-                        .least_placed_slice = 4};
+                        .least_placed_slice = 4,
+                        .scan_block_bytes = 2048,
+                        .softmax_block_bytes = 1024,
+                        .scan_round_bytes = 4096,
+                        .exact_slab_outputs = 16};
 }
 
 WithLowThresholds::~WithLowThresholds() { tuning::thresholds = {}; }

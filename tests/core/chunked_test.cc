@@ -20,7 +20,7 @@ std::vector<ChunkedReduction::Partial> views_of(std::span<const Bytes> partials)
 std::vector<Array> in_chunks(Reduction reduction, const Array& x, const Dims& axes,
                              std::span<const int64_t> edges) {
   const int axis = static_cast<int>(axes[0]);
-  const ChunkedReduction chunked(reduction, x, Axes(axes), {}, x.size());
+  const ChunkedReduction chunked(reduction, x, Axes(axes), {}, {}, x.size());
   std::vector<Bytes> folded;
   for (size_t i = 1; i < edges.size(); ++i) {
     ConstView chunk = x;
@@ -28,7 +28,7 @@ std::vector<Array> in_chunks(Reduction reduction, const Array& x, const Dims& ax
     chunk.shape[axis] = edges[i] - edges[i - 1];
     Dims corner = x.shape;
     for (int k = 0; k < x.rank(); ++k) corner[k] = k == axis ? edges[i - 1] : 0;
-    chunked.fold(chunk, corner, folded.emplace_back(chunked.partial_bytes(chunk.shape)));
+    chunked.fold(chunk, nullptr, corner, folded.emplace_back(chunked.partial_bytes(chunk.shape)));
   }
   std::array<Bytes, 2> last = {Bytes(folded[0].size()), folded.back()};
   chunked.merge(views_of(std::span(folded).first(folded.size() - 1)), last[0]);
@@ -83,11 +83,11 @@ TEST_P(Chunked, KeepsTheBoundsOfTheWhole) {
 TEST(Partials, OfOtherSlicesOrCutShortAreRefused) {
   const Array x(kFloat32, {4, 3});
   const Array wider(kFloat32, {4, 5});
-  const ChunkedReduction chunked(kSum, x, {0}, {}, 4);
+  const ChunkedReduction chunked(kSum, x, {0}, {}, {}, 4);
   std::array partials = {Bytes(chunked.partial_bytes(x.shape)),
                          Bytes(chunked.partial_bytes(wider.shape))};
-  chunked.fold(x, {}, partials[0]);
-  chunked.fold(wider, {}, partials[1]);
+  chunked.fold(x, nullptr, {}, partials[0]);
+  chunked.fold(wider, nullptr, {}, partials[1]);
   EXPECT_THROW(chunked.result_shape(views_of(partials)), ValueError);
   for (const size_t size : {partials[0].size() - 1, size_t{3}}) {
     partials[1] = partials[0];

@@ -78,7 +78,7 @@ struct Modeller : reducers::Reader {
 
   template <template <class> class R>
   void consider(reducers::Named<R> entry) {
-    if constexpr (!R<Lane<T>>::kOrderFree) {
+    if constexpr (!R<Lane<T>>::kOrderFree && !R<Lane<T>>::kWeighed) {
       if (entry.name == wanted) bits = modelled<R<Lane<T>>, T>(x, axes);
     }
   }

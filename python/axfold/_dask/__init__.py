@@ -7,25 +7,41 @@ import dask.array as da
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _native
-from .._conversion import as_ndarray, refuse_mask, values_of
+from .. import _dispatch, _native
+from .._conversion import as_ndarray, refuse_mask
+from .._numpy import kind_of as kind_of
 from .._signature import Arrays, Options, inputs, with_inputs
-from .._specs import stand_in
+from .._specs import ROWS, SCANS, SOFTMAXES, stand_in
 from .._types import Array
+from .chunks import aligned, in_numpy_chunks, meta_of
+from .chunks import as_pairs as as_pairs
+from .chunks import from_pairs as from_pairs
+from .chunks import ones_like as ones_like
+from .chunks import viewed as viewed
+from .scan import scan_in_turn
 from .tree import reduce_in_tree
+
+xp = da
 
 
 def _lazy(operation: str, x: Array) -> da.Array:
     if not isinstance(x, da.Array):
         return da.from_array(as_ndarray(operation, x))
     chunk = da.utils.meta_from_array(x)
-    if isinstance(chunk, np.ma.MaskedArray):
+    if isinstance(chunk, np.ma.MaskedArray) and operation not in (*ROWS, *SOFTMAXES):
         refuse_mask(operation, chunk)
     if not isinstance(chunk, np.ndarray):
         raise TypeError(
             f"{operation}: the chunks are of type {type(chunk).__name__}; expected NumPy arrays"
         )
     return x
+
+
+def _lazy_beside(operation: str, array: Array) -> da.Array:
+    """An axis along which a NumPy mask or weight repeats is cut to 1, or Dask would expand it."""
+    if isinstance(array, np.ndarray) and operation != "equalization_scale":
+        array = array[(*(slice(None if step else 1) for step in array.strides), ...)]
+    return _lazy(operation, array)
 
 
 def _described(x: da.Array) -> NDArray[Any]:
@@ -35,27 +51,56 @@ def _described(x: da.Array) -> NDArray[Any]:
 def run(name: str, x: Array, options: Options, arrays: Arrays) -> Array:
     if arrays.get("out") is not None:
         raise TypeError(f"{name}: out is given; expected none, as the result is lazy")
-    x, arrays = _lazy(name, x), with_inputs(partial(_lazy, name), arrays)
+    x = _lazy(name, x)
+    arrays = {key: array for key, array in arrays.items() if array is not None}
+    arrays = with_inputs(partial(_lazy_beside, name), arrays)
     spec = _native.result_spec(name, _described(x), options, with_inputs(_described, arrays))
     meta = np.empty((0,) * len(spec.source_axes), spec.dtype)
 
     if name == "transpose":
         order = tuple(spec.source_axes)
-        move = partial(_transposed, order)
+        move = partial(_transposed, {**options, "axis": order})
         return da.blockwise(move, order, x, tuple(range(x.ndim)), meta=meta, token=name)
 
     if name == "equalization_scale":  # which depends only on each column's peak
         peaks: list[Any] = []
         for array in inputs(x, arrays):
-            peaks += run("abs_max", array, {"axis": tuple(range(array.ndim - 1))}, {}), "k"
+            plain = array.map_blocks(
+                partial(as_ndarray, name), meta=meta_of(array, array.ndim, array.dtype)
+            )
+            peaks += run("abs_max", plain, {"axis": tuple(range(array.ndim - 1))}, {}), "k"
         return da.blockwise(partial(_scale_of_peaks, options), "k", *peaks, meta=meta, token=name)
 
-    results = reduce_in_tree(name, x, options, spec)
+    if name in SCANS:
+        return scan_in_turn(name, x, options, spec)
+
+    if name in SOFTMAXES:
+        return _softmax(name, x, options, arrays, spec)
+
+    results = reduce_in_tree(name, x, options, arrays, spec)
     return results if spec.results == 2 else results[0]
 
 
-def _transposed(order: tuple[Any, ...], chunk: Array) -> Array:
-    return _native.run("transpose", values_of("transpose", chunk), {"axis": order}, {})
+def _transposed(options: Options, chunk: Array) -> Array:
+    return _native.run("transpose", as_ndarray("transpose", chunk), options, {})
+
+
+def _softmax(
+    name: str, x: da.Array, options: Options, arrays: Arrays, spec: _native.ResultSpec
+) -> da.Array:
+    """Each slice is first brought into one chunk."""
+    axes = spec.reduced_axes
+    if any(x.numblocks[axis] > 1 for axis in axes):
+        x = in_numpy_chunks(name, x).rechunk(
+            {i: -1 if i in axes else "auto" for i in range(x.ndim)}
+        )
+    masks = [aligned(arrays["where"], x)] if "where" in arrays else []
+    function = partial(_softmax_of_chunk, name, {**options, "axis": tuple(axes)})
+    return x.map_blocks(function, *masks, meta=meta_of(x, x.ndim, spec.dtype))
+
+
+def _softmax_of_chunk(name: str, options: Options, chunk: Array, *masks: Array) -> Array:
+    return _dispatch.run(name, chunk, options, {"where": masks[0]} if masks else {})
 
 
 def _scale_of_peaks(options: Options, x: NDArray[Any], *weights: NDArray[Any]) -> Array:

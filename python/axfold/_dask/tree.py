@@ -14,8 +14,9 @@ import numpy as np
 from dask.core import flatten
 
 from .. import _native
-from .._conversion import in_numpy_chunks, values_of
-from .._signature import Options
+from .._signature import Arrays, Options
+from .._specs import ROWS
+from .chunks import aligned, in_numpy_chunks, meta_of
 from .tasks import AcrossChunks, Tasks, WithinChunks
 
 _FAN_IN = 8  # the partials that a merge holds in memory at once
@@ -23,16 +24,20 @@ _JOINED_SLICE = 32  # elements, beside which a state of up to 64 bytes weighs li
 _JOINED_BYTES = 32 << 20
 
 
-def _fold(
-    tasks: Tasks, chunk: Any, corner: tuple[int, ...] = (), computing_meta: bool = False, **_: Any
-) -> Any:
-    return chunk if computing_meta else tasks.fold(values_of(tasks.name, chunk), corner)
+def _fold(tasks: Tasks, chunk: Any, computing_meta: bool = False, **_: Any) -> Any:
+    return chunk if computing_meta else tasks.fold(chunk, (), {})
 
 
-def _fold_from_corner(
-    tasks: Tasks, starts: list[list[int]], chunk: Any, block_id: tuple[int, ...] = ()
+def _fold_in_place(
+    tasks: Tasks,
+    starts: list[list[int]],
+    keys: tuple[str, ...],
+    chunk: Any,
+    *companions: Any,
+    block_id: tuple[int, ...] = (),
 ) -> Any:
-    return _fold(tasks, chunk, tuple(s[i] for s, i in zip(starts, block_id, strict=True)))
+    corner = tuple(s[i] for s, i in zip(starts, block_id, strict=False))
+    return tasks.fold(chunk, corner, dict(zip(keys, companions, strict=True)))
 
 
 def _unchanged(folded: Any, **_: Any) -> Any:
@@ -78,36 +83,49 @@ def thickened(operation: str, x: da.Array, axes: tuple[int, ...]) -> da.Array:
     return in_numpy_chunks(operation, x).rechunk(chunks, method="tasks") if chunks else x
 
 
-def _placed(tasks: AcrossChunks, x: da.Array) -> da.Array:
-    """An array of partials, for an index, whose fold must know where each chunk starts."""
+def _starts(tasks: AcrossChunks, x: da.Array) -> list[list[int]]:
+    """Of the chunks along each axis, which the fold of an index must know."""
     if tasks.longest_part is None:
         raise ValueError(
             f"{tasks.name}: the chunks have unknown sizes, {x.chunks}; "
             "expected known ones, which x.compute_chunk_sizes() finds"
         )
-    starts = [
+    return [
         [0, *accumulate(map(int, sizes))] if axis in tasks.options["axis"] else [0] * len(sizes)
         for axis, sizes in enumerate(x.chunks)
     ]
-    fold = partial(_fold_from_corner, tasks, starts)
-    return x.map_blocks(fold, meta=np.empty((0,) * x.ndim, object))
+
+
+def _partials(tasks: Tasks, x: da.Array, starts: list[list[int]], arrays: Arrays) -> da.Array:
+    """An array of them, for a fold that needs more than its chunk."""
+    fold = partial(_fold_in_place, tasks, starts, tuple(arrays))
+    companions = [aligned(array, x) for array in arrays.values()]
+    return x.map_blocks(fold, *companions, meta=np.empty((0,) * x.ndim, object))
 
 
 def reduce_in_tree(
-    name: str, x: da.Array, given: Options, spec: _native.ResultSpec
+    name: str, x: da.Array, given: Options, arrays: Arrays, spec: _native.ResultSpec
 ) -> tuple[da.Array, ...]:
     """An array for each result. Computed together, two results fold each chunk once."""
     axes = tuple(spec.reduced_axes)
     options = {**given, "axis": axes, "keepdims": True}
-    if _is_thin(AcrossChunks.of(name, options, x)):
+    if _is_thin(AcrossChunks.of(name, options, x, arrays, spec)):
         x = thickened(name, x, axes)
     # With a chunk for each core, axfold's threads would only take turns with Dask's.
     options["serial"] = math.prod(x.numblocks) >= _native.get_num_threads()
     is_within = all(len(x.chunks[axis]) == 1 for axis in axes)
-    tasks = WithinChunks(name, options) if is_within else AcrossChunks.of(name, options, x)
+    tasks = (
+        WithinChunks(name, options)
+        if is_within
+        else AcrossChunks.of(name, options, x, arrays, spec)
+    )
     fold: Any = partial(_fold, tasks)
-    if isinstance(tasks, AcrossChunks) and tasks.kernels().gives_index:
-        x, fold = _placed(tasks, x), _unchanged
+    meta = meta_of(x, len(spec.source_axes), spec.dtype)
+    if ROWS[name].counts:
+        meta = np.asarray(meta)
+    starts = _starts(tasks, x) if isinstance(tasks, AcrossChunks) and ROWS[name].gives_index else []
+    if starts or arrays:
+        x, fold = _partials(tasks, x, starts, arrays), _unchanged
     return tuple(
         da.reduction(
             x,
@@ -120,7 +138,7 @@ def reduce_in_tree(
             combine=partial(_merge, tasks),
             name=name,
             concatenate=False,
-            meta=np.empty((0,) * len(spec.source_axes), spec.dtype),
+            meta=meta,
         )
         for part in range(spec.results)
     )

@@ -11,20 +11,36 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
-from .._conversion import as_ndarray, refuse_mask
+from .._conversion import as_ndarray
 from .._signature import Arrays, Options, listed_axes
-from .._specs import ROWS
+from .._specs import ROWS, SCANS, SOFTMAXES
 from .._types import Array
 from . import gradients  # noqa: F401  (importing it registers the operators)
 from .views import as_array, as_tensor, torch_dtype
+
+xp = torch
 
 # As plain data, which torch.compile can read.
 _PAIRS = frozenset(name for name, row in ROWS.items() if len(row.parts) == 2)
 
 
+def kind_of(x: Tensor) -> str:
+    return "c" if x.is_complex() else "f" if x.is_floating_point() else "i"
+
+
+def as_pairs(x: Tensor) -> Tensor:
+    return torch.view_as_real(x.resolve_conj())
+
+
+def from_pairs(pairs: Tensor) -> Tensor:
+    return torch.view_as_complex(pairs)
+
+
+def ones_like(x: Tensor) -> Tensor:
+    return x.new_ones((), dtype=torch.bool).expand(x.shape)
+
+
 def _checked(operation: str, x: Tensor) -> Tensor:
-    if isinstance(x, torch.masked.MaskedTensor):
-        refuse_mask(operation, x)
     if x.layout != torch.strided or x.is_nested or x.is_quantized:
         raise TypeError(
             f"{operation}: the tensor is sparse, nested or quantized; expected a dense, plain one"
@@ -78,29 +94,46 @@ def run(name: str, x: Array, options: Options, arrays: Arrays) -> Array:
         alpha = _number(name, "alpha", options["alpha"])
         return operators.equalization_scale.default(first, weights, alpha)
 
-    x, axes = _checked(name, x), listed_axes(name, options.get("axis"), x.ndim)
+    x, where, weights = _on_one_device(name, (x, arrays.get("where"), arrays.get("weights")))
+    axes, out = listed_axes(name, options.get("axis"), x.ndim), arrays.get("out")
+    dtype = None if options.get("dtype") is None else torch_dtype(name, options["dtype"])
     if name == "transpose":
-        return _delivered(name, operators.transpose.default(x, axes), arrays.get("out"))
+        return _delivered(name, operators.transpose.default(x, axes, dtype), out)
+    if name in SCANS or name in SOFTMAXES:
+        return _delivered(name, operators.map_slices.default(x, name, axes, dtype, where), out)
 
-    keepdims, dtype = bool(options.get("keepdims")), options.get("dtype")
+    keepdims = bool(options.get("keepdims"))
     given = options.get("correction")
     correction = 0.0 if given is None else _number(name, "correction", given)
     if name in _PAIRS:
-        return tuple(operators.reduce_twice.default(x, name, axes, keepdims, correction))
-    dtype = None if dtype is None else torch_dtype(name, dtype)
-    result = operators.reduce.default(x, name, axes, keepdims, dtype, correction)
-    return _delivered(name, result, arrays.get("out"))
+        return tuple(
+            operators.reduce_twice.default(x, name, axes, keepdims, correction, dtype, where)
+        )
+    initial = options.get("initial")
+    if initial is not None and not isinstance(initial, int):
+        initial = _number(name, "initial", initial)
+    exact = bool(options.get("exact"))
+    result = operators.reduce.default(
+        x, name, axes, keepdims, dtype, correction, where, weights, initial, exact
+    )
+    return _delivered(name, result, out)
 
 
-def _on_one_device(operation: str, arrays: tuple[Array, ...]) -> list[Tensor]:
-    """What is not a tensor, such as the bounds of a ChannelRange, joins the first that is."""
+def _on_one_device(operation: str, arrays: tuple[Array, ...]) -> list[Any]:
+    """What is not a tensor, such as a NumPy mask, joins the first that is. None stays."""
     device = next(a.device for a in arrays if isinstance(a, Tensor))
-    return [
-        _checked(operation, a) if isinstance(a, Tensor) else _tensor_from(operation, a).to(device)
-        for a in arrays
-    ]
+
+    def placed(array: Array) -> Tensor:
+        if isinstance(array, Tensor):
+            return _checked(operation, array)
+        return _tensor_from(operation, array, device)
+
+    return [None if array is None else placed(array) for array in arrays]
 
 
-def _tensor_from(operation: str, values: Array) -> Tensor:
+def _tensor_from(operation: str, values: Array, device: torch.device) -> Tensor:
+    """What repeats is copied once."""
     array = as_ndarray(operation, values)
-    return as_tensor(operation, array.astype(array.dtype.newbyteorder("="), order="C"))
+    once = array[(*(slice(None if step else 1) for step in array.strides), ...)]
+    native = once.astype(array.dtype.newbyteorder("="), order="C")
+    return as_tensor(operation, native).to(device).expand(array.shape)

@@ -5,71 +5,121 @@ from typing import Any, NoReturn
 import torch
 from torch import Tensor
 
-from .._specs import ROWS
+from .._specs import ROWS, SCANS
 from . import operators  # noqa: F401  (a rule can be registered only after its operator)
 
+_WEIGHTS = 7  # their place among the arguments of `reduce`
 
-def _save(ctx: Any, x: Tensor, name: str, axes: Any, correction: float, *results: Tensor) -> None:
+
+def _save(
+    ctx: Any,
+    x: Tensor,
+    name: str,
+    axes: Any,
+    correction: float,
+    results: tuple[Tensor, ...],
+    where: Tensor | None,
+    weights: Tensor | None = None,
+    initial: float | None = None,
+) -> None:
     """What a gradient does not read is not saved, so that it may be freed or changed in place."""
-    ctx.names, ctx.axes, ctx.correction = ROWS[name].parts, axes, correction
+    ctx.names, ctx.axes, ctx.correction, ctx.initial = ROWS[name].parts, axes, correction, initial
     ctx.shape, ctx.dtype = x.shape, x.dtype
     ctx.set_materialize_grads(False)  # an unused result costs no pass, and spreads no NaN
     rows = [ROWS[part] for part in ctx.names]
     ctx.save_for_backward(
-        x if any(row.gradient_reads_x for row in rows) else None,
+        x if weights is not None or any(row.gradient_reads_x for row in rows) else None,
+        where,
+        weights,
         *(y if row.gradient_reads_y else None for row, y in zip(rows, results, strict=True)),
     )
 
 
 def _gradient_of_input(ctx: Any, *gradients: Tensor | None) -> Tensor | None:
-    saved, *results = ctx.saved_tensors
+    saved, where, weights, *results = ctx.saved_tensors
     total = None
     for name, y, dy in zip(ctx.names, results, gradients, strict=True):
         if dy is None:
             continue
         x = dy.new_empty(()).expand(ctx.shape) if saved is None else saved.to(dy.dtype)
         dx = torch.ops.axfold.reduce_backward.default(
-            x, name, ctx.axes, dy if y is None else y, dy, ctx.correction
+            x,
+            name,
+            ctx.axes,
+            dy if y is None else y,
+            dy,
+            ctx.correction,
+            where,
+            weights,
+            ctx.initial,
         )
         total = dx if total is None else total + dx
     return None if total is None else total.to(ctx.dtype)
 
 
 def _save_reduce(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    x, name, axes, _, _, correction = inputs
-    _save(ctx, x, name, axes, correction, output)
+    x, name, axes, _, _, correction, where, weights, initial, _ = inputs
+    _save(ctx, x, name, axes, correction, (output,), where, weights, initial)
+
+
+def _for_inputs(ctx: Any, gradients: dict[int, Tensor | None]) -> tuple[Tensor | None, ...]:
+    """From those of some, by their places. The dispatcher drops trailing defaults."""
+    return tuple(
+        gradients.get(i) if needs else None for i, needs in enumerate(ctx.needs_input_grad)
+    )
 
 
 def _reduce(ctx: Any, dy: Tensor | None) -> tuple[Tensor | None, ...]:
-    return _gradient_of_input(ctx, dy), None, None, None, None, None
+    if dy is None or not any(ctx.needs_input_grad[_WEIGHTS:]):
+        return _for_inputs(ctx, {0: _gradient_of_input(ctx, dy)})
+    x, where, weights, _ = ctx.saved_tensors
+    dx, dweights = torch.ops.axfold.weighted_backward.default(
+        x.to(dy.dtype), ctx.names[0], ctx.axes, dy, ctx.correction, where, weights
+    )
+    return _for_inputs(ctx, {0: dx, _WEIGHTS: dweights})
 
 
 def _save_reduce_twice(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
-    x, name, axes, _, correction = inputs
-    _save(ctx, x, name, axes, correction, *output)
+    x, name, axes, _, correction, _, where = inputs
+    _save(ctx, x, name, axes, correction, output, where)
 
 
 def _reduce_twice(ctx: Any, *gradients: Tensor | None) -> tuple[Tensor | None, ...]:
-    return _gradient_of_input(ctx, *gradients), None, None, None, None
+    return _for_inputs(ctx, {0: _gradient_of_input(ctx, *gradients)})
+
+
+def _save_map(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    x, ctx.reduction, ctx.axes, _, where = inputs
+    ctx.shape = x.shape
+    ctx.save_for_backward(None if ctx.reduction == "cumsum" else x, where)
+
+
+def _map_slices(ctx: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
+    saved, where = ctx.saved_tensors
+    x = dy if saved is None else saved.to(dy.dtype).reshape(dy.shape)
+    axes = [0] if ctx.reduction in SCANS and dy.ndim == 1 else ctx.axes
+    dx = torch.ops.axfold.reduce_backward.default(x, ctx.reduction, axes, dy, dy, 0.0, where)
+    return _for_inputs(ctx, {0: dx.reshape(ctx.shape)})
 
 
 def _save_name(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
     ctx.reduction = inputs[1]
 
 
-def _refuse_second_derivative(ctx: Any, _: Tensor) -> NoReturn:
+def _refuse_second_derivative(ctx: Any, *_: Tensor) -> NoReturn:
     raise NotImplementedError(
         f"{ctx.reduction}: a second derivative is asked for; axfold has only the first"
     )
 
 
 def _save_transpose(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    axes, rank = inputs[1], output.ndim
+    axes, rank, ctx.dtype = inputs[1], output.ndim, inputs[0].dtype
     ctx.inverse = None if axes is None else sorted(range(rank), key=lambda i: axes[i] % rank)
 
 
-def _transpose(ctx: Any, dy: Tensor) -> tuple[Tensor, None]:
-    return torch.ops.axfold.transpose.default(dy, ctx.inverse), None
+def _transpose(ctx: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
+    dtype = None if dy.dtype == ctx.dtype else ctx.dtype
+    return _for_inputs(ctx, {0: torch.ops.axfold.transpose.default(dy, ctx.inverse, dtype)})
 
 
 def _save_scale(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
@@ -101,6 +151,8 @@ for _name, _backward, _setup in (
     ("reduce", _reduce, _save_reduce),
     ("reduce_twice", _reduce_twice, _save_reduce_twice),
     ("reduce_backward", _refuse_second_derivative, _save_name),
+    ("weighted_backward", _refuse_second_derivative, _save_name),
+    ("map_slices", _map_slices, _save_map),
     ("transpose", _transpose, _save_transpose),
     ("equalization_scale", _equalization_scale, _save_scale),
 ):

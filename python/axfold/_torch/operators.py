@@ -29,8 +29,18 @@ def _gpu_kernels(x: Tensor) -> cuda.Kernels:
     return cuda.Kernels(x.device.index, stream, to_dlpack, empty)
 
 
+def _check_devices(name: str, x: Tensor, arrays: Arrays) -> None:
+    for key, entry in arrays.items():
+        for other in inputs(x, {key: entry}):
+            if other.device != x.device:
+                raise ValueError(
+                    f"{name}: {key} is on {other.device}; expected {x.device}, where x is"
+                )
+
+
 def _run(name: str, x: Tensor, options: Options, arrays: Arrays) -> Any:
     """Where `x` lies."""
+    _check_devices(name, x, arrays)
     if x.is_cuda:
         return _gpu_kernels(x).run(name, x.detach(), options, with_inputs(Tensor.detach, arrays))
     on_host = partial(as_array, name)
@@ -40,20 +50,27 @@ def _run(name: str, x: Tensor, options: Options, arrays: Arrays) -> Any:
 
 def _trace(name: str, x: Tensor, options: Options, arrays: Arrays) -> Any:
     """Empty tensors like those of `_run`, after the same checks."""
+    _check_devices(name, x, arrays)
     is_dynamic = not all(isinstance(n, int) for t in inputs(x, arrays) for n in t.shape)
+    has_others = len(list(inputs(x, arrays))) > 1
+    only_moves = name == "transpose" and options.get("dtype") is None
 
     def described(tensor: Tensor) -> Any:
         # Between several tensors, only the run can tell whether symbolic extents agree.
-        shape = [None] * tensor.ndim if is_dynamic and arrays else tensor.shape
-        return stand_in(shape, "u1" if name == "transpose" else numpy_dtype(name, tensor.dtype))
+        shape = [None] * tensor.ndim if is_dynamic and has_others else tensor.shape
+        return stand_in(shape, "u1" if only_moves else numpy_dtype(name, tensor.dtype))
 
     spec = _native.result_spec(name, described(x), options, with_inputs(described, arrays))
-    dtype = x.dtype if name == "transpose" else torch_dtype(name, spec.dtype)
+    dtype = x.dtype if only_moves else torch_dtype(name, spec.dtype)
     results = [x.new_empty(result_shape(spec, x.shape), dtype=dtype) for _ in range(spec.results)]
     return results[0] if spec.results == 1 else tuple(results)
 
 
-# Each of the next five takes `_run` or `_trace`, and then the arguments of its schema.
+def _wanted(name: str, dtype: torch.dtype | None) -> Any:
+    return None if dtype is None else numpy_dtype(name, dtype)
+
+
+# Each of the next takes `_run` or `_trace`, and then the arguments of its schema.
 
 
 def _reduce(
@@ -64,54 +81,105 @@ def _reduce(
     keepdims: bool,
     dtype: torch.dtype | None,
     correction: float,
+    where: Tensor | None = None,
+    weights: Tensor | None = None,
+    initial: float | None = None,
+    exact: bool = False,
 ) -> Any:
-    wanted = None if dtype is None else numpy_dtype(name, dtype)
-    options = {"axis": axes, "keepdims": keepdims, "dtype": wanted, "correction": correction}
-    return mapped(Tensor.contiguous, run(name, x, options, {}))
+    options = {"axis": axes, "keepdims": keepdims, "dtype": _wanted(name, dtype)}
+    options |= {"correction": correction, "initial": initial, "exact": exact}
+    return mapped(Tensor.contiguous, run(name, x, options, {"where": where, "weights": weights}))
 
 
 def _reduce_twice(
-    run: Run, x: Tensor, name: str, axes: Axes, keepdims: bool, correction: float = 0.0
+    run: Run,
+    x: Tensor,
+    name: str,
+    axes: Axes,
+    keepdims: bool,
+    correction: float = 0.0,
+    dtype: torch.dtype | None = None,
+    where: Tensor | None = None,
 ) -> Any:
-    return _reduce(run, x, name, axes, keepdims, None, correction)
+    return _reduce(run, x, name, axes, keepdims, dtype, correction, where)
 
 
-def _transpose(run: Run, x: Tensor, axes: Axes) -> Tensor:
-    return run("transpose", x, {"axis": axes}, {})
+def _map_slices(
+    run: Run, x: Tensor, name: str, axes: Axes, dtype: torch.dtype | None, where: Tensor | None
+) -> Tensor:
+    """A scan or a softmax."""
+    return run(
+        name, x, {"axis": axes, "dtype": _wanted(name, dtype)}, {"where": where}
+    ).contiguous()
+
+
+def _transpose(run: Run, x: Tensor, axes: Axes, dtype: torch.dtype | None = None) -> Tensor:
+    wanted = None if dtype == x.dtype else _wanted("transpose", dtype)
+    return run("transpose", x, {"axis": axes, "dtype": wanted}, {})
 
 
 def _equalization_scale(run: Run, x: Tensor, weights: list[Tensor], alpha: float) -> Tensor:
     name = "equalization_scale"
-    for w in weights:
-        if w.device != x.device:
-            raise ValueError(f"{name}: w is on {w.device}; expected {x.device}, where x is")
     return run(name, x, {"alpha": alpha}, {"w": tuple(weights)})
 
 
 def _reduce_backward(
-    run: Run, x: Tensor, name: str, axes: Axes, y: Tensor, dy: Tensor, correction: float
+    run: Run,
+    x: Tensor,
+    name: str,
+    axes: Axes,
+    y: Tensor,
+    dy: Tensor,
+    correction: float,
+    where: Tensor | None = None,
+    weights: Tensor | None = None,
+    initial: float | None = None,
+    dweights: Tensor | None = None,
 ) -> Tensor:
-    """`dx` is laid out like `x`, as autograd prefers."""
+    """Of `map_slices` too. `dx` is laid out like `x`, as autograd prefers."""
     if run is _trace:
         return torch.empty_like(x)
-    options = {"reduction": name, "axis": axes, "correction": correction}
+    options = {"reduction": name, "axis": axes, "correction": correction, "initial": initial}
     out = torch.empty_like(x) if x.is_cuda else None  # NumPy asks for huge pages
-    dx = run("reduce_backward", x, options, {"y": y, "dy": dy, "out": out})
+    arrays = {"y": y, "dy": dy, "where": where, "weights": weights, "dweights": dweights}
+    dx = run("reduce_backward", x, options, {**arrays, "out": out})
     layout = torch.empty_like(x, device="meta").stride()
     if any(n > 1 and a != b for n, a, b in zip(x.shape, dx.stride(), layout, strict=True)):
         return torch.empty_like(x).copy_(dx)
     return dx.as_strided(x.shape, layout)
 
 
+def _weighted_backward(
+    run: Run,
+    x: Tensor,
+    name: str,
+    axes: Axes,
+    dy: Tensor,
+    correction: float,
+    where: Tensor | None,
+    weights: Tensor,
+) -> tuple[Tensor, Tensor]:
+    """The gradients of `x` and of the weights."""
+    dweights = x.new_empty(weights.shape)
+    return _reduce_backward(
+        run, x, name, axes, dy, dy, correction, where, weights, None, dweights
+    ), dweights
+
+
 # Exported programs store these schemas. Only append to one, and give what is appended a default.
 _OPERATORS: dict[str, Callable[..., Any]] = {
     "reduce(Tensor x, str name, SymInt[]? axes, bool keepdims, ScalarType? dtype, "
-    "float correction) -> Tensor": _reduce,
-    "reduce_twice(Tensor x, str name, SymInt[]? axes, bool keepdims, float correction=0.0) "
-    "-> (Tensor, Tensor)": _reduce_twice,
-    "reduce_backward(Tensor x, str name, SymInt[]? axes, Tensor y, Tensor dy, float correction) "
-    "-> Tensor": _reduce_backward,
-    "transpose(Tensor x, SymInt[]? axes) -> Tensor": _transpose,
+    "float correction, Tensor? where=None, Tensor? weights=None, Scalar? initial=None, "
+    "bool exact=False) -> Tensor": _reduce,
+    "reduce_twice(Tensor x, str name, SymInt[]? axes, bool keepdims, float correction=0.0, "
+    "ScalarType? dtype=None, Tensor? where=None) -> (Tensor, Tensor)": _reduce_twice,
+    "map_slices(Tensor x, str name, SymInt[]? axes, ScalarType? dtype, Tensor? where) "
+    "-> Tensor": _map_slices,
+    "reduce_backward(Tensor x, str name, SymInt[]? axes, Tensor y, Tensor dy, float correction, "
+    "Tensor? where=None, Tensor? weights=None, Scalar? initial=None) -> Tensor": _reduce_backward,
+    "weighted_backward(Tensor x, str name, SymInt[]? axes, Tensor dy, float correction, "
+    "Tensor? where, Tensor weights) -> (Tensor, Tensor)": _weighted_backward,
+    "transpose(Tensor x, SymInt[]? axes, ScalarType? dtype=None) -> Tensor": _transpose,
     "equalization_scale(Tensor x, Tensor[] weights, float alpha) -> Tensor": _equalization_scale,
 }
 

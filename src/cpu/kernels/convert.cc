@@ -1,5 +1,5 @@
-// Conversions of dense runs. Every pair of dtypes is reached through int64 or float64, or for the
-// 16-bit floats through float32, which keeps the number of kernels linear in that of dtypes.
+// Conversions of dense runs. Every pair of dtypes is reached through int64, float32 or float64,
+// which keeps the number of kernels linear in that of dtypes.
 #include "cpu/kernels/conversions.h"
 #include "cpu/kernels/entries.h"
 
@@ -52,6 +52,7 @@ ConvertKernel to_hub(DType to) {
   if (to == DType::kInt64 || (to == DType::kUint64 && std::is_integral_v<From>)) {
     return convert<int64_t, From>;
   }
+  if (to == DType::kFloat32) return convert<float, From>;  // which must not round twice
   return to == DType::kFloat64 ? convert<double, From> : nullptr;
 }
 
@@ -87,8 +88,6 @@ ConvertKernel from_float64(DType to) {
       return convert_half<Float16, double>;
     case DType::kBFloat16:
       return convert_half<BFloat16, double>;
-    case DType::kFloat32:
-      return convert<float, double>;
     default:
       return to_hub<double>(to);
   }

@@ -1,4 +1,4 @@
-// What the files here that know no reducer add to a target's Kernels.
+// What the files here that serve no family add to a target's Kernels.
 #pragma once
 
 #include "cpu/kernels.h"
@@ -23,5 +23,11 @@ void copy_elements(const std::byte* from, std::byte* to, Axis outer, Axis inner,
                    MoveAhead& ahead);
 void stream_elements(const std::byte* from, std::byte* to, Axis outer, Axis inner, int64_t bytes,
                      MoveAhead& ahead);
+void blend(const Blend& lines, int64_t bytes, Lookahead& ahead);
+void find_exact_sum(DType reads, bool skips_nan, bool is_masked, ReducerKernels& found);
+bool round_exactly(const States& states, int64_t cells, const reducers::ExactRounding& rounding,
+                   double* results);
+ScanKernels find_scans(DType reads);
+SoftmaxKernels find_softmax(SoftmaxForm form, DType working);
 
 }  // namespace axfold::cpu::AXFOLD_TARGET

@@ -21,7 +21,8 @@ inline constexpr bool kHasHotKernels = !HWY_ARCH_X86 || kVectorBytes > 16;
 // Those that read the input.
 template <class R, class V, bool kHot>
 void describe_folds(ReducerKernels& kernels) {
-  using Accumulator = typename R::Accumulator;
+  using Accumulator = std::conditional_t<R::kWeighed, ReadingWeights<typename R::Accumulator>,
+                                         typename R::Accumulator>;
   using F = FullLanes<typename V::Element>;
   kernels.fold = fold<Accumulator, V>;
   kernels.stint_cells = V::kLanes;
@@ -44,23 +45,28 @@ void describe_folds(ReducerKernels& kernels) {
   } else if constexpr (kHot || !R::kOrderFree) {
     kernels.fold_rows = fold_rows<Accumulator, V>;
   }
+  kernels.weighed = R::kWeighed;
   kernels.may_settle = requires { R::is_settled(R::start()); };
 }
 
 template <class R, class V>
-void describe_states(ReducerKernels& kernels) {
-  using Accumulator = typename R::Accumulator;
-  using Result = decltype(R::finish(R::start(), {}));
-  kernels.merge = merge<Accumulator, V>;
-  kernels.merge_pairs = merge_pairs<Accumulator, V>;
-  if constexpr (std::is_same_v<typename V::Element, double> && R::kScaling[0].power > 0) {
-    kernels.rescale = rescale<Accumulator, V>;
-  }
-  kernels.finish = finish<R, V>;
+void describe_merges(ReducerKernels& kernels) {
+  kernels.merge = merge<typename R::Accumulator, V>;
+  kernels.merge_pairs = merge_pairs<typename R::Accumulator, V>;
   kernels.vector_cells = V::kLanes;
   R::start().visit([&]<class L>(L& /*lanes*/) {
     kernels.field_bytes[kernels.fields++] = sizeof(typename L::Element);
   });
+}
+
+template <class R, class V>
+void describe_results(ReducerKernels& kernels) {
+  using Accumulator = typename R::Accumulator;
+  using Result = decltype(R::finish(R::start(), {}));
+  if constexpr (std::is_same_v<typename V::Element, double> && R::kScaling[0].power > 0) {
+    kernels.rescale = rescale<Accumulator, V>;
+  }
+  kernels.finish = finish<R, V>;
   kernels.results = reducers::kResults<R>;
   if constexpr (reducers::kResults<R> == 2) {
     constexpr DType kDType = dtype_of<typename decltype(Result::second)::Element>();
@@ -96,7 +102,8 @@ struct ReducerSearch : reducers::Reader {
     if (!is_same_name(entry.name, wanted)) return;
     kernels = {};
     describe_folds<R<V>, V, kHot>(kernels);
-    describe_states<R<V>, V>(kernels);
+    describe_merges<R<V>, V>(kernels);
+    describe_results<R<V>, V>(kernels);
     found = true;
   }
 };

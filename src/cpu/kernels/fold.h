@@ -9,7 +9,8 @@ AXFOLD_INLINE int64_t lesser(int64_t a, int64_t b) { return a < b ? a : b; }
 
 template <class V>
 AXFOLD_INLINE Steps<V> steps_at(const Panel& panel, int64_t cell) {
-  return {panel.in + cell * kElementBytes<V>, panel.steps.from, panel.first_index, panel.steps.to};
+  return {panel.in + cell * kElementBytes<V>, panel.steps.from, panel.first_index, panel.steps.to,
+          panel.to_weight};
 }
 
 // For a kernel that goes along a line, and then `following` bytes from that line's start.

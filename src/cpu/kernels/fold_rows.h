@@ -126,7 +126,7 @@ bool fold_rows(const Rows& given, const States& given_states, Lookahead& lookahe
       const std::byte* const in = rows.in + row * rows.stride + strand * kElementBytes<V>;
       const std::byte* const last_step = in + last * kElementBytes<V>;
       const int64_t cell = row * kStrands + strand;
-      Steps<V> steps{in, kStrands * kElementBytes<V>, rows.first_index, kStrands};
+      Steps<V> steps{in, kStrands * kElementBytes<V>, rows.first_index, kStrands, rows.to_weight};
       typename R::State state = R::start();
       Leader<R> leader;
       settled = false;

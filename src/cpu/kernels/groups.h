@@ -17,6 +17,7 @@ struct Steps {
   int64_t stride;
   int64_t first_index;
   int64_t index_stride;
+  int64_t to_weight = 0;
 
   AXFOLD_INLINE auto operator[](int k) const {
     return Loaded<typename V::Element, V::kLanes>(first + k * stride);
@@ -54,6 +55,33 @@ struct FixedGroup : Steps<V> {
 template <class V>
 struct ShortGroup : Steps<V> {
   int size;
+};
+
+// Each element of a group of Steps, with the weight that lies a fixed distance from it.
+template <class Group>
+struct WeighedGroup {
+  static constexpr bool kIsFull = reducers::kIsFull<Group>;
+  const Group& x;
+  int size = x.size;
+  int64_t first_index = x.first_index;
+  int64_t index_stride = x.index_stride;
+
+  template <class L>
+  AXFOLD_INLINE reducers::Weighed<L> weighed(const L& value) const {
+    return {value, L(value.at + x.to_weight)};
+  }
+  AXFOLD_INLINE auto operator[](int k) const { return weighed(x[k]); }
+  AXFOLD_INLINE auto last() const { return weighed(reducers::last_of(x)); }
+};
+
+template <class R>
+struct ReadingWeights : R {
+  static_assert(R::kFiller == reducers::Filler::kNone && !R::kHasStint);
+
+  template <class Group>
+  AXFOLD_INLINE static void fold(typename R::State& state, const Group& x) {
+    R::fold(state, WeighedGroup<Group>{x});
+  }
 };
 
 template <class R, class V>

@@ -124,6 +124,9 @@ AXFOLD_OUTLINE inline uint64_t converted(uint64_t raw, DType from, DType to) {
   Integers::find(from, [&]<class S>(S) { whole = widened<int64_t>(from_raw<S>(raw)); });
   if (!is_float(from)) {
     real = from == DType::kUint64 ? static_cast<double>(raw) : static_cast<double>(whole);
+    if (to == DType::kFloat32) {  // which must not round twice
+      real = from == DType::kUint64 ? static_cast<float>(raw) : static_cast<float>(whole);
+    }
   }
   Floats::find(to, [&]<class S>(S) { raw = raw_of(narrowed<S>(real)); });
   Integers::find(to, [&]<class S>(S) { raw = raw_of(narrowed<S>(whole)); });

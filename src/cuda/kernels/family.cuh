@@ -75,7 +75,8 @@ struct ReducerSearch : reducers::Reader {
              .finisher = place,
              .results = kResults[place],
              .state_bytes = sizeof(typename F::R::State),
-             .rescues = kRescues<typename F::R, T>};
+             .rescues = kRescues<typename F::R, T>,
+             .weighed = F::R::kWeighed};
     if constexpr (kWide) found.wide = fold_kernel<F, T, kWideColumns>;
   }
 };

@@ -16,6 +16,19 @@ struct Group {
   AXFOLD_INLINE Lane<T> operator[](int k) const { return values[k]; }
 };
 
+template <class T, int kCount>
+struct WeighedGroup {
+  static constexpr int size = kCount;
+  const std::array<T, kGroup>& values;
+  const std::array<T, kGroup>& weights;
+  int64_t first_index;
+  int64_t index_stride;
+
+  AXFOLD_INLINE reducers::Weighed<Lane<T>> operator[](int k) const {
+    return {values[k], weights[k]};
+  }
+};
+
 // A group's place in a slice. The last group along the inner axis may be short.
 struct Piece {
   Run run;
@@ -25,6 +38,7 @@ struct Piece {
 // What one thread does.
 struct Share {
   const std::byte* slice;
+  int64_t output;
   int64_t first;  // its groups, a team's strands apart
   int64_t end;
   double scale;
@@ -54,6 +68,72 @@ __device__ __forceinline__ void take_in(typename R::State& state, std::array<T, 
 template <class R, class T>
 inline constexpr bool kRescues = std::is_same_v<T, double>&& R::kScaling[0].power > 0;
 
+// ---- With companions, elements are loaded one at a time.
+
+// An element or its weight, as `as`. That at no address is the initial value.
+AXFOLD_OUTLINE inline uint64_t load_selected(const FoldJob& job, const std::byte* at, int64_t place,
+                                             bool wants_weight, DType as) {
+  const CompanionJob& with = job.companions;
+  const DType reads = job.from.through;
+  if (at == nullptr) return converted(wants_weight ? with.one : with.initial, reads, as);
+  const auto offsets = with.walk.at(with.places, place).offset;
+  if (with.where != nullptr &&
+      load_any(with.where + offsets[0], with.where_format, DType::kBool) == 0) {
+    return wants_weight ? 0 : converted(with.stand_in, reads, as);
+  }
+  if (!wants_weight) return load_any(at, job.from, as);
+  if (with.weights == nullptr) return converted(with.one, reads, as);
+  return load_any(with.weights + offsets[1], with.weight_format, as);
+}
+
+// The group after a slice's last is its initial value.
+__device__ __forceinline__ Piece locate_selected(const FoldJob& job, const Share& share,
+                                                 int64_t group) {
+  return group == job.groups.volume ? Piece{{nullptr, 1}, 0} : locate(job, share, group);
+}
+
+template <class T>
+__device__ __forceinline__ std::array<T, kGroup> load_selected(const FoldJob& job,
+                                                               const Share& share,
+                                                               const Piece& piece,
+                                                               bool wants_weights) {
+  std::array<T, kGroup> values{};
+  const int64_t place = share.output * job.companions.count + piece.index;
+#pragma unroll 1
+  for (int k = 0; k < kGroup; ++k) {
+    shift_down(values);
+    values.back() =
+        k >= piece.run.size
+            ? 0
+            : from_raw<T>(load_selected(job, piece.run.first + k * job.inner.from,
+                                        place + k * job.inner.to, wants_weights, kDTypeOf<T>));
+  }
+  return values;
+}
+
+template <class R, class T>
+__device__ __forceinline__ void fold_weighed_share(typename R::State& state, const FoldJob& job,
+                                                   const Share& share) {
+  for (int64_t group = share.first; group < share.end; group += job.team.strands) {
+    const Piece piece = locate_selected(job, share, group);
+    std::array<T, kGroup> values = load_selected<T>(job, share, piece, false);
+    std::array<T, kGroup> weights = load_selected<T>(job, share, piece, true);
+    if constexpr (kRescues<R, T>) {
+      for (T& value : values) value *= share.scale;
+    }
+    if (piece.run.size == kGroup) {
+      R::fold(state, WeighedGroup<T, kGroup>{values, weights, piece.index, job.inner.to});
+      continue;
+    }
+#pragma unroll 1
+    for (int k = 0; k < piece.run.size; ++k) {
+      R::fold(state, WeighedGroup<T, 1>{values, weights, piece.index + k * job.inner.to, 0});
+      shift_down(values);
+      shift_down(weights);
+    }
+  }
+}
+
 // One output for each thread. 64 bytes of working values are in flight at a time.
 template <class R, class T>
 __device__ __forceinline__ void fold_share(std::array<typename R::State, 1>& states,
@@ -67,7 +147,17 @@ __device__ __forceinline__ void fold_share(std::array<typename R::State, 1>& sta
       pieces[d] = locate(job, share, group + d * job.team.strands);
       runs[d] = pieces[d].run;
     }
-    auto values = load_runs<T, kGroup>(runs, job.inner.from, job.from);
+    Values<T, kDepth, kGroup> values;
+    if (job.companions.is_on) {
+#pragma unroll
+      for (size_t d = 0; d < kDepth; ++d) {
+        const int64_t next = group + d * job.team.strands;
+        if (next < share.end) pieces[d] = locate_selected(job, share, next);
+        values[d] = load_selected<T>(job, share, pieces[d], false);
+      }
+    } else {
+      values = load_runs<T, kGroup>(runs, job.inner.from, job.from);
+    }
 #pragma unroll 1
     for (size_t d = 0; d < kDepth; ++d) {
       if constexpr (kRescues<R, T>) {
@@ -252,8 +342,14 @@ __global__ void __launch_bounds__(kBlock, (kResidentBlocks<typename F::R, T, kCo
     }
   } else if (active) {
     const int64_t begin = chunk * job.chunk_groups;
-    const int64_t end = std::min(begin + job.chunk_groups, job.groups.volume);
-    fold_share<R, T>(states, job, {job.in + place.offset[0], begin + strand, end, scale});
+    const int64_t end = chunk + 1 < job.chunks ? begin + job.chunk_groups
+                                               : job.groups.volume + job.companions.has_initial;
+    const Share share{job.in + place.offset[0], output, begin + strand, end, scale};
+    if constexpr (R::kWeighed) {
+      fold_weighed_share<R, T>(states[0], job, share);
+    } else {
+      fold_share<R, T>(states, job, share);
+    }
   }
 
 #pragma unroll 1

@@ -8,6 +8,7 @@
 #include "reducers/derivative.h"
 #include "reducers/elementary.h"
 #include "reducers/list.h"
+#include "reducers/softmax.h"
 #include "reducers/total.h"
 
 namespace axfold::reducers {
@@ -74,9 +75,7 @@ struct LogSumExp : Reducer<LogSumExp<V>> {
   }
 
   AXFOLD_INLINE static V finish(const State& state, const Counts& /*counts*/) {
-    const D more_ties = zero_where(state.ties == 0, state.ties - 1);
-    const D others = more_ties + state.rest.value() * (1 / kExpLift);
-    return to<ElementOf<V>>(to<double>(state.top) + log_one_plus(others));
+    return to<ElementOf<V>>(to<double>(state.top) + log_of_total(state.rest.value(), state.ties));
   }
 };
 
@@ -111,14 +110,59 @@ struct LogSumExpDerivative {
   }
 };
 
+// ---- The softmax of slices that are too long for the cache, or on a GPU
+
+// The origin of the slice's differences, and what reducers/softmax.h makes of its total.
+template <class V, bool kLog>
+struct SoftmaxFacts : LogSumExp<V> {
+  using W = typename LogSumExp<V>::W;
+
+  AXFOLD_INLINE static auto finish(const typename LogSumExp<V>::State& state,
+                                   const Counts& /*counts*/) {
+    const auto rest = state.rest.value();
+    const W fact = to<ElementOf<W>>(kLog ? log_of_total(rest, state.ties)
+                                         : inverse_of_total(rest + state.ties * kExpLift));
+    const W origin = origin_of(state.top);
+    return Pair<W, W>{origin, fact + (origin - origin)};  // +infinity spoils its slice
+  }
+};
+
+// first() and second() are those of SoftmaxFacts, and third() is the second total of the form.
+template <template <class> class Form>
+struct SoftmaxMap {
+  AXFOLD_INLINE static auto of(const auto& at, const DerivativeOptions& /*options*/) {
+    using F = Form<decltype(at.x())>;
+    return F::output(F::terms(at.x(), at.first(), at.dy()).held, at.dy(), at.second(), at.third());
+  }
+};
+
+// The terms of that total, for the gradient of a softmax.
+struct SoftmaxTimesDy {
+  AXFOLD_INLINE static auto of(const auto& at, const DerivativeOptions& /*options*/) {
+    return lifted_share(at.x(), at.first()) * at.second() * at.dy();
+  }
+};
+
 struct Exponentials {
+  // clang-format off
+  template <class V> using ForSoftmax = SoftmaxFacts<V, false>;
+  template <class V> using ForLogSoftmax = SoftmaxFacts<V, true>;
+  // clang-format on
+
   template <class T>
   static void list(auto& offer) {
     if constexpr (kIsGradientType<T>) {
-      offer.reducers(Named<LogSumExp>{"logsumexp"}, Named<SoftmaxPeak>{"softmax_peak"});
+      offer.reducers(Named<LogSumExp>{"logsumexp"}, Named<SoftmaxPeak>{"softmax_peak"},
+                     Named<ForSoftmax>{"softmax_facts"}, Named<ForLogSoftmax>{"log_softmax_facts"});
       offer.derivatives(Derives<LogSumExpDerivative>{"logsumexp"});
+      offer.derivatives(Derives<SoftmaxMap<Softmax>>{"softmax"},
+                        Derives<SoftmaxMap<LogSoftmax>>{"log_softmax"},
+                        Derives<SoftmaxMap<SoftmaxGradient>>{"softmax_gradient"},
+                        Derives<SoftmaxMap<LogSoftmaxGradient>>{"log_softmax_gradient"},
+                        Derives<SoftmaxTimesDy>{"softmax_times_dy"});
     } else if constexpr (kIsFloat<T>) {
-      offer.reducers(Named<LogSumExp>{"logsumexp"});
+      offer.reducers(Named<LogSumExp>{"logsumexp"}, Named<ForSoftmax>{"softmax_facts"},
+                     Named<ForLogSoftmax>{"log_softmax_facts"});
     }
   }
 };

@@ -1,0 +1,73 @@
+"""What is done to each chunk by itself. Any chunk may turn out to bring a mask."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import dask.array as da
+import numpy as np
+
+from .. import _numpy
+from .._conversion import unmasked
+from .._types import Array
+
+
+def meta_of(x: da.Array, rank: int, dtype: Any) -> Array:
+    """For a result, which is masked if the chunks of `x` are known to be."""
+    is_masked = isinstance(da.utils.meta_from_array(x), np.ma.MaskedArray)
+    return (np.ma.empty if is_masked else np.empty)((0,) * rank, dtype)
+
+
+def as_numpy(operation: str, chunk: Array) -> Array:
+    """An ndarray or a `numpy.ma` array, which are all that Dask can join without losing a mask."""
+    values, mask = unmasked(operation, chunk)
+    return values if mask is None else np.ma.MaskedArray(values, mask)
+
+
+def in_numpy_chunks(operation: str, x: da.Array) -> da.Array:
+    return x.map_blocks(partial(as_numpy, operation), meta=meta_of(x, x.ndim, x.dtype))
+
+
+def aligned(companion: da.Array, x: da.Array) -> da.Array:
+    """A mask or weights with a chunk for each of `x`, but along the axes where it broadcasts."""
+    full = companion[(None,) * (x.ndim - companion.ndim)] if companion.ndim < x.ndim else companion
+    chunks = tuple((1,) if n == 1 else own for n, own in zip(full.shape, x.chunks, strict=True))
+    # The text is equal where unknown sizes, which are NaN, are not.
+    return full if str(full.chunks) == str(chunks) else full.rechunk(chunks)
+
+
+def _keeping_mask(change: Callable[[Array], Array], added_axes: int, chunk: Array) -> Array:
+    values, mask = unmasked("a chunk", chunk)
+    changed = change(values)
+    if mask is None:
+        return changed
+    mask = {-1: lambda: mask[..., 0], 0: lambda: mask, 1: lambda: mask[..., None]}[added_axes]()
+    return np.ma.MaskedArray(changed, np.broadcast_to(mask, np.shape(changed)))[()]
+
+
+def as_pairs(x: da.Array) -> da.Array:
+    change = partial(_keeping_mask, _numpy.as_pairs, 1)
+    meta = meta_of(x, x.ndim + 1, np.empty(0, x.dtype).real.dtype)
+    axes = tuple(range(x.ndim))
+    return da.blockwise(change, (*axes, "pair"), x, axes, new_axes={"pair": 2}, meta=meta)
+
+
+def _joined(chunks: list[Array]) -> Array:
+    (chunk,) = chunks
+    return _keeping_mask(lambda pairs: _numpy.from_pairs(np.ascontiguousarray(pairs)), -1, chunk)
+
+
+def from_pairs(pairs: da.Array) -> da.Array:
+    whole = pairs if pairs.numblocks[-1] == 1 else pairs.rechunk({pairs.ndim - 1: 2})
+    axes = tuple(range(pairs.ndim))
+    meta = meta_of(pairs, pairs.ndim - 1, f"c{2 * pairs.dtype.itemsize}")
+    return da.blockwise(_joined, axes[:-1], whole, axes, meta=meta)
+
+
+def ones_like(x: da.Array) -> da.Array:
+    return x.map_blocks(partial(_keeping_mask, _numpy.ones_like, 0), meta=meta_of(x, x.ndim, bool))
+
+
+def viewed(x: da.Array, dtype: np.dtype[Any]) -> da.Array:
+    change = partial(_keeping_mask, partial(_numpy.viewed, dtype=dtype), 0)
+    return x.map_blocks(change, meta=meta_of(x, x.ndim, dtype))

@@ -1,0 +1,53 @@
+"""The graph of a running total: each chunk goes on from the carries of the one before it."""
+
+import math
+from functools import partial
+from itertools import product
+from operator import getitem
+from typing import Any
+
+import dask.array as da
+import numpy as np
+from dask.base import tokenize
+from dask.highlevelgraph import HighLevelGraph
+
+from .. import _native
+from .._conversion import as_ndarray
+from .._signature import Options
+from .._types import Array
+from .chunks import in_numpy_chunks
+
+
+def _scan_chunk(name: str, options: Options, chunk: Array, earlier: Any = None) -> tuple[Any, Any]:
+    """The chunk's result, and the carries after it."""
+    x = as_ndarray(name, chunk)
+    if x.size == 0:
+        return _native.run(name, x, options, {}), earlier
+    after = np.empty(x.size // x.shape[options["axis"]] * _native.CARRY_BYTES, np.uint8)
+    return _native.run(name, x, options, {"before": earlier, "after": after}), after
+
+
+def _flattened(name: str, x: da.Array) -> da.Array:
+    if math.isnan(math.prod(x.shape)):
+        raise ValueError(
+            f"{name}: the chunks have unknown sizes, {x.chunks}; expected an axis, or known sizes, "
+            "which x.compute_chunk_sizes() finds"
+        )
+    return in_numpy_chunks(name, x).reshape(-1)
+
+
+def scan_in_turn(name: str, x: da.Array, options: Options, spec: _native.ResultSpec) -> da.Array:
+    if spec.is_flat and x.ndim != 1:
+        x = _flattened(name, x)
+    axis = 0 if spec.is_flat else spec.reduced_axes[0]
+    scan = partial(_scan_chunk, name, {**options, "axis": axis})
+    label = f"{name}-{tokenize(x, options, axis)}"
+    both, carries = f"{label}-both", f"{label}-carries"
+    graph: dict[Any, Any] = {}
+    for place in product(*map(range, x.numblocks)):
+        before = (*place[:axis], place[axis] - 1, *place[axis + 1 :])
+        graph[both, *place] = (scan, (x.name, *place), (carries, *before) if place[axis] else None)
+        graph[label, *place] = (getitem, (both, *place), 0)
+        graph[carries, *place] = (getitem, (both, *place), 1)
+    layers = HighLevelGraph.from_collections(label, graph, dependencies=[x])
+    return da.Array(layers, label, x.chunks, meta=np.empty((0,) * x.ndim, spec.dtype))

@@ -1,0 +1,83 @@
+"""Input that brings a mask. The kernels read the mask where it lies, and leave out what it hides."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native
+from ._conversion import as_ndarray, refuse_mask
+from ._signature import Arrays, Options, Run, mapped, with_inputs
+from ._specs import ROWS, SCANS, SOFTMAXES, TOTAL_WEIGHT
+from ._types import Array
+
+Mask = NDArray[np.bool_]
+
+
+def without(operation: str, where: Array, hidden: Mask) -> Mask:
+    """Where `where` is true, and nothing is hidden."""
+    flags = as_ndarray(operation, where)
+    if flags.dtype.kind not in "biu":
+        raise TypeError(f"{operation}: where has dtype {flags.dtype}; expected bool or an integer")
+    kept: Mask = np.logical_and(flags, ~hidden)
+    return kept
+
+
+def void_slices(hidden: Mask, options: Options, where: Array) -> Mask:
+    """Those of which nothing is left."""
+    along = {key: options.get(key) for key in ("axis", "keepdims", "serial")}
+    return np.asarray(_native.run("all", hidden, along, {"where": where}))
+
+
+def check_places(name: str, result: Array, void: Mask) -> None:
+    """A slice may have no index only if it has nothing: having only NaN is an error."""
+    if name in ROWS and ROWS[name].gives_index and np.any(result < 0, where=~void):
+        ROWS[name].refuse_void_slice()
+
+
+def masked_where(void: Mask, result: Array) -> Array:
+    return np.ma.MaskedArray(result, void.copy())[()]
+
+
+def run(
+    inner: Run, name: str, given: object, x: Array, hidden: Mask, options: Options, arrays: Arrays
+) -> Array:
+    """`x` and `hidden` are the values and the mask of what was `given`."""
+    if name in SCANS or name == "transpose":
+        if isinstance(given, np.ma.MaskedArray) or hidden.any():
+            refuse_mask(name, given)
+        return inner(name, x, options, arrays)
+    out = arrays.get("out")
+    arrays = with_inputs(lambda array: as_ndarray(name, array), arrays)
+    hides = any(hidden.strides) or bool(hidden.flat[:1].any())  # else it is NumPy's `nomask`
+    shown = {**arrays, "hidden": hidden if hides else None}
+    if name == TOTAL_WEIGHT or (name in ROWS and ROWS[name].counts):
+        return inner(name, x, options, shown)
+    if out is not None and not isinstance(out, np.ma.MaskedArray):
+        raise TypeError(
+            f"{name}: out is of type {type(out).__name__}; expected a numpy.ma array, as x is masked"
+        )
+    # An index is checked before it is delivered.
+    direct = None if out is None or (name in ROWS and ROWS[name].gives_index) else out.data
+
+    if name in SOFTMAXES:
+        kept = without(name, arrays.get("where", True), hidden)
+        result = inner(name, x, options, {"where": kept, "out": direct})
+        void = np.broadcast_to(hidden, x.shape)
+    else:
+        result = inner(name, x, {**options, "allows_void": True}, {**shown, "out": direct})
+        void = void_slices(hidden, options, arrays.get("where"))
+        check_places(name, result, void)
+    if out is None:
+        return mapped(lambda part: masked_where(void, part), result)
+    if direct is None:
+        _native.run("transpose", np.asarray(result), {"axis": range(void.ndim)}, {"out": out.data})
+    _replace_mask(out, void)
+    return out
+
+
+def _replace_mask(out: Any, mask: Mask) -> None:
+    is_hard = out.hardmask
+    out.soften_mask().mask = mask
+    if is_hard:
+        out.harden_mask()

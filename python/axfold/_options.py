@@ -1,0 +1,88 @@
+"""Gathers a reduction's arguments into the options and the arrays of `_signature`."""
+
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+
+from ._backends import BACKENDS
+from ._dispatch import run
+from ._native import run_plain
+from ._signature import UNSET, Arrays, Options, mask_given
+from ._types import Array, Axis
+
+
+def _is_set(operation: str, name: str, flag: Any) -> bool:
+    """What a flag that is true means."""
+    if flag is UNSET:
+        return False
+    if not isinstance(flag, (int, np.integer, np.bool_)):
+        raise TypeError(f"{operation}: {name} is {flag!r}; expected True or False")
+    return True
+
+
+def either(operation: str, correction: float | None, ddof: float) -> float:
+    if correction is None or correction is UNSET:
+        return ddof
+    if ddof != 0:
+        raise ValueError(
+            f"{operation}: correction is {correction} and ddof is {ddof}; expected only one"
+        )
+    return correction
+
+
+def _as_number(initial: Any) -> Any:
+    """A NumPy scalar, or any array of rank 0, as Python's. A time stays as it is."""
+    is_time = isinstance(initial, (np.datetime64, np.timedelta64))
+    return initial.item() if getattr(initial, "ndim", None) == 0 and not is_time else initial
+
+
+def reduce(
+    name: str,
+    x: Array,
+    axis: Axis,
+    keepdims: bool,
+    where: Array,
+    out: Array = None,
+    dtype: Any = None,
+    weights: Array = None,
+    initial: Any = None,
+    exact: bool = False,
+    correction: float | None = None,
+) -> Array:
+    """The dicts are a fifth of a tiny call, so they hold only what is given, or are left out."""
+    if (
+        type(x) is ndarray
+        and keepdims is exact is False
+        and where is dtype is weights is initial is correction is None
+    ):
+        try:
+            return run_plain(name, x, axis, out)
+        except TypeError:
+            if x.dtype.kind not in "cmM":
+                raise
+    options: Options = {} if axis is None else {"axis": axis}
+    arrays: Arrays = {} if out is None else {"out": out}
+    if keepdims:
+        options["keepdims"] = _is_set(name, "keepdims", keepdims)
+    if exact:
+        options["exact"] = _is_set(name, "exact", exact)
+    if correction is not None:
+        options["correction"] = correction
+    if initial is not None and initial is not UNSET:
+        options["initial"] = _as_number(initial)
+    if mask_given(where) is not None:
+        arrays["where"] = where
+    if weights is not None:
+        arrays["weights"] = weights
+        if dtype is None and name in ("sum", "nansum") and _is_weak_beside(weights, x):
+            dtype = x.dtype
+    if dtype is not None:
+        options["dtype"] = dtype
+    return run(name, x, options, arrays)
+
+
+def _is_weak_beside(weights: Array, x: Array) -> bool:
+    """Whether `x * weights` would keep the dtype of `x`, as it does for floats and a Python number."""
+    backend = BACKENDS[type(x)]
+    return type(weights) in (int, float) and backend is not None and backend.kind_of(x) in "fc"

@@ -1,0 +1,71 @@
+"""xarray's DataArray: names stand for axes, and the result keeps the labels that still apply."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import xarray as xr
+
+from ._signature import Arrays, Options, Run, listed_axes, mapped
+from ._specs import AVERAGE, SCANS, SOFTMAXES
+from ._types import Array
+
+
+def run(inner: Run, name: str, x: xr.DataArray, options: Options, arrays: Arrays) -> Array:
+    axis = _numbered(name, x, options.get("axis"))
+    bare = {key: _aligned(name, key, array, x) for key, array in arrays.items()}
+    if name == AVERAGE and isinstance(arrays.get("weights"), xr.DataArray):
+        name = "mean"  # they have been aligned already
+    result = inner(name, x.data, options if axis is None else {**options, "axis": axis}, bare)
+    if arrays.get("out") is not None:
+        return arrays["out"]
+
+    axes = listed_axes(name, axis, x.ndim)
+    chosen = x.dims if axes is None else tuple(x.dims[i] for i in axes)
+    dims, lost = x.dims, set()
+    if name == "transpose":
+        dims = chosen[::-1] if axes is None else chosen
+    elif name in SCANS:
+        if axes is None and x.ndim != 1:
+            dims, lost = ("dim_0",), set(x.dims)
+    elif name not in SOFTMAXES:
+        lost = set(chosen)
+        dims = x.dims if options.get("keepdims") else tuple(d for d in x.dims if d not in lost)
+    stale = [key for key, labels in x.coords.items() if lost & set(labels.dims)]
+    coords = x.drop_vars(stale).coords
+    return mapped(lambda part: xr.DataArray(part, coords, dims, x.name, x.attrs), result)
+
+
+def _numbered(name: str, x: xr.DataArray, axis: Any) -> Any:
+    def number(item: Hashable) -> Any:
+        if not isinstance(item, str):
+            return item
+        if item not in x.dims:
+            raise ValueError(f"{name}: axis is {item!r}; expected one of the dimensions {x.dims}")
+        return x.dims.index(item)
+
+    return [number(item) for item in axis] if isinstance(axis, (list, tuple)) else number(axis)
+
+
+def _aligned(name: str, key: str, array: Array, x: xr.DataArray) -> Array:
+    """A DataArray's data, with its dimensions and its labels in the order of those of `x`."""
+    if not isinstance(array, xr.DataArray):
+        return array
+    if key == "out":
+        return array.data
+    if not set(array.dims) <= set(x.dims):
+        raise ValueError(f"{name}: {key} has dimensions {array.dims}; expected some of {x.dims}")
+    for dim in array.dims:
+        own, wanted = array.indexes.get(dim), x.indexes.get(dim)
+        if own is not None and wanted is not None and not own.equals(wanted):
+            places = own.get_indexer(wanted) if own.is_unique else None
+            if places is None or (places < 0).any():
+                raise ValueError(
+                    f"{name}: {key} has other labels along {dim!r} than x; expected each of x's once"
+                )
+            array = array.isel({dim: places})
+        if array.sizes[dim] != x.sizes[dim]:
+            raise ValueError(
+                f"{name}: {key} has {array.sizes[dim]} places along {dim!r}; expected {x.sizes[dim]}"
+            )
+    ordered = array.transpose(*(dim for dim in x.dims if dim in array.dims)).data
+    return ordered[(*(slice(None) if dim in array.dims else None for dim in x.dims), ...)]

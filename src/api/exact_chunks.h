@@ -1,0 +1,25 @@
+// An exact sum or mean of an array that is never in one place. As ChunkedReduction, but a partial
+// is the long totals themselves, so its size depends on the data.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "api/result_spec.h"
+#include "api/selection.h"
+
+namespace axfold::exact_chunks {
+
+using Partial = std::span<const std::byte>;
+using Partials = std::span<const Partial>;
+
+std::vector<std::byte> fold(const ReductionSpec& spec, const ConstView& chunk,
+                            const Selection& selection, const Context& context);
+// With the reduced axes kept. Throws unless all are of the same slices.
+Dims result_shape(Partials partials, int rank);
+std::vector<std::byte> merge(Partials partials, int rank);
+// `out` has that shape.
+void finish(const ReductionSpec& spec, Partials partials, const Selection& selection,
+            const View& out, const Context& context);
+
+}  // namespace axfold::exact_chunks

@@ -1,0 +1,19 @@
+// The internal entries for arrays that the Python layer has unwrapped or cut into chunks.
+#pragma once
+
+#include "api/recipe.h"
+#include "cpu/scan.h"
+
+namespace axfold {
+
+// reduce(), with a second output or null.
+void reduce_unwrapped(Reduction reduction, const ConstView& x, const Axes& axes, const View& out,
+                      const View* second_out, const ReduceOptions& options,
+                      const Unwrapped& unwrapped, const Context& context);
+
+// cumsum() or nancumsum(), which may go on from an earlier part of the axis. The carries are as in
+// cpu::Scan; if there are any, `x` is not empty.
+void scan(bool skips_nan, const ConstView& x, std::optional<int64_t> axis, const View& out,
+          const cpu::Carry* before, cpu::Carry* after, const Context& context);
+
+}  // namespace axfold

@@ -1,0 +1,66 @@
+// Stages a block of a fold with its companions: elements that a mask leaves out get a stand-in, and
+// if the reducer is weighed, the weights are laid out like the elements.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "cpu/fold_kernels.h"
+#include "cpu/locator.h"
+#include "cpu/staging.h"
+
+namespace axfold::cpu {
+
+class Sieve;
+
+// Where and how a worker stages its blocks.
+struct Stage {
+  Conversion conversion;
+  std::byte* block;
+  int64_t elements;  // the most in the block
+  std::byte* scratch;
+  const Sieve* sieve;  // it may be null
+  std::byte* sieve_scratch;
+
+  // Whether the kernel that packs a block reports its bytes to a Lookahead, as the fold does.
+  bool packer_fetches() const;
+};
+
+// A block, which is to be packed in C order.
+struct Sifting {
+  const std::byte* in;
+  AxisList axes;  // from: bytes of the input
+  int64_t first_place;
+  AxisList places;  // the same axes; from: places
+};
+
+class Sieve {
+ public:
+  // Null if the reducer can do without one.
+  static std::shared_ptr<const Sieve> needed_for(const Companions* companions,
+                                                 const ReducerKernels& reducer,
+                                                 const Slices& slices);
+  Sieve(const Companions& companions, bool is_weighed, const Slices& slices);
+
+  static int64_t scratch_bytes(int64_t block_elements);
+  bool is_weighed() const { return is_weighed_; }
+  bool has_masks() const { return where_ || hidden_; }
+
+  // Returns where the elements are, and how far from each its weight is. If they `may_stay`, those
+  // that lie packed already and need no stand-ins are not copied.
+  std::pair<const std::byte*, int64_t> sift(const Sifting& block, bool may_stay, const Stage& stage,
+                                            MoveAhead& ahead) const;
+
+ private:
+  std::optional<Locator> where_, hidden_, weights_;
+  uint64_t stand_in_;
+  uint64_t one_;
+  bool is_weighed_;
+};
+
+// Folds it into some states, and may spoil up to a vector beyond them.
+void fold_initial(const ReducerKernels& reducer, const Initial& initial, double scale,
+                  const States& states, int64_t cells);
+
+}  // namespace axfold::cpu
