@@ -6,5 +6,6 @@ bench: build .venv/bench.stamp $(CURDIR)/.venv-integrations/installed.stamp
 	  jax numbagg cv2 limit axfold > build/speed.txt
 	@cat build/speed.txt
 	$(python) bench/chart.py build/speed.txt build/speed.png
+	$(python) bench/jobs.py bench/jobs.csv numpy torch=$(integrations)/bin/python jax limit axfold
 	$(python) bench/sweep.py
 	$(python) bench/beyond_the_table.py

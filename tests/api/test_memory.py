@@ -42,11 +42,28 @@ MEASURE = """
             for name in ["sum", "nanstd", "logsumexp", "nanargmax"]:
                 measure(f"{name}, {layout}", x, lambda: [getattr(axfold, name)(x, axis)])
             measure(f"moments, {layout}", x, lambda: axfold.moments(x, axis))
+            flags, line = np.arange(len(x))[:, None] != 1, np.ones(x.shape[1], np.float32)
+            for name, options in [
+                ("var", {"where": flags, "weights": line}),
+                ("max", {"where": flags, "initial": 0}),
+                ("mean", {"where": flags, "exact": True}),
+                ("softmax", {"where": flags}),
+                ("cumsum", {}),
+            ]:
+                call = lambda: [getattr(axfold, name)(x, axis, **options)]
+                measure(f"{name} with {list(options)}, {layout}", x, call)
             if x.dtype.kind == "f":
                 for name in ["var", "std"]:  # a result of 0 is found anew
                     measure(f"gradient of {name}, {layout}", x, lambda: backward(name, x, axis))
         measure(f"transpose, {layout}", x, lambda: [axfold.transpose(x)])
         measure(f"equalization_scale, {layout}", x, lambda: [axfold.equalization_scale(x, x)])
+
+    # None of these is unwrapped by copying it.
+    waves, ticks = base.view("c8").reshape(2, -1), base.view("M8[s]").reshape(2, -1)
+    masked = np.ma.array(np.ones((24, 1_000_000), "i1"), mask=np.eye(24, 1_000_000, dtype=bool))
+    for name, x in ("std", waves), ("nanmax", ticks), ("mean", masked):
+        for axis in (0, 1):
+            measure(f"{name}, {x.dtype}", x, lambda: [getattr(axfold, name)(x, axis)])
 """
 
 

@@ -2,7 +2,7 @@
 
 #include <sys/mman.h>
 
-#include "checks.h"
+#include "companions.h"
 #include "tensor/layout.h"
 
 namespace axfold::test {
@@ -90,6 +90,42 @@ TEST(ProtectedPages, GradientsOfManyShortRows) {
       const Array dy = random.array(dtype, {rows}, Content::kSpread, fenced);
       ASSERT_TRUE(
           differentiates_rightly(random.pick({kSum, kMax, kNormL2, kVar}), x, {1}, dy, {}, fenced));
+    }
+  }
+}
+
+TEST(ProtectedPages, CompanionsScansAndSoftmaxes) {
+  Random random(9);
+  for (int i = 0; i < (kSanitized ? 100 : 400); ++i) {
+    const AnyPaths paths(random);
+    const DType dtype = kFloats[i % 4];
+    const Dims shape = random.shape(1 + random.below(2500));
+    const Dims own = shape_beside(random, shape);
+    const Axes axes(random.axes(shape.size()));
+    const int64_t axis = shape.size() == 0 ? -1 : random.below(shape.size());
+    const auto results = [&](const Layout& layout) {
+      Random same(i);
+      const Array x = same.array(dtype, shape, Content::kNearOne, layout);
+      const Array mask = same.array(kBool, own, Content::kSpread, layout);
+      const Array weights = same.array(dtype, own, Content::kNearOne, layout);
+      const Array y(dtype, reduced_shape(shape, axes), layout);
+      const Array whole(dtype, shape, layout);
+      Bits all;
+      const auto keep = [&](const Array& out) { std::ranges::copy(promised_bits(out), std::back_inserter(all)); };
+      for (const ReduceOptions& options : {ReduceOptions{.where = mask}, {.weights = weights}, {.exact = true}}) {
+        reduce(kMean, x, axes, y, options);
+        keep(y);
+      }
+      softmax(x, axes, whole, {mask});
+      keep(whole);
+      softmax_backward(x, axes, x, whole);
+      keep(whole);
+      if (axis >= 0) cumsum(x, axis, whole);
+      keep(whole);
+      return all;
+    };
+    for (const Fence fence : {Fence::kBefore, Fence::kAfter}) {
+      ASSERT_TRUE(on_every_target([&] { return same_bits(results({.fence = fence}), results({})); }));
     }
   }
 }

@@ -33,8 +33,13 @@ Entries entries_for(DType dtype) { return reducers::WithFamilies<Lists>::of(dtyp
 
 TEST(Table, EveryRowFindsItsReducerOnce) {
   for (const Row& row : all_rows()) {
-    std::vector<ReduceOptions> choices = {{}, {.correction = 9}};
-    for (const DType dtype : kDTypes) choices.push_back({.dtype = dtype});
+    const ConstView flags(nullptr, kBool, {});
+    std::vector<ReduceOptions> choices = {{}, {.correction = 9}, {.where = flags}};
+    for (const DType dtype : kDTypes) {
+      choices.push_back({.dtype = dtype});
+      choices.push_back({.dtype = dtype, .where = flags});
+      if (!row.weighting.reducer.empty()) choices.push_back({.weights = ConstView(nullptr, dtype, {})});
+    }
     for (const DType input : kDTypes) {
       for (const int64_t count : {int64_t{0}, int64_t{5}, int64_t{1} << 40}) {
         for (const ReduceOptions& options : choices) {
@@ -61,13 +66,13 @@ TEST(Table, EveryGradientFindsItsFactsAndDerivativesOnce) {
   for (const DType dtype : {kFloat32, kFloat64}) {
     Entries entries = entries_for(dtype);
     for (const Row& row : all_rows()) {
-      for (const std::string_view name : {row.gradient.facts, row.gradient.more_facts,
-                                          row.gradient.divisor, row.gradient.lone_place}) {
+      for (const Gradient& way : {row.gradient, row.masking.gradient, row.weighting.gradient, row.weighting.of_weights}) {
+      for (const std::string_view name : {way.facts, way.more_facts, way.divisor, way.lone_place}) {
         EXPECT_TRUE(name.empty() || entries.of_reducers[name] == 1) << name;
       }
-      for (const std::string_view name :
-           {row.gradient.derivative, row.gradient.for_each_tie, row.gradient.untied}) {
+      for (const std::string_view name : {way.derivative, way.for_each_tie, way.untied}) {
         EXPECT_TRUE(name.empty() || name == kCopyOfDy || entries.of_derivatives[name] == 1) << name;
+      }
       }
     }
   }

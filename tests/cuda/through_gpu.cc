@@ -12,6 +12,21 @@ namespace {
 
 const Context kGpu{.device = Device::kCuda, .stream = reinterpret_cast<CUstream_st*>(64)};
 
+void for_each_array(auto& options, const auto& visit) {
+  if (options.where) visit(*options.where);
+  if constexpr (requires { options.weights; }) {
+    if (options.weights) visit(*options.weights);
+  }
+  if constexpr (requires { options.dweights; }) {
+    if (options.dweights) visit(*options.dweights);
+  }
+}
+
+std::vector<ConstView> with_those_of(const auto& options, std::vector<ConstView> views) {
+  for_each_array(options, [&](const ConstView& view) { views.push_back(view); });
+  return views;
+}
+
 // Copies of some arrays on the device, which overlap and are aligned as the originals are. Nothing
 // follows the last element of each, so a read beyond it is caught.
 class Mirror {
@@ -43,6 +58,13 @@ class Mirror {
       break;
     }
     return view;
+  }
+
+  // Options with their arrays on the device.
+  template <class Options>
+  Options of(Options options) const {
+    for_each_array(options, [&](auto& view) { view = (*this)(view); });
+    return options;
   }
 
   void fetch(const View& view) const {
@@ -86,8 +108,8 @@ void refuse_like_the_cpu(const View& indices) {
 
 void gpu_reduce(Reduction reduction, const ConstView& x, const Axes& axes, const View& out,
                 const ReduceOptions& options, const Context& /*context*/) {
-  const Mirror mirror({x, out});
-  reduce(reduction, mirror(x), axes, mirror(out), options, kGpu);
+  const Mirror mirror(with_those_of(options, {x, out}));
+  reduce(reduction, mirror(x), axes, mirror(out), mirror.of(options), kGpu);
   if (row_of(reduction).typing == Typing::kIndex) refuse_like_the_cpu(mirror(out));
   mirror.fetch(out);
 }
@@ -95,8 +117,8 @@ void gpu_reduce(Reduction reduction, const ConstView& x, const Axes& axes, const
 void gpu_reduce(Reduction reduction, const ConstView& x, const Axes& axes,
                 const std::pair<View, View>& outs, const ReduceOptions& options,
                 const Context& /*context*/) {
-  const Mirror mirror({x, outs.first, outs.second});
-  reduce(reduction, mirror(x), axes, {mirror(outs.first), mirror(outs.second)}, options, kGpu);
+  const Mirror mirror(with_those_of(options, {x, outs.first, outs.second}));
+  reduce(reduction, mirror(x), axes, {mirror(outs.first), mirror(outs.second)}, mirror.of(options), kGpu);
   mirror.fetch(outs.first);
   mirror.fetch(outs.second);
 }
@@ -104,10 +126,25 @@ void gpu_reduce(Reduction reduction, const ConstView& x, const Axes& axes,
 void gpu_reduce_backward(Reduction reduction, const ConstView& x, const Axes& axes,
                          const ConstView& y, const ConstView& dy, const View& dx,
                          const BackwardOptions& options, const Context& /*context*/) {
-  const Mirror mirror({x, y, dy, dx});
-  reduce_backward(reduction, mirror(x), axes, mirror(y), mirror(dy), mirror(dx), options, kGpu);
+  const Mirror mirror(with_those_of(options, {x, y, dy, dx}));
+  reduce_backward(reduction, mirror(x), axes, mirror(y), mirror(dy), mirror(dx), mirror.of(options), kGpu);
   mirror.fetch(dx);
+  if (options.dweights) mirror.fetch(*options.dweights);
 }
+
+#define AXFOLD_THROUGH_GPU(name) \
+  void gpu_##name(const ConstView& x, const Axes& axes, const View& out, const SoftmaxOptions& options, const Context& /*context*/) { \
+    const Mirror mirror(with_those_of(options, {x, out})); \
+    name(mirror(x), axes, mirror(out), mirror.of(options), kGpu); \
+    mirror.fetch(out); \
+  } \
+  void gpu_##name##_backward(const ConstView& x, const Axes& axes, const ConstView& dy, const View& dx, const SoftmaxOptions& options, const Context& /*context*/) { \
+    const Mirror mirror(with_those_of(options, {x, dy, dx})); \
+    name##_backward(mirror(x), axes, mirror(dy), mirror(dx), mirror.of(options), kGpu); \
+    mirror.fetch(dx); \
+  }
+AXFOLD_THROUGH_GPU(softmax)
+AXFOLD_THROUGH_GPU(log_softmax)
 
 void gpu_transpose(const ConstView& x, const Dims& permutation, const View& out,
                    const Context& /*context*/) {

@@ -1,5 +1,6 @@
 """Each library's CUDA arrays give what the CPU gives."""
 
+import exact_cases
 import numpy as np
 import pytest
 
@@ -50,6 +51,28 @@ def test_options_and_pairs(gpu):
             assert_same(gpu.get(actual), expected)
 
 
+def test_masks_weights_and_softmax(gpu):
+    x, mask, weights = sample((20, 9)), np.arange(20)[:, None] % 3 != 0, sample(9) + 1
+    calls = [(name, {"where": mask}) for name in (*REDUCTIONS, "softmax", "log_softmax")]
+    calls += [(name, {"weights": weights}) for name in ("sum", "average", "nanvar")]
+    calls += [("max", {"where": x > 2, "initial": 1}), ("softmax", {"dtype": "f8"})]
+    for name, options in calls:
+        function = getattr(axfold, name)
+        placed = {key: gpu.put(value) if np.ndim(value) else value for key, value in options.items()}
+        for given in options, placed:
+            assert_same(gpu.get(function(gpu.put(x), 0, **given)), function(x, 0, **options))
+
+
+def test_exact_has_the_same_digest(gpu):
+    assert exact_cases.digest(gpu.put, gpu.get) == exact_cases.DIGEST
+
+
+def test_complex_numbers(gpu):
+    x = sample((20, 9)) * np.complex64(1 - 2j)
+    for function in axfold.sum, axfold.var:
+        assert_same(gpu.get(function(gpu.put(x), 0)), function(x, 0))
+
+
 def test_views(gpu):
     x = sample((40, 50))
     for view in (lambda a: a.T, lambda a: a[3:, 1::2]):
@@ -74,7 +97,11 @@ def test_equalization(gpu):
 def test_refusals(gpu):
     with pytest.raises(np.exceptions.AxisError, match="sum: axis 2"):
         axfold.sum(gpu.put(sample((2, 3))), 2)
-    with pytest.raises(TypeError, match=r"sum: x has dtype .*complex64"):
-        axfold.sum(gpu.put(sample(3, "c8")))
+    with pytest.raises(TypeError, match=r"max: x has dtype .*complex64"):
+        axfold.max(gpu.put(sample(3, "c8")))
+    with pytest.raises(ValueError, match=r"max: .*initial"):
+        axfold.max(gpu.put(sample(3)), where=gpu.put(np.zeros(3, bool)))
+    with pytest.raises((TypeError, ValueError), match=r"cumsum: .*(CUDA|GPU)"):
+        axfold.cumsum(gpu.put(sample(3)))
     with pytest.raises(TypeError, match="sum: out is"):
         axfold.sum(gpu.put(sample((2, 3))), 0, out=np.zeros(3, "f4"))

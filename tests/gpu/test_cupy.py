@@ -22,7 +22,14 @@ def test_no_call_waits():
     before = cupy.synchronizations()
     axfold.equalization_scale(axfold.transpose(axfold.transpose(x)), x)
     axfold.nanargmax(axfold.moments(x, 0)[1])
+    axfold.mean(axfold.softmax(x), weights=x[0], where=axfold.any(x, 0))
     assert cupy.synchronizations() == before
+
+
+def test_a_channel_range_keeps_its_bounds_on_the_device():
+    seen = axfold.ChannelRange().update(cupy.asarray(X)).update(cupy.asarray(-X), X[:, 0] < 80)
+    assert isinstance(seen._bounds, cupy.ndarray)
+    assert np.array_equal(seen.min, -X[1]) and np.array_equal(seen.max, X[-1])
 
 
 def test_a_result_of_our_own_orders_its_reader():

@@ -28,3 +28,17 @@ def assert_same_bits(actual, expected):
     actual, expected = np.asarray(actual), np.asarray(expected)
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
     assert actual.tobytes() == expected.tobytes(), (actual, expected)
+
+
+def calls_with_options(x):
+    """(name, options) for a call along axis 1 of `x`, whose rank is 3."""
+    mask, weights = np.arange(x.shape[1])[:, None] % 3 != 1, 1 + abs(sample(x.shape[2], np.float32))
+    yield from ((name, {"where": mask}) for name in (*REDUCTIONS, "softmax", "log_softmax"))
+    for name in "sum", "mean", "nanvar", "std", "average":
+        yield from ((name, {"weights": weights, "where": where}) for where in (True, mask))
+    for name in "sum", "prod", "min", "nanmax":
+        yield name, {"initial": 1, "where": x > 0}
+    for name in "sum", "nanmean":
+        yield name, {"exact": True, "where": mask}
+    for name in "cumsum", "nancumsum", "softmax", "var", "moments", "norm_l2":
+        yield from ((name, {"dtype": dtype}) for dtype in (None, np.float64))

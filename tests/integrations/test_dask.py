@@ -4,13 +4,14 @@ from fractions import Fraction
 
 import dask
 import dask.array as da
+import exact_cases
 import numpy as np
 import pytest
-from calls import DTYPES, FLOATS, REDUCTIONS, assert_same_bits, results, sample
+from calls import DTYPES, FLOATS, REDUCTIONS, assert_same_bits, calls_with_options, results, sample
 from ml_dtypes import finfo
 
 import axfold
-from axfold._dask import tree
+from axfold._dask import tasks, tree
 from axfold._specs import ROWS
 
 f16, bf16, f32, f64 = FLOATS
@@ -70,7 +71,7 @@ def test_special_values_in_any_chunk(name, dtype):
 @pytest.mark.parametrize("given", [f64, f16, np.dtype("i2"), np.dtype(">f4")], ids=str)
 def test_dtype_option(name, given):
     x = (1 + abs(sample((6, 3), f64))).astype(given)
-    integers = ["i1", "u8"] if "mean" not in name and name != "nanprod" else []
+    integers = ["i1", "u8"] if name in ("sum", "nansum", "prod") else []
     for dtype in *FLOATS, *integers, *(["?"] if name in ("sum", "prod") else []):
         assert_agrees(name, x, 2, 0, dtype=dtype)
 
@@ -208,6 +209,97 @@ def test_empty_and_unknown_extents():
         axfold.min(x[x > 10]).compute()
 
 
+@pytest.mark.parametrize("dtype", [f32, f64, np.dtype("i2")], ids=str)
+@pytest.mark.parametrize("chunks", [(2, (3, 0, 1, 3), 2), (3, -1, 1)])
+def test_the_options(dtype, chunks):
+    x = abs(sample((4, 7, 5), dtype))
+    for name, options in calls_with_options(x):
+        assert_agrees(name, x, chunks, 1, **options)
+        lazy = {k: da.from_array(v, 2) if np.ndim(v) else v for k, v in options.items()}
+        (actual, *_), (expected, *_) = results(name, x, 1, **lazy), results(name, x, 1, **options)
+        np.testing.assert_allclose(np.asarray(actual), expected, 1e-5, strict=True)
+
+
+@pytest.mark.parametrize("pieces", [1, 2, 7, 45])
+def test_exact_has_one_digest_for_any_chunks(pieces):
+    def chunked(x):
+        return da.from_array(x, (20, -(-x.shape[1] // pieces)))
+
+    assert exact_cases.digest(chunked) == exact_cases.DIGEST
+
+
+def test_initial_counts_once():
+    x = da.ones(9, chunks=2)
+    totals = (axfold.sum(x, initial=5, exact=exact) for exact in (False, True))
+    assert dask.compute(*totals, axfold.prod(x, initial=5)) == (14, 14, 5)
+
+
+def test_a_running_total_goes_on_across_chunks():
+    x = sample((5, 300), f64)
+    for axis in None, 0, 1:
+        actual = axfold.cumsum(da.from_array(x, (2, 70)), axis).compute()
+        np.testing.assert_allclose(actual, x.cumsum(axis), 0, 1e-12)
+    tenths = da.full(300_000, 0.1, dtype=f32, chunks=1000)
+    assert axfold.cumsum(tenths)[-1].compute() == 30_000
+    huge = da.from_array(np.array([1e308, 1e308, 0, -1e308]), 1)
+    assert axfold.cumsum(huge).compute().tolist() == [1e308, inf, inf, 1e308]
+
+
+def test_complex_numbers_and_times():
+    waves = sample((6, 5), f64) + 1j * sample((6, 5), f64, 1)
+    for name in "sum", "mean", "var", "std", "norm_l2", "cumsum":
+        (actual,), (expected,) = results(name, da.from_array(waves, 2), 0), results(name, waves, 0)
+        np.testing.assert_allclose(actual.compute(), expected, 1e-13, strict=True)
+    days = sample((6, 5), np.dtype("i8")).astype("M8[D]")
+    days[:3, 1] = "NaT"
+    for name in "min", "nanmax", "argmax", "nanargmin", "ptp":
+        (actual,), (expected,) = results(name, da.from_array(days, 2), 0), results(name, days, 0)
+        np.testing.assert_array_equal(actual.compute(), expected, strict=True)
+
+
+class Variable:
+    """As netCDF4's."""
+
+    def __init__(self, values):
+        self.values = values
+
+    def __array__(self, dtype=None, copy=None):
+        return self.values
+
+
+@pytest.mark.parametrize("wrap", [lambda x: x, Variable])
+@pytest.mark.parametrize("joins", [False, True])
+def test_a_mask_is_obeyed_though_the_meta_does_not_show_it(wrap, joins, monkeypatch):
+    if joins:
+        monkeypatch.undo()
+    whole = np.ma.masked_equal([[1.0, 2], [3, 5], [10, 20], [-9999, -9999]], -9999)
+    chunk = da.from_delayed(dask.delayed(wrap)(whole[2:]), (2, 2), f64)
+    x = da.concatenate([da.from_array(whole.data[:2]), chunk])
+    for name in *REDUCTIONS, "softmax":
+        for axis in 0, 1, None:
+            for lazy, expected in zip(results(name, x, axis), results(name, whole, axis), strict=True):
+                actual = lazy.compute()
+                assert np.array_equal(*map(np.ma.getmaskarray, (actual, expected))), name
+                np.testing.assert_allclose(*(np.ma.filled(a, 0) for a in (actual, expected)), 1e-14)
+    for result in axfold.transpose(x), axfold.cumsum(x), axfold.equalization_scale(x, x):
+        with pytest.raises(TypeError, match="the input is a masked array"):
+            result.compute()
+
+
+def test_a_slice_that_is_masked_in_every_chunk():
+    x = da.ma.masked_less(da.from_array(np.array([[0, 1], [0, 0], [0, 3]]), 1), 1)
+    for name, value in ("mean", 2), ("max", 3), ("argmax", 2):
+        assert results(name, x, 0)[0].compute().tolist() == [None, value]
+    assert axfold.count(x, 0).compute().tolist() == [0, 2]
+    assert axfold.sum(x[:, 0]).compute() is np.ma.masked
+
+
+def test_a_chunk_may_bring_a_mask_that_hides_nothing():
+    chunk = dask.delayed(Variable)(np.ma.array([1.0, 2.0], mask=False))
+    x = da.from_delayed(chunk, (2,), f64)
+    assert (axfold.sum(x).compute(), axfold.transpose(x).compute().tolist()) == (3, [1, 2])
+
+
 def test_transpose_and_scales():
     x, w = sample((4, 5, 6), f32), sample((3, 6), f64)
     lazy = da.from_array(x, (3, 2, 4))
@@ -225,6 +317,7 @@ def test_nothing_runs_until_asked():
     x = da.concatenate([da.from_delayed(dask.delayed(unreadable)(), (2, 3), f32)] * 2)
     lazy = [part for name in REDUCTIONS for part in results(name, x, 0)]
     lazy += axfold.transpose(x), axfold.equalization_scale(x, x), axfold.equalization_scale(x, [x])
+    lazy += axfold.cumsum(x), axfold.softmax(x, 0), axfold.max(np.ones((4, 3)), where=x > 0)
     for result in lazy:
         with pytest.raises(OSError, match="read"):
             result.compute()
@@ -233,7 +326,8 @@ def test_nothing_runs_until_asked():
 @pytest.mark.parametrize("chunks", [2, (-1, 2)])
 def test_two_results_fold_each_chunk_once(chunks, monkeypatch):
     folded = []
-    monkeypatch.setattr(tree, "values_of", lambda _, chunk: (folded.append(chunk), chunk)[1])
+    for kind in tasks.WithinChunks, tasks.AcrossChunks:
+        monkeypatch.setattr(kind, "fold", lambda *a, f=kind.fold: (folded.append(a), f(*a))[1])
     x = da.from_array(sample((20, 4), f32), chunks)
     dask.compute(*axfold.moments(x, 0))
     assert len(folded) == x.npartitions
@@ -250,34 +344,6 @@ def test_a_whole_reduction_gives_a_scalar(name, chunks):
 def test_rank_zero(axis):
     result = axfold.sum(da.from_array(np.array(2.5)), axis).compute()
     assert (type(result), result) == (np.float64, 2.5)
-
-
-class Variable:
-    """As netCDF4's."""
-
-    def __init__(self, values):
-        self.values = values
-
-    def __array__(self, dtype=None, copy=None):
-        return self.values
-
-
-@pytest.mark.parametrize("wrap", [lambda x: x, Variable])
-@pytest.mark.parametrize("joins", [False, True])
-def test_a_mask_that_the_meta_does_not_show_is_refused(wrap, joins, monkeypatch):
-    if joins:
-        monkeypatch.undo()
-    chunk = dask.delayed(wrap)(np.ma.masked_equal([[10.0, 20], [-9999, 30]], -9999))
-    x = da.concatenate([da.ones((2, 2)), da.from_delayed(chunk, (2, 2), f64)])
-    lazy = [part for name in REDUCTIONS for axis in (0, 1) for part in results(name, x, axis)]
-    for result in *lazy, axfold.transpose(x), axfold.equalization_scale(x, x):
-        with pytest.raises(TypeError, match="the input is a masked array"):
-            result.compute()
-
-
-def test_a_chunk_may_bring_a_mask_that_hides_nothing():
-    x = da.from_delayed(dask.delayed(np.ma.array)([1.0, 2.0], mask=False), (2,), f64)
-    assert (axfold.sum(x).compute(), axfold.transpose(x).compute().tolist()) == (3, [1, 2])
 
 
 def test_query_planning(run_python):
@@ -297,6 +363,14 @@ def test_query_planning(run_python):
                     assert (result.shape, result.dtype) == (expected.shape, expected.dtype)
                     assert type(result.compute()) is type(expected)
                     np.testing.assert_allclose(result.compute(), expected, 1e-12, strict=True)
+            for function, options in [
+                (axfold.cumsum, {}),
+                (axfold.softmax, {"where": x > 0}),
+                (axfold.var, {"weights": x[0] ** 2, "where": x[:, :1] > 0}),
+            ]:
+                result = function(lazy, 0, **options).compute()
+                np.testing.assert_allclose(result, function(x, 0, **options), 1e-12, 1e-14)
+            np.testing.assert_allclose(axfold.mean(lazy * 1j).compute(), x.mean() * 1j)
             assert np.array_equal(axfold.transpose(lazy).compute(), x.T)
             scale = axfold.equalization_scale(lazy, x[0]).compute()
             assert np.array_equal(scale, axfold.equalization_scale(x, x[0]))
@@ -326,14 +400,16 @@ def test_calls_that_differ_do_not_share_results():
     [
         (lambda x: axfold.sum(x, 2), np.exceptions.AxisError, r"sum: axis 2 .* \(4, 6\)"),
         (lambda x: axfold.minmax(x[:0], 0), ValueError, r"minmax: x has shape \(0, 6\)"),
-        (lambda x: axfold.sum(x * 1j), TypeError, "sum: x has dtype complex"),
+        (lambda x: axfold.max(x * 1j), TypeError, "max: x has dtype complex"),
         (lambda x: axfold.sum(x, out=np.ones(())), TypeError, "sum: out is given"),
         (
-            lambda x: axfold.sum(da.ma.masked_less(x, 0)),
+            lambda x: axfold.cumsum(da.ma.masked_less(x, 0)),
             TypeError,
-            "sum: the input is a masked array",
+            "cumsum: the input is a masked array",
         ),
         (lambda x: axfold.argmax(x[x > 0]), ValueError, "argmax: .* unknown sizes"),
+        (lambda x: axfold.sum(x, where=x.T > 0), ValueError, r"sum: where has shape \(6, 4\)"),
+        (lambda x: axfold.max(x, where=x < 0).compute(), ValueError, "max: .* initial"),
         (lambda x: axfold.transpose(x, (0, 0)), ValueError, "transpose: "),
         (lambda x: axfold.equalization_scale(x, x.T), ValueError, r"w has shape \(6, 4\)"),
         (lambda x: axfold.nanargmax(x * nan).compute(), ValueError, "nanargmax: .* only NaN"),

@@ -1,7 +1,8 @@
 import jax
 import jax.numpy as jnp
+import numpy as np
 import pytest
-from calls import DTYPES, REDUCTIONS, assert_same_bits, results, sample
+from calls import DTYPES, REDUCTIONS, assert_same_bits, calls_with_options, results, sample
 
 import axfold
 from axfold import _jax, _native
@@ -16,6 +17,19 @@ def test_results_are_those_of_numpy_arrays(dtype):
         for name, argument in calls:
             actual = results(name, jax.device_put(x), argument)
             for ours, expected in zip(actual, results(name, x, argument), strict=True):
+                assert isinstance(ours, jax.Array)
+                assert_same_bits(ours, expected)
+
+
+def test_the_options_and_complex_numbers():
+    x = sample((3, 4, 5), np.dtype("f4"))
+    calls = [(x, *call) for call in calls_with_options(x)]
+    calls += [(x * (1 - 2j), name, {}) for name in ("mean", "std", "cumsum")]
+    with jax.enable_x64():
+        for values, name, options in calls:
+            placed = {k: jax.device_put(v) if np.ndim(v) else v for k, v in options.items()}
+            actual = results(name, jax.device_put(values), 1, **placed)
+            for ours, expected in zip(actual, results(name, values, 1, **options), strict=True):
                 assert isinstance(ours, jax.Array)
                 assert_same_bits(ours, expected)
 

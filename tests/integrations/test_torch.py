@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from calls import DTYPES, REDUCTIONS, results, sample
+from calls import DTYPES, REDUCTIONS, calls_with_options, results, sample
 from torch.autograd import forward_ad, gradcheck
 
 import axfold
@@ -104,7 +104,7 @@ def test_out_may_overlap_the_input():
         ),
         (lambda x: axfold.var(x, ddof="1"), TypeError, "var: correction is '1'"),
         (lambda x: axfold.max(x[:0], 0), ValueError, "max: .* empty"),
-        (lambda x: axfold.sum(x.to(torch.complex64)), TypeError, "sum: x has dtype complex64"),
+        (lambda x: axfold.max(x * 1j), TypeError, "max: x has dtype .*complex64"),
         (lambda x: axfold.sum(x.to_sparse()), TypeError, "sum: the tensor is sparse"),
         (lambda x: axfold.sum(x, 0, out=torch.ones(2, 3)), ValueError, "sum: out has shape"),
         (lambda x: axfold.sum(x, 0, out=torch.ones(3).int()), TypeError, "sum: out has dtype"),
@@ -117,9 +117,10 @@ def test_mistakes_are_named(call, error, message):
 
 
 @pytest.mark.filterwarnings("ignore:The PyTorch API of MaskedTensors")
-def test_a_masked_tensor_is_refused():
+def test_a_masked_tensor():
     x = torch.masked.masked_tensor(torch.ones(2, 2), torch.eye(2, dtype=torch.bool))
-    for call in axfold.sum, axfold.minmax, axfold.transpose, axfold.ChannelRange().update:
+    assert axfold.sum(x) == 2
+    for call in axfold.cumsum, axfold.transpose, axfold.ChannelRange().update:
         with pytest.raises(TypeError, match="the input is a masked array"):
             call(x)
 
@@ -163,6 +164,56 @@ def test_gradcheck(name):
             return results(name, x, axis, keepdims=keepdims, **options)
 
         assert gradcheck(function, leaf(3, 4, 2))
+
+
+def as_tensors(options):
+    return {key: tensor(value) if np.ndim(value) else value for key, value in options.items()}
+
+
+@pytest.mark.parametrize("dtype", ["f4", "bfloat16", "i2"])
+def test_the_options(dtype):
+    x = sample((3, 4, 5), np.dtype(dtype))
+    for name, options in calls_with_options(x):
+        expected = tuple(map(tensor, results(name, x, 1, **options)))
+        for given in options, as_tensors(options):
+            assert_equal(results(name, tensor(x), 1, **given), expected)
+
+
+def test_gradcheck_with_the_options():
+    x = leaf(2, 4, 3)
+    for name, options in calls_with_options(x.detach().numpy()):
+        if name in REDUCTIONS and name not in DIFFERENTIABLE:
+            continue
+
+        def function(x, weights=None, name=name, options=options):
+            given = options if weights is None else {**options, "weights": weights}
+            return tuple(y.clamp(min=-99) for y in results(name, x, 1, **given))
+
+        weights = [tensor(options["weights"]).double().requires_grad_()] if "weights" in options else []
+        assert gradcheck(function, (x, *weights)), (name, options)
+    assert gradcheck(axfold.cumsum, x)
+    assert gradcheck(lambda w: axfold.average(x, 1, w.exp(), returned=True), leaf(4))
+
+
+def test_what_is_left_out_gets_a_gradient_of_0_though_it_is_nan():
+    for name in *DIFFERENTIABLE, "softmax":
+        x = torch.tensor([1.0, torch.nan, 3], requires_grad=True)
+        sum(results(name, x, where=~x.isnan())).sum().backward()
+        assert x.grad[1] == 0 and x.grad.isfinite().all(), name
+
+
+@pytest.mark.parametrize("name", ["sum", "mean", "var", "std", "norm_l2", "cumsum"])
+def test_complex_tensors(name):
+    x = torch.complex(leaf(3, 4), leaf(3, 4, seed=1)).detach().requires_grad_()
+    function = getattr(axfold, name)
+    assert_equal(function(x.conj(), 0), torch.tensor(function(x.detach().numpy().conj(), 0)))
+    assert gradcheck(lambda x: function(x, 0), x)
+
+
+def test_gradient_of_a_transpose_that_converts():
+    x = leaf(2, 3, dtype=torch.bfloat16)
+    axfold.transpose(x, dtype=torch.float32).backward(torch.arange(6.0).reshape(3, 2))
+    assert_equal(x.grad, torch.arange(6.0).reshape(3, 2).T.bfloat16())
 
 
 def test_gradcheck_of_transpose_and_scales():
@@ -244,6 +295,10 @@ def test_opcheck_of_the_other_operators():
     y = axfold.std(x.detach(), 0)
     operators = torch.ops.axfold
     torch.library.opcheck(operators.transpose, (x, [2, 0, 1]))
+    mask, weights = torch.tensor([True, False, True]), leaf(4, 1, 1).detach().exp().requires_grad_()
+    torch.library.opcheck(operators.reduce, (x, "mean", [0, 2], False, None, 0.0, mask, weights))
+    torch.library.opcheck(operators.map_slices, (x, "softmax", [2], None, mask))
+    torch.library.opcheck(operators.map_slices, (x, "cumsum", None, None, None))
     torch.library.opcheck(operators.equalization_scale, (x, [leaf(5, 3), leaf(2, 3)], 0.5))
     torch.library.opcheck(operators.reduce_backward, (x.detach().mT, "std", [0], y.T, y.T, 0.0))
 
@@ -253,6 +308,8 @@ def test_every_function_traces_with_dynamic_shapes():
         parts = [part for name in REDUCTIONS for part in results(name, x, -1)]
         parts.append(axfold.var(axfold.transpose(x), 0, ddof=1))
         parts.append(axfold.sum(x, (1,), dtype=torch.float64))
+        parts.append(axfold.average(axfold.cumsum(x, 1), 1, axfold.softmax(x[0])))
+        parts.append(axfold.max(x, 1, where=x > 0, initial=0.5))
         return (
             torch.stack([part.double() for part in parts]).sum()
             + axfold.equalization_scale(x, [x * x, x + 1]).sum()

@@ -66,11 +66,20 @@ class ndarray:
         self.shape, self.ndim, self.dtype = view.shape, view.ndim, view.dtype
 
     def __getitem__(self, index):
-        return ndarray(self._view[index], self.device)
+        index = index if isinstance(index, tuple) else (index,)
+        kept = index if ... in index else (*index, ...)  # a scalar would be read
+        return ndarray(self._view[kept], self.device)
 
     @property
     def T(self):
         return ndarray(self._view.T, self.device)
+
+    @property
+    def real(self):
+        return ndarray(self._view.real, self.device)
+
+    def view(self, dtype):
+        return ndarray(self._view.view(dtype), self.device)
 
     def __dlpack__(self, *, stream):
         assert stream == -1, "the consumer uses the current stream"
@@ -99,6 +108,14 @@ def asarray(values):
     array = empty(host.shape, host.dtype)
     _transfer(array._view.ctypes.data, host.ctypes.data, host.nbytes, Stream.stack[-1].ptr)
     return array
+
+
+def stack(arrays):
+    return asarray(np.stack([array.get() for array in arrays]))
+
+
+def concatenate(arrays):
+    return asarray(np.concatenate([array.get() for array in arrays]))
 
 
 def from_dlpack(source):
