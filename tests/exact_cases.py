@@ -7,7 +7,7 @@ import numpy as np
 import axfold
 
 # test_exact.py derives it from rational arithmetic, so no release may change it.
-DIGEST = "?"
+DIGEST = "628b3af5eb78a843"
 
 
 def _noise(label, shape):

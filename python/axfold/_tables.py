@@ -83,6 +83,8 @@ def with_gaps_checked(operation: str, x: Array, values: NDArray[Any]) -> NDArray
                 f"{operation}: the input has missing values that do not convert to NaN; "
                 "expected them to be dropped or filled, or a dictionary to be decoded"
             )
+    if library == "pandas" and values.dtype == object and _has_only_numbers(x):
+        values = x.to_numpy(np.float64, na_value=np.nan)
     if library is None or values.dtype.kind != "f":
         return values
     is_integer = [
@@ -97,6 +99,11 @@ def with_gaps_checked(operation: str, x: Array, values: NDArray[Any]) -> NDArray
             "would be rounded to floats; expected the missing values to be dropped or filled"
         )
     return values.astype(np.float64, copy=False)  # a float32 total would lose digits
+
+
+def _has_only_numbers(x: Array) -> bool:
+    """NumPy makes objects of a table of nullable columns."""
+    return all(getattr(kind, "kind", "O") in "biuf" for kind in _pandas_types(x))
 
 
 def _pandas_types(x: Array) -> list[object]:

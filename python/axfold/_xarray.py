@@ -24,6 +24,7 @@ def run(inner: Run, name: str, x: xr.DataArray, options: Options, arrays: Arrays
     dims, lost = x.dims, set()
     if name == "transpose":
         dims = chosen[::-1] if axes is None else chosen
+        x = x.transpose(*dims)  # for the sake of its coordinates
     elif name in SCANS:
         if axes is None and x.ndim != 1:
             dims, lost = ("dim_0",), set(x.dims)

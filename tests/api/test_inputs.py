@@ -79,7 +79,6 @@ class Convertible:
         bytearray(b"abc"),
         memoryview(np.arange(6.0))[::2],
         pd.Series([1.5, 2.5, np.nan]),
-        pd.Series([1, None, 3], dtype="Int64"),
         pd.DataFrame({"a": [1, 2], "b": [0.5, 4.0]}),
         np.arange(4.0).reshape(2, 2).view(np.matrix),
         Convertible(),

@@ -98,7 +98,7 @@ def test_the_advice_works():
 def patchy(dtype):
     """Its second row has nothing."""
     generator = np.random.default_rng(0)
-    x = np.ma.array(generator.integers(1, 4, (5, 9)), generator.random((5, 9)) < 0.3, dtype)
+    x = np.ma.array(generator.integers(1, 4, (5, 9)), dtype, mask=generator.random((5, 9)) < 0.3)
     x[1] = np.ma.masked
     return x
 

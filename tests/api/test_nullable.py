@@ -35,6 +35,11 @@ def test_a_column_of_only_gaps():
     assert axfold.nansum(table, 0).tolist() == [3, 0]
 
 
+def test_a_table_of_several_dtypes():
+    table = pd.DataFrame({"a": [1, None, 3], "b": [0.5, 1, None], "c": [True, None, False]})
+    assert axfold.nanmean(table.convert_dtypes(), 0).tolist() == [2, 0.75, 0.5]
+
+
 def test_digits_that_a_float_would_lose_are_refused():
     column = pd.Series(pd.array([LARGE, None], "Int64"))
     for x in column.astype("category"), [column], pd.DataFrame({"a": column, "b": [0.5, 1]}):

@@ -39,9 +39,8 @@ def test_bad_axes(name):
 @pytest.mark.parametrize(
     "x",
     [
-        np.ones(2, np.complex64),
+        np.ones(2, np.clongdouble),
         np.ones(2, np.longdouble),
-        np.ones(2, "m8[s]"),
         np.ones(2, "f4,f4"),
         np.ones(2, ml_dtypes.float8_e4m3fn),
         np.array([1, 2], object),

@@ -78,7 +78,10 @@ struct Modeller : reducers::Reader {
 
   template <template <class> class R>
   void consider(reducers::Named<R> entry) {
-    if constexpr (!R<Lane<T>>::kOrderFree && !R<Lane<T>>::kWeighed) {
+    // What gives another type than T serves another reduction, and has no row.
+    using Result = decltype(R<Lane<T>>::finish(R<Lane<T>>::start(), {}));
+    if constexpr (!R<Lane<T>>::kOrderFree && !R<Lane<T>>::kWeighed &&
+                  sizeof(Result) == reducers::kResults<R<Lane<T>>> * sizeof(T)) {
       if (entry.name == wanted) bits = modelled<R<Lane<T>>, T>(x, axes);
     }
   }

@@ -177,7 +177,7 @@ TEST(Weights, FollowTheRulesAtTheEdges) {
     EXPECT_TRUE(std::isnan(weighted(kVar, dtype, {1, 2}, {0, 0})));
     EXPECT_TRUE(std::isnan(weighted(kSum, dtype, {kInfinity, 2}, {0, 1})));
     EXPECT_EQ(weighted(kNanMean, dtype, {kNan, 2, 4}, {kInfinity, 1, 1}), 3);
-    EXPECT_EQ(weighted(kVar, dtype, {1, 3}, {2, 3}, 2), rounded(dtype, 4.8L / 3));
+    EXPECT_EQ(weighted(kVar, dtype, {1, 5}, {2, 6}, 2), 4);
     EXPECT_EQ(weighted(kVar, dtype, {0.1, 7, 0.1, 0.1}, {0.3, 0, 5, 0.7}), 0);
     EXPECT_EQ(weighted(kVar, dtype, {1, 3}, {2, -1}), -8);
     const Real top = highest(dtype);

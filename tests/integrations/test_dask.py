@@ -215,7 +215,7 @@ def test_the_options(dtype, chunks):
     x = abs(sample((4, 7, 5), dtype))
     for name, options in calls_with_options(x):
         assert_agrees(name, x, chunks, 1, **options)
-        lazy = {k: da.from_array(v, 2) if np.ndim(v) else v for k, v in options.items()}
+        lazy = {k: da.from_array(v, 2) if type(v) is np.ndarray else v for k, v in options.items()}
         (actual, *_), (expected, *_) = results(name, x, 1, **lazy), results(name, x, 1, **options)
         np.testing.assert_allclose(np.asarray(actual), expected, 1e-5, strict=True)
 

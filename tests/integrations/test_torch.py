@@ -167,7 +167,7 @@ def test_gradcheck(name):
 
 
 def as_tensors(options):
-    return {key: tensor(value) if np.ndim(value) else value for key, value in options.items()}
+    return {key: tensor(value) if type(value) is np.ndarray else value for key, value in options.items()}
 
 
 @pytest.mark.parametrize("dtype", ["f4", "bfloat16", "i2"])

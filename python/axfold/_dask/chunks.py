@@ -49,7 +49,7 @@ def as_pairs(x: da.Array) -> da.Array:
     change = partial(_keeping_mask, _numpy.as_pairs, 1)
     meta = meta_of(x, x.ndim + 1, np.empty(0, x.dtype).real.dtype)
     axes = tuple(range(x.ndim))
-    return da.blockwise(change, (*axes, "pair"), x, axes, new_axes={"pair": 2}, meta=meta)
+    return da.blockwise(change, (*axes, x.ndim), x, axes, new_axes={x.ndim: 2}, meta=meta)
 
 
 def _joined(chunks: list[Array]) -> Array:

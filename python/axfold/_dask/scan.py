@@ -2,13 +2,12 @@
 
 import math
 from functools import partial
-from itertools import product
 from operator import getitem
 from typing import Any
 
 import dask.array as da
 import numpy as np
-from dask.base import tokenize
+from dask.core import flatten
 from dask.highlevelgraph import HighLevelGraph
 
 from .. import _native
@@ -41,13 +40,15 @@ def scan_in_turn(name: str, x: da.Array, options: Options, spec: _native.ResultS
         x = _flattened(name, x)
     axis = 0 if spec.is_flat else spec.reduced_axes[0]
     scan = partial(_scan_chunk, name, {**options, "axis": axis})
-    label = f"{name}-{tokenize(x, options, axis)}"
-    both, carries = f"{label}-both", f"{label}-carries"
-    graph: dict[Any, Any] = {}
-    for place in product(*map(range, x.numblocks)):
-        before = (*place[:axis], place[axis] - 1, *place[axis + 1 :])
-        graph[both, *place] = (scan, (x.name, *place), (carries, *before) if place[axis] else None)
-        graph[label, *place] = (getitem, (both, *place), 0)
-        graph[carries, *place] = (getitem, (both, *place), 1)
-    layers = HighLevelGraph.from_collections(label, graph, dependencies=[x])
-    return da.Array(layers, label, x.chunks, meta=np.empty((0,) * x.ndim, spec.dtype))
+    # This lends its type and its keys. Rebuilding it, as `persist` does, works with query planning.
+    like = x.map_blocks(scan, meta=np.empty((0,) * x.ndim, spec.dtype))
+    layer: dict[Any, Any] = {}
+    for source, key in zip(flatten(x.__dask_keys__()), flatten(like.__dask_keys__()), strict=True):
+        label, *place = key
+        both, carries = f"both-{label}", f"carries-{label}"
+        before = (carries, *place[:axis], place[axis] - 1, *place[axis + 1 :])
+        layer[both, *place] = (scan, source, before if place[axis] else None)
+        layer[key] = (getitem, (both, *place), 0)
+        layer[carries, *place] = (getitem, (both, *place), 1)
+    rebuild, arguments = like.__dask_postpersist__()
+    return rebuild(HighLevelGraph.from_collections(label, layer, dependencies=[x]), *arguments)
