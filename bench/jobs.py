@@ -79,7 +79,9 @@ def jax_call(job: Job) -> Call:
     def function(x: Array, mask: Array, weights: Array) -> Array:
         if weights is not None:
             return jax.numpy.average(x, job.axes, jax.numpy.broadcast_to(weights, x.shape))
-        return as_in_numpy(jax.nn if job.op == "softmax" else jax.numpy, Job(job.op, job.axes, x, mask))
+        return as_in_numpy(
+            jax.nn if job.op == "softmax" else jax.numpy, Job(job.op, job.axes, x, mask)
+        )
 
     arrays = jax.device_put((job.x, job.mask, job.weights))
     return lambda: function(*arrays).block_until_ready()

@@ -29,7 +29,10 @@ def cases():
         info = np.finfo(dtype)
         for exponents in range(1), range(-12, 8), range(info.minexp - info.nmant, info.maxexp - 1):
             yield _floats(dtype, (37, 45), exponents)
-            large, small = _floats(dtype, (3, 1500), exponents), _floats(dtype, (3, 7), range(-9, 0))
+            large, small = (
+                _floats(dtype, (3, 1500), exponents),
+                _floats(dtype, (3, 7), range(-9, 0)),
+            )
             yield np.concatenate([large, small, -large], 1)
     yield _floats("f4", (2, 70_001), range(-30, 30))
     yield _noise("integers", (5, 300)).view("<i8")

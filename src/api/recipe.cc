@@ -71,7 +71,6 @@ void check_options(const Row& row, DType input, const ReduceOptions& options) {
     fail<DTypeError>(row.name, ": ", option, " is given; expected none, since only ", takers,
                      " take it");
   };
-  check(options.dtype.has_value(), row.takes_dtype, "dtype", "reductions that add or multiply");
   check(options.initial.has_value(), row.takes_initial, "initial", "sums, products, min and max");
   check(options.weights.has_value(), !row.weighting.reducer.empty(), "weights",
         "sums, means, var and std");
@@ -81,6 +80,10 @@ void check_options(const Row& row, DType input, const ReduceOptions& options) {
   }
   if (!is_known(options.dtype.value_or(input))) {
     fail<DTypeError>(row.name, ": the dtype is unknown; expected a member of DType");
+  }
+  if (options.dtype && !row.takes_dtype) {
+    fail<DTypeError>(row.name, ": dtype is ", *options.dtype,
+                     "; expected none, since only reductions that add or multiply take it");
   }
 }
 

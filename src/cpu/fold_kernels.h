@@ -86,6 +86,8 @@ struct ReducerKernels {
   int results;
   DType result_dtype;
   bool order_free;
+  bool
+      is_laborious;  // its arithmetic fills the instruction window, so no processor fetches unaided
   bool indexed;
   bool weighed;
   bool may_settle;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "plan/tuning.h"
+#include "tensor/buffer.h"
 
 namespace axfold::cpu {
 
@@ -19,9 +20,11 @@ bool fold_rows(const ReducerKernels& reducer, const RowRegion& region, const Sta
   MoveAhead ahead;
   if (outlook.reach != Reach::kAtHand) {
     outer.push_back({region.length, stored_bytes, 0});
-    ahead.source.aim(
-        outlook, region.in, outer, stored_bytes, bytes * (packer_fetches ? 2 : 1),
-        staged ? std::min(most, tuning::kBatchRows) * region.length * stored_bytes / 2 : 0);
+    const int64_t disorder =
+        staged ? std::min(most, tuning::kBatchRows) * region.length * stored_bytes / 2
+               : (reducer.is_laborious ? kCacheLine : 0);
+    ahead.source.aim(outlook, region.in, outer, stored_bytes, bytes * (packer_fetches ? 2 : 1),
+                     disorder);
     outer.pop_back();
   }
   const Axis inner = take_innermost(outer);

@@ -54,8 +54,9 @@ std::pair<const std::byte*, int64_t> Sieve::sift(const Sifting& block, bool may_
   std::byte* const flags = written_out + area_bytes(stage.elements);
   const Encoding reads = stage.conversion.to;
   const int64_t bytes = size_of(reads.dtype);
+  const std::byte* found_weights = weights;
   const auto to_weight = [&](const std::byte* in) {
-    return static_cast<int64_t>(reinterpret_cast<uintptr_t>(weights) -
+    return static_cast<int64_t>(reinterpret_cast<uintptr_t>(found_weights) -
                                 reinterpret_cast<uintptr_t>(in));
   };
   MoveAhead idle;
@@ -63,8 +64,13 @@ std::pair<const std::byte*, int64_t> Sieve::sift(const Sifting& block, bool may_
   if (weights_) {
     AxisList axes = block.places;
     const std::byte* const source = weights_->locate(block.first_place, axes, written_out);
-    make_dense(axes, &Axis::to, bytes);
-    stage_block(source, weights, axes, {weights_->encoding(), reads}, stage.scratch, idle);
+    if (may_stay && !has_masks() && weights_->encoding() == reads &&
+        is_dense(axes, &Axis::from, bytes)) {
+      found_weights = source;
+    } else {
+      make_dense(axes, &Axis::to, bytes);
+      stage_block(source, weights, axes, {weights_->encoding(), reads}, stage.scratch, idle);
+    }
   }
   if (!has_masks()) {
     if (!weights_) fill(weights, volume_of(block.axes), one_, bytes);

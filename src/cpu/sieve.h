@@ -47,8 +47,8 @@ class Sieve {
   bool is_weighed() const { return is_weighed_; }
   bool has_masks() const { return where_ || hidden_; }
 
-  // Returns where the elements are, and how far from each its weight is. If they `may_stay`, those
-  // that lie packed already and need no stand-ins are not copied.
+  // Returns where the elements are, and how far from each its weight is. If they `may_stay`,
+  // elements and weights that lie packed already and need no stand-ins are not copied.
   std::pair<const std::byte*, int64_t> sift(const Sifting& block, bool may_stay, const Stage& stage,
                                             MoveAhead& ahead) const;
 

@@ -99,30 +99,49 @@ struct Exponential {
   V excess;
 };
 
+template <class T, int kTerm>
+inline constexpr T kExpCoefficient = [] {
+  double factorial = 1;
+  for (int i = 2; i <= kTerm; ++i) factorial *= i;
+  return static_cast<T>(1 / factorial);
+}();
+
 template <class T, int kTerm, class V>
 AXFOLD_INLINE V exp_series_from(V r) {
-  constexpr T kCoefficient = [] {
-    double factorial = 1;
-    for (int i = 2; i <= kTerm; ++i) factorial *= i;
-    return static_cast<T>(1 / factorial);
-  }();
   if constexpr (kTerm == Format<T>::kExpDegree) {
-    return V(kCoefficient);
+    return V(kExpCoefficient<T, kTerm>);
   } else {
-    return mul_add(exp_series_from<T, kTerm + 1>(r), r, V(kCoefficient));
+    return mul_add(exp_series_from<T, kTerm + 1>(r), r, V(kExpCoefficient<T, kTerm>));
   }
+}
+
+// The same two terms at a time, which makes a shorter chain.
+template <class T, int kTerm, class V>
+AXFOLD_INLINE V exp_series_in_pairs_from(V r, V square) {
+  const V pair = mul_add(V(kExpCoefficient<T, kTerm + 1>), r, V(kExpCoefficient<T, kTerm>));
+  if constexpr (kTerm + 1 == Format<T>::kExpDegree) {
+    return pair;
+  } else {
+    return mul_add(exp_series_in_pairs_from<T, kTerm + 2>(r, square), square, pair);
+  }
+}
+
+// The k whose k ln 2 is nearest to a difference in [kExpFloor, 0], and 2^k * kExpLift.
+template <class V>
+AXFOLD_INLINE Pair<V, V> octave_of(V difference) {
+  using T = ElementOf<V>;
+  constexpr T kOffset = Format<T>::kRounder + Format<T>::kBias + kExpLiftBits;
+  const V biased = mul_add(difference, V(static_cast<T>(1.4426950408889634)), V(kOffset));
+  return {biased - kOffset, power_from_biased(biased)};
 }
 
 // exp(difference + lost) to an ulp, for a difference in [kExpFloor, 0] and what its rounding lost.
 template <class V>
 AXFOLD_INLINE Exponential<V> exp_of_parts(V difference, V lost) {
-  using T = ElementOf<V>;
-  using F = Format<T>;
-  constexpr T kOffset = F::kRounder + F::kBias + kExpLiftBits;
-  const V biased = mul_add(difference, V(static_cast<T>(1.4426950408889634)), V(kOffset));
-  const V k = biased - kOffset;
+  using F = Format<ElementOf<V>>;
+  const auto [k, power] = octave_of(difference);
   const V r = mul_add(k, V(-F::kLn2High), difference) + mul_add(k, V(-F::kLn2Low), lost);
-  return {power_from_biased(biased), mul_add(exp_series_from<T, 2>(r), r * r, r)};
+  return {power, mul_add(exp_series_from<ElementOf<V>, 2>(r), r * r, r)};
 }
 
 template <class V>

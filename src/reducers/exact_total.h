@@ -41,29 +41,114 @@ struct ExactTotal {
 // Which elements are no part of the total.
 enum class Gaps : uint8_t { kNone, kNan, kMasked };
 
+// The plain float64 sums of a *run* of up to 64 floats, with the extremes of their magnitudes. If
+// those are close enough, the sums cannot have been rounded.
+inline constexpr int64_t kRunSteps = 64;
+
+template <class V>
+struct ExactRun {
+  using D = As<V, double>;
+  using U = As<V, uint32_t>;
+
+  D sum = -0.0;
+  U least = ~uint32_t{0};  // less 1, so that a zero is not the least
+  U greatest = 0;
+
+  AXFOLD_INLINE void add(const auto& x) {
+    const auto magnitude = [](V value) AXFOLD_LAMBDA { return bits<uint32_t>(abs(value)); };
+    for_each_element(x, [&](V value) AXFOLD_LAMBDA {
+      greatest = max(greatest, magnitude(value));
+      least = min(least, magnitude(value) - 1);
+    });
+    sum = sum + tree(
+                    x, [](auto value) AXFOLD_LAMBDA { return to<double>(value); }, kAdd);
+  }
+
+  // Returns false, and does nothing, unless the sums are exact: 24 bits, 6 of carries and 23 more.
+  AXFOLD_INLINE bool join(ExactTotal<D>& total) const {
+    const auto is_number = bits<int32_t>(greatest) < 0x7f800000;
+    const auto is_narrow = bits<int32_t>(greatest - least) < (23 << 23);
+    if (!all(is_number & is_narrow)) [[unlikely]] {
+      if (!all(is_narrow | ~is_number)) return false;
+      total.note_special(sum);
+    }
+    total.add(sum);
+    return true;
+  }
+};
+
+// A float64 is cut into its upper 26 bits and the other 27, which are summed apart.
+template <class V>
+requires(sizeof(ElementOf<V>) == 8) struct ExactRun<V> {
+  V upper = -0.0;
+  V excess = 0;                 // of the upper parts over the elements, which leaves -0 as it is
+  V least = kInfinity<double>;  // a little less, but for a zero, which becomes huge
+  V greatest = 0;
+
+  AXFOLD_INLINE void add(const auto& x) {
+    const auto parts = [&](V value) AXFOLD_LAMBDA {
+      const auto raw = bits<uint64_t>(value);
+      greatest = max(greatest, abs(value));
+      least = min(least, bits<double>((raw - 1) & uint64_t{0x7fe} << 52));
+      const V part = bits<double>(raw & ~uint64_t{0} << 27);
+      return Pair<V, V>{part, part - value};
+    };
+    const auto [uppers, excesses] = tree(x, parts, kAddPairs);
+    upper = upper + uppers;
+    excess = excess + excesses;
+  }
+
+  // 27 bits, 6 of carries and 20 more.
+  AXFOLD_INLINE bool join(ExactTotal<V>& total) const {
+    if (!all((greatest < least * 0x1p20) & is_finite(upper + excess))) return false;
+    total.add(upper);
+    total.add(excess * -1);
+    return true;
+  }
+};
+
 // Of float32, float64, int64 or uint64.
 template <class V, Gaps kGaps>
 struct ExactSum : Reducer<ExactSum<V, kGaps>> {
   using T = ElementOf<V>;
   using D = As<V, double>;
   using State = ExactTotal<D>;
+  static constexpr bool kOrderFree = true;
   static constexpr bool kWeighed = kGaps == Gaps::kMasked;
 
   // Only -0 leaves every total as it is.
   AXFOLD_INLINE static State start() { return {-0.0, 0, 0, 0, 0}; }
 
-  AXFOLD_INLINE static void fold(State& state, const auto& x) {
-    if constexpr (kGaps == Gaps::kNone) {
-      state.count = state.count + x.size;
-      add_all(state, x);
-    } else {
-      const auto one = [](const auto& element)
-                           AXFOLD_LAMBDA { return zero_where(is_gap(element), V(1)); };
-      state.count = state.count + real(tree(x, one, kAdd));
-      add_all(state, mapped(x, [](const auto& element) AXFOLD_LAMBDA {
-                return select(is_gap(element), V(static_cast<T>(-0.0)), value_of(element));
-              }));
+  AXFOLD_INLINE static void fold(State& state, const auto& group) {
+    const auto x = filled(group, state.count);
+    if constexpr (std::is_same_v<T, double>) {
+      for_each_element(x, [&](V value) AXFOLD_LAMBDA { state.add(value); });
+      if (all(is_finite(state.high))) return;
+      for_each_element(x, [&](V value) AXFOLD_LAMBDA { state.note_special(value); });
+    } else if constexpr (std::is_same_v<T, float>) {
+      ExactRun<V> run;
+      run.add(x);
+      if (run.join(state)) return;
+      state.note_special(run.sum);
+#pragma GCC unroll 1
+      for (int k = 0; k < x.size - 1; ++k) state.add(to<double>(x[k]));
+      state.add(to<double>(last_of(x)));
+    } else {  // the halves of a group add up exactly, and then fit a float64
+      const auto high = [](V value) AXFOLD_LAMBDA { return shift_right<32>(value); };
+      const auto low = [](V value) AXFOLD_LAMBDA { return value & 0xffffffff; };
+      state.add(real(tree(x, high, kAdd)) * 0x1p32);
+      state.add(real(tree(x, low, kAdd)));
     }
+  }
+
+  static constexpr int64_t kAttemptSteps = kIsFloat<T> && !kWeighed ? kRunSteps : 0;
+  AXFOLD_INLINE static bool attempt(State& state, const auto& for_each_group) {
+    ExactRun<V> run;
+    D count = state.count;
+    for_each_group([&](const auto& group) AXFOLD_LAMBDA { run.add(filled(group, count)); });
+    if (!run.join(state)) return false;
+    state.count = count;
+    return true;
   }
 
   AXFOLD_INLINE static void merge(State& state, const State& other, int64_t /*shift*/) {
@@ -93,43 +178,19 @@ struct ExactSum : Reducer<ExactSum<V, kGaps>> {
     }
   }
 
-  AXFOLD_INLINE static void add_all(State& state, const auto& x) {
-    if constexpr (std::is_same_v<T, double>) {
-      for_each_element(x, [&](V value) AXFOLD_LAMBDA { state.add(value); });
-      if (all(is_finite(state.high))) [[likely]]
-        return;
-      for_each_element(x, [&](V value) AXFOLD_LAMBDA { state.note_special(value); });
-    } else if constexpr (std::is_same_v<T, float>) {
-      add_floats(state, x);
-    } else {  // the halves of a group add up exactly, and then fit a float64
-      const auto high = [](V value) AXFOLD_LAMBDA { return shift_right<32>(value); };
-      const auto low = [](V value) AXFOLD_LAMBDA { return value & 0xffffffff; };
-      state.add(real(tree(x, high, kAdd)) * 0x1p32);
-      state.add(real(tree(x, low, kAdd)));
+  // A group with -0 in its gaps. The other elements are counted.
+  AXFOLD_INLINE static auto filled(const auto& x, D& count) {
+    if constexpr (kGaps == Gaps::kNone) {
+      count = count + x.size;
+      return x;
+    } else {
+      const auto one = [](const auto& element)
+                           AXFOLD_LAMBDA { return zero_where(is_gap(element), V(1)); };
+      count = count + real(tree(x, one, kAdd));
+      return mapped(x, [](const auto& element) AXFOLD_LAMBDA {
+        return select(is_gap(element), V(static_cast<T>(-0.0)), value_of(element));
+      });
     }
-  }
-
-  // Eight float32s add up exactly in float64 if their exponents are at most 26 apart.
-  AXFOLD_INLINE static void add_floats(State& state, const auto& x) {
-    using U = As<V, uint32_t>;
-    const auto magnitudes = [](V value) AXFOLD_LAMBDA {
-      const U magnitude = bits<uint32_t>(abs(value));
-      return Pair<U, U>{magnitude - 1, magnitude};  // a zero is not the least
-    };
-    const auto [least, greatest] = tree(x, magnitudes, [](auto a, auto b) AXFOLD_LAMBDA {
-      return Pair<U, U>{min(a.first, b.first), max(a.second, b.second)};
-    });
-    const D sum = tree(
-        x, [](auto value) AXFOLD_LAMBDA { return to<double>(value); }, kAdd);
-    const auto is_number = bits<int32_t>(greatest) < 0x7f800000;
-    const auto is_narrow = bits<int32_t>(greatest - least) < (26 << 23);
-    if (all(is_number & is_narrow)) [[likely]]
-      return state.add(sum);
-    state.note_special(sum);
-    if (all(is_narrow | ~is_number)) return state.add(sum);
-#pragma GCC unroll 1
-    for (int k = 0; k < x.size - 1; ++k) state.add(to<double>(x[k]));
-    state.add(to<double>(last_of(x)));
   }
 };
 

@@ -12,6 +12,8 @@
 //   is_void(state)             optional: the lanes with no answer, for which the call is refused
 //   is_settled(state)          optional: the lanes whose result no later element can change
 //   greatest_rank(group)       only with kHasLeader: what a fresh state's `rank` would become
+//   attempt(state, groups)     optional: a quick way through full groups, up to kAttemptSteps. It
+//                              says whether it worked; if not, the state is as it was
 //
 // A reducer of 8- or 16-bit elements may have a Stint<F>, which takes up to kStintSteps of them in
 // lanes that stay narrow. It has a State, start() and fold() too, and widened(state, index_stride)

@@ -16,12 +16,31 @@ AXFOLD_INLINE V origin_of(V top) {
   return zero_where(top == -kInfinity<ElementOf<V>>, top);
 }
 
-// exp(x - origin) * kExpLift. The difference's rounding is put back, whichever is the larger.
+// An origin, in parts that are taken from x with no rounding. Far from 0, every difference that
+// matters is exact. Nearer, it has a coarse part, which joins a multiple of ln 2 exactly.
 template <class V>
-AXFOLD_INLINE V lifted_share(V x, V origin) {
-  const auto [difference, lost] = two_sum(x, V(0) - origin);
-  const auto [power, excess] = exp_of_parts(difference, lost);
-  return zero_where(difference < Format<ElementOf<V>>::kExpFloor, mul_add(power, excess, power));
+struct Origin {
+  using F = Format<ElementOf<V>>;
+  V whole, far, minus_coarse, minus_fine;
+
+  AXFOLD_INLINE explicit Origin(V origin)
+      : whole(origin),
+        far(zero_where(abs(origin) < -2 * F::kExpFloor, origin)),
+        minus_coarse(V(F::kRounder / 256) - ((origin - far) + F::kRounder / 256)),
+        minus_fine((far - origin) - minus_coarse) {}
+};
+
+// exp(x - origin) * kExpLift
+template <class V>
+AXFOLD_INLINE V lifted_share(V x, const Origin<V>& origin) {
+  using T = ElementOf<V>;
+  using F = Format<T>;
+  const V difference = x - origin.whole;
+  const auto [k, power] = octave_of(difference);
+  const V r = ((x - origin.far) + mul_add(k, V(-F::kLn2High), origin.minus_coarse)) +
+              mul_add(k, V(-F::kLn2Low), origin.minus_fine);
+  const V excess = mul_add(exp_series_in_pairs_from<T, 2>(r, r * r), r * r, r);
+  return zero_where(difference < F::kExpFloor, mul_add(power, excess, power));
 }
 
 template <class D>
@@ -45,7 +64,7 @@ struct Softmax {
   static constexpr bool kReadsDy = false;
   static constexpr int kTotals = 1;
 
-  AXFOLD_INLINE static SoftmaxTerms<V> terms(V x, V origin, V /*dy*/) {
+  AXFOLD_INLINE static SoftmaxTerms<V> terms(V x, const Origin<V>& origin, V /*dy*/) {
     const V share = lifted_share(x, origin);
     return {share, 0, share};
   }
@@ -63,8 +82,8 @@ struct LogSoftmax {
   static constexpr bool kReadsDy = false;
   static constexpr int kTotals = 2;
 
-  AXFOLD_INLINE static SoftmaxTerms<V> terms(V x, V origin, V /*dy*/) {
-    const V difference = x - origin;
+  AXFOLD_INLINE static SoftmaxTerms<V> terms(V x, const Origin<V>& origin, V /*dy*/) {
+    const V difference = x - origin.whole;
     const auto ties = difference == 0;
     return {zero_where(ties, lifted_share(x, origin)), select(ties, V(1), V(0)), difference};
   }
@@ -83,7 +102,7 @@ struct SoftmaxGradient {
   static constexpr bool kReadsDy = true;
   static constexpr int kTotals = 2;
 
-  AXFOLD_INLINE static SoftmaxTerms<V> terms(V x, V origin, V dy) {
+  AXFOLD_INLINE static SoftmaxTerms<V> terms(V x, const Origin<V>& origin, V dy) {
     const V share = lifted_share(x, origin);
     return {share, share * static_cast<ElementOf<V>>(1 / kExpLift) * dy, share};
   }
@@ -103,7 +122,7 @@ struct LogSoftmaxGradient {
   static constexpr bool kReadsDy = true;
   static constexpr int kTotals = 2;
 
-  AXFOLD_INLINE static SoftmaxTerms<V> terms(V x, V origin, V dy) {
+  AXFOLD_INLINE static SoftmaxTerms<V> terms(V x, const Origin<V>& origin, V dy) {
     const V share = lifted_share(x, origin);
     return {share, dy, share};
   }

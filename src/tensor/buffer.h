@@ -4,30 +4,25 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <new>
 
 namespace axfold {
 
 inline constexpr int64_t kCacheLine = 64;
 
-// Uninitialized, and aligned to a cache line.
+// Uninitialized, and aligned to a cache line. An aligned `new` would do, but glibc seldom reuses
+// what that has freed, so a loop over slabs would grow the heap.
 class Buffer {
  public:
   Buffer() = default;
-  explicit Buffer(int64_t bytes)
-      : data_(static_cast<std::byte*>(::operator new(static_cast<size_t>(bytes), kAlignment))),
-        size_(bytes) {}
+  explicit Buffer(int64_t bytes) : memory_(new std::byte[bytes + kCacheLine - 1]), size_(bytes) {}
 
-  std::byte* data() const { return data_.get(); }
+  std::byte* data() const {
+    return memory_.get() + (-reinterpret_cast<uintptr_t>(memory_.get()) & (kCacheLine - 1));
+  }
   int64_t size() const { return size_; }
 
  private:
-  static constexpr std::align_val_t kAlignment{kCacheLine};
-  struct Free {
-    void operator()(std::byte* data) const { ::operator delete(data, kAlignment); }
-  };
-
-  std::unique_ptr<std::byte, Free> data_;
+  std::unique_ptr<std::byte[]> memory_;
   int64_t size_ = 0;
 };
 

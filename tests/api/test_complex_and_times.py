@@ -23,8 +23,15 @@ def test_complex_numbers_are_as_in_numpy(name, dtype):
     for view in x, x.T[::-1, ::2]:
         for axis in None, 0, -1:
             for options in [{}] if name == "cumsum" else [{}, {"keepdims": True}]:
-                actual, like = call(name, view, axis, **options), function(view, axis=axis, **options)
-                assert (type(actual), actual.dtype, actual.shape) == (type(like), like.dtype, like.shape)
+                actual, like = (
+                    call(name, view, axis, **options),
+                    function(view, axis=axis, **options),
+                )
+                assert (type(actual), actual.dtype, actual.shape) == (
+                    type(like),
+                    like.dtype,
+                    like.shape,
+                )
                 wide = function(view.astype("G"), axis=axis, **options)
                 np.testing.assert_allclose(actual, wide, 16 * np.finfo(dtype).eps)
                 out = np.empty(like.shape, like.dtype)

@@ -25,7 +25,9 @@ def nearest(value, dtype):
 
 
 def totals(x):
-    return [sum(map(Fraction, row)) for row in (x if x.dtype.kind in "iu" else x.astype("f8")).tolist()]
+    return [
+        sum(map(Fraction, row)) for row in (x if x.dtype.kind in "iu" else x.astype("f8")).tolist()
+    ]
 
 
 def rational(name, x, dtype=None):
@@ -121,5 +123,7 @@ def test_one_digest_for_any_layout_order_and_thread_count(prepare, threads, set_
 def test_one_digest_on_every_target(target, run_python):
     """A target that the machine lacks gives way to the next."""
     folder = str(Path(exact_cases.__file__).parent)
-    code = f"import sys; sys.path.append({folder!r}); import exact_cases; print(exact_cases.digest())"
+    code = (
+        f"import sys; sys.path.append({folder!r}); import exact_cases; print(exact_cases.digest())"
+    )
     assert run_python(code, AXFOLD_CPU_TARGET=target) == exact_cases.DIGEST

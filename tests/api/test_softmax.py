@@ -40,7 +40,9 @@ def test_nothing_gets_0_or_minus_infinity():
 
 
 def test_the_logarithm_is_accurate_where_a_share_rounds_to_1_or_0():
-    np.testing.assert_allclose(axfold.log_softmax([0, -50.0, -900]), [-np.exp(-50), -50, -900], 1e-15)
+    np.testing.assert_allclose(
+        axfold.log_softmax([0, -50.0, -900]), [-np.exp(-50), -50, -900], 1e-15
+    )
 
 
 def test_integers_empty_arrays_and_out():

@@ -63,7 +63,9 @@ def test_average_first_tries_the_shape_of_the_reduced_axes(axis, shape, keepdims
     generator = np.random.default_rng(1)
     x, w = generator.random((4, 4, 5)), shape and generator.random(shape)
     options = {"returned": True, "keepdims": keepdims}
-    for pair in zip(axfold.average(x, axis, w, **options), np.average(x, axis, w, **options), strict=True):
+    for pair in zip(
+        axfold.average(x, axis, w, **options), np.average(x, axis, w, **options), strict=True
+    ):
         assert_close(*pair)
 
 

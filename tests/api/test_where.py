@@ -18,7 +18,17 @@ import axfold
 from axfold._specs import ROWS
 
 TAKE_INITIAL = ["sum", "prod", "min", "max", "nansum", "nanprod", "nanmin", "nanmax"]
-NEED_ELEMENTS = ["min", "max", "abs_max", "minmax", "ptp", "argmin", "argmax", "nanargmin", "nanargmax"]
+NEED_ELEMENTS = [
+    "min",
+    "max",
+    "abs_max",
+    "minmax",
+    "ptp",
+    "argmin",
+    "argmax",
+    "nanargmin",
+    "nanargmax",
+]
 
 
 @pytest.mark.parametrize("name", REDUCTIONS)

@@ -12,7 +12,8 @@ namespace axfold::test {
 inline Dims shape_beside(Random& random, const Dims& shape) {
   Dims own;
   const bool is_whole = random.one_in(3);
-  for (int i = is_whole ? 0 : random.below(2) * random.below(shape.size() + 1); i < shape.size(); ++i) {
+  for (int i = is_whole ? 0 : random.below(2) * random.below(shape.size() + 1); i < shape.size();
+       ++i) {
     own.push_back(is_whole || !random.one_in(3) ? shape[i] : 1);
   }
   return own;

@@ -1,5 +1,6 @@
-// Exact sums of slices whose true total is known: a few terms that a long double adds exactly, hidden
-// among others that cancel in pairs. tests/api/test_exact.py holds them to rational arithmetic.
+// Exact sums of slices whose true total is known: a few terms that a long double adds exactly,
+// hidden among others that cancel in pairs. tests/api/test_exact.py holds them to rational
+// arithmetic.
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -19,7 +20,9 @@ Real at_random_scale(Random& random, DType dtype, int spread) {
 
 // Returns the correctly rounded total. The three terms are a tie, or the least bit to either side.
 Real hide_a_tie(Random& random, DType dtype, int spread, std::span<Real> slice) {
-  const Real base = std::clamp<Real>(at_random_scale(random, dtype, spread), ulp(dtype, 0) * 0x1p60L > 1 ? 64 : ulp(dtype, 0) * 0x1p60L, highest(dtype) / 2);
+  const Real base = std::clamp<Real>(at_random_scale(random, dtype, spread),
+                                     ulp(dtype, 0) * 0x1p60L > 1 ? 64 : ulp(dtype, 0) * 0x1p60L,
+                                     highest(dtype) / 2);
   const Real step = ulp(dtype, base);
   const Real nudge = random.pick({-1, 0, 1}) * ulp(dtype, 0);
   const Real sign = random.pick({-1, 1});
@@ -50,15 +53,17 @@ TEST(Exact, SettlesTiesBehindAnyCancellation) {
     std::vector<Expected> sums;
     for (int64_t s = 0; s < slices; ++s) {
       const int spread = random.pick({0, 8, 40, 1100});
-      sums.push_back({hide_a_tie(random, dtype, spread, std::span(values).subspan(s * length, length))});
+      sums.push_back(
+          {hide_a_tie(random, dtype, spread, std::span(values).subspan(s * length, length))});
     }
     by_slice(x, axes).set_values(values);
     const Array everywhere = Array::of(kBool, {}, {1});
     ReduceOptions options{.exact = true};
     if (random.one_in(3)) options.where = everywhere;
     const Reduction reduction = random.pick({kSum, kNanSum});
-    ASSERT_TRUE(on_every_target([&] { return matches(reduced(reduction, x, axes, options), sums); }))
-        << text("over ", axes, " of ", x.describe());
+    ASSERT_TRUE(on_every_target([&] {
+      return matches(reduced(reduction, x, axes, options), sums);
+    })) << text("over ", axes, " of ", x.describe());
   }
 }
 
@@ -69,7 +74,8 @@ TEST(Exact, DividesByWhatIsSelected) {
     const AnyPaths paths(random);
     const DType dtype = kDTypes[i % kDTypes.size()];
     const Dims shape = random.shape(1 + random.below(900));
-    const Array x = random.array(dtype, shape, Content::kSmallIntegers, random.input_layout(shape.size()));
+    const Array x =
+        random.array(dtype, shape, Content::kSmallIntegers, random.input_layout(shape.size()));
     const Dims axes = random.axes(x.rank());
     const Array mask = random_mask(random, shape);
     const ReduceOptions options{.where = mask, .exact = true};
@@ -79,11 +85,13 @@ TEST(Exact, DividesByWhatIsSelected) {
     std::vector<Expected> means;
     for (size_t s = 0; s < slices.size(); ++s) {
       const Values kept = selected(slices[s], flags[s]);
-      means.push_back({rounded(result, std::accumulate(kept.begin(), kept.end(), 0.0L) / kept.size())});
+      means.push_back(
+          {rounded(result, std::accumulate(kept.begin(), kept.end(), 0.0L) / kept.size())});
     }
     for (const Reduction reduction : {kMean, kNanMean}) {
-      ASSERT_TRUE(on_every_target([&] { return matches(reduced(reduction, x, axes, options), means); }))
-          << text("over ", axes, " of ", x.describe(), ", where ", mask.describe());
+      ASSERT_TRUE(on_every_target([&] {
+        return matches(reduced(reduction, x, axes, options), means);
+      })) << text("over ", axes, " of ", x.describe(), ", where ", mask.describe());
     }
   }
 }

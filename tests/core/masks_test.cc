@@ -21,8 +21,9 @@ std::vector<Array> results_of(Reduction reduction, const ConstView& x, const Dim
 }
 
 // Nothing, if the reduction must refuse.
-std::optional<Expected> expected_of(Reduction reduction, DType input, DType result, const Values& slice,
-                                    const Values& flags, std::optional<Real> initial) {
+std::optional<Expected> expected_of(Reduction reduction, DType input, DType result,
+                                    const Values& slice, const Values& flags,
+                                    std::optional<Real> initial) {
   Values kept = selected(slice, flags);
   if (size_of(input) == 8 && result == kFloat64) {
     for (Real& element : kept) element = rounded(result, element);
@@ -51,7 +52,8 @@ AssertionResult selects_rightly(Reduction reduction, const Array& x, const Dims&
   bool refuses = false;
   for (int part = 0; part < row_of(reduction).results(); ++part) {
     for (size_t i = 0; i < slices.size(); ++i) {
-      const auto one = expected_of(parts_of(reduction)[part], x.dtype, result, slices[i], flags[i], initial);
+      const auto one =
+          expected_of(parts_of(reduction)[part], x.dtype, result, slices[i], flags[i], initial);
       refuses |= !one;
       expected[part].push_back(one.value_or(Expected{}));
     }
@@ -66,8 +68,8 @@ AssertionResult selects_rightly(Reduction reduction, const Array& x, const Dims&
       return AssertionResult(refuses) << error.what();
     }
   });
-  return verdict << text("\nfor ", name_of(reduction), " over ", axes, " of ", x.describe(), ", where ",
-                         mask.describe());
+  return verdict << text("\nfor ", name_of(reduction), " over ", axes, " of ", x.describe(),
+                         ", where ", mask.describe());
 }
 
 class Masks : public testing::TestWithParam<DType> {};
@@ -83,7 +85,8 @@ TEST_P(Masks, LeaveOutWhatTheyDoNotSelect) {
     for (const Row& row : all_rows()) {
       ASSERT_TRUE(selects_rightly(reduction_named(row.name), x, axes, mask));
       if (!row.takes_initial) continue;
-      ASSERT_TRUE(selects_rightly(reduction_named(row.name), x, axes, mask, GetParam() == kBool ? 1 : 3));
+      ASSERT_TRUE(
+          selects_rightly(reduction_named(row.name), x, axes, mask, GetParam() == kBool ? 1 : 3));
     }
   }
 }
@@ -99,7 +102,8 @@ TEST(MasksThatBroadcast, AreFoundFromAnyBlock) {
     if (random.one_in(4)) layout.order = random.permutation(shape.size());
     const Array x = random.array(dtype, shape, Content::kSmallIntegers, layout);
     const Array mask = random_mask(random, shape);
-    ASSERT_TRUE(selects_rightly(random.pick({kSum, kMean, kArgMax}), x, random.axes(x.rank()), mask));
+    ASSERT_TRUE(
+        selects_rightly(random.pick({kSum, kMean, kArgMax}), x, random.axes(x.rank()), mask));
   }
 }
 
@@ -136,8 +140,9 @@ TEST_P(Masks, ThatAreAllTrueChangeNoBit) {
   for (int i = 0; i < (is_float(dtype) ? 40 : 8) / (kSanitized ? 4 : 1); ++i) {
     const Dims shape = random.shape(1 + random.below(i % 8 == 0 && !kSanitized ? 60'000 : 3000));
     const Layout layout = random.input_layout(shape.size());
-    const Array x = is_float(dtype) && i % 2 == 0 ? random.cancelling(dtype, shape, layout)
-                                                  : random.array(dtype, shape, Content::kSpread, layout);
+    const Array x = is_float(dtype) && i % 2 == 0
+                        ? random.cancelling(dtype, shape, layout)
+                        : random.array(dtype, shape, Content::kSpread, layout);
     const Dims axes = random.axes(x.rank());
     const HalfMasked half(random, shape, axes);
     for (const Row& row : all_rows()) {
@@ -148,7 +153,8 @@ TEST_P(Masks, ThatAreAllTrueChangeNoBit) {
       options.where = half.mask;
       const std::vector<Array> masked = results_of(reduction, x, axes, options);
       for (size_t part = 0; part < plain.size(); ++part) {
-        ASSERT_TRUE(same_bits(half.of_whole(promised_bits(masked[part])), half.of_whole(promised_bits(plain[part]))))
+        ASSERT_TRUE(same_bits(half.of_whole(promised_bits(masked[part])),
+                              half.of_whole(promised_bits(plain[part]))))
             << text(row.name, " over ", axes, " of ", x.describe(), " as ", plain[0].dtype);
       }
     }
@@ -177,7 +183,8 @@ TEST(MaskedGradients, AreThoseOfWhatIsSelected) {
     const std::vector<Values> slices = slices_of(x, shape, axes);
     const std::vector<Values> flags = slices_of(mask, shape, axes);
     const Values dys = dy.values();
-    const bool has_void = std::ranges::any_of(flags, [](const Values& f) { return selected(f, f).empty(); });
+    const bool has_void =
+        std::ranges::any_of(flags, [](const Values& f) { return selected(f, f).empty(); });
     for (const Reduction reduction : kDifferentiable) {
       const Row& row = row_of(reduction);
       BackwardOptions options{.where = mask};
@@ -187,13 +194,15 @@ TEST(MaskedGradients, AreThoseOfWhatIsSelected) {
       for (size_t s = 0; s < slices.size(); ++s) {
         Values kept = selected(slices[s], flags[s]);
         if (options.initial) kept.push_back(2);
-        const auto some = kept.empty() ? std::vector<Expected>() : exact_gradient(reduction, dtype, kept, dys[s], {});
+        const auto some = kept.empty() ? std::vector<Expected>()
+                                       : exact_gradient(reduction, dtype, kept, dys[s], {});
         for (size_t k = 0, next = 0; k < flags[s].size(); ++k) {
           expected.push_back(flags[s][k] != 0 ? some[next++] : Expected{0});
         }
       }
-      ASSERT_TRUE(on_every_target([&] { return matches(gradient_where(reduction, x, axes, dy, options), expected); }))
-          << text(row.name, " over ", axes, " of ", x.describe(), ", where ", mask.describe());
+      ASSERT_TRUE(on_every_target([&] {
+        return matches(gradient_where(reduction, x, axes, dy, options), expected);
+      })) << text(row.name, " over ", axes, " of ", x.describe(), ", where ", mask.describe());
     }
   }
 }
@@ -209,7 +218,8 @@ TEST(MaskedGradients, OfWholeSlicesAreThePlainBits) {
     for (const Reduction reduction : kDifferentiable) {
       const Array masked = gradient_where(reduction, x, axes, dy, {.where = half.mask});
       const Array plain = gradient_where(reduction, x, axes, dy, {});
-      ASSERT_TRUE(same_bits(half.of_whole(promised_bits(masked)), half.of_whole(promised_bits(plain))))
+      ASSERT_TRUE(
+          same_bits(half.of_whole(promised_bits(masked)), half.of_whole(promised_bits(plain))))
           << text(name_of(reduction), " over ", axes, " of ", x.describe());
     }
   }
@@ -235,7 +245,8 @@ TEST(Initial, IsPartOfTheTotal) {
   const Array largest = Array::of(kFloat64, {2}, Values(2, highest(kFloat64)));
   const double back = -static_cast<double>(highest(kFloat64));
   EXPECT_EQ(reduced(kSum, largest, {0}, {.initial = back}).values()[0], highest(kFloat64));
-  EXPECT_EQ(reduced(kSum, Array::of(kInt8, {2}, {100, 100}), {0}, {.initial = 1000}).values()[0], 1200);
+  EXPECT_EQ(reduced(kSum, Array::of(kInt8, {2}, {100, 100}), {0}, {.initial = 1000}).values()[0],
+            1200);
   EXPECT_EQ(reduced(kMax, Array(kUint8, {3, 0}), {1}, {.initial = 7}).values(), Values(3, 7));
   EXPECT_TRUE(std::isnan(reduced(kNanSum, largest, {0}, {.initial = NAN}).values()[0]));
 }

@@ -111,8 +111,11 @@ TEST(ProtectedPages, CompanionsScansAndSoftmaxes) {
       const Array y(dtype, reduced_shape(shape, axes), layout);
       const Array whole(dtype, shape, layout);
       Bits all;
-      const auto keep = [&](const Array& out) { std::ranges::copy(promised_bits(out), std::back_inserter(all)); };
-      for (const ReduceOptions& options : {ReduceOptions{.where = mask}, {.weights = weights}, {.exact = true}}) {
+      const auto keep = [&](const Array& out) {
+        std::ranges::copy(promised_bits(out), std::back_inserter(all));
+      };
+      for (const ReduceOptions& options :
+           {ReduceOptions{.where = mask}, {.weights = weights}, {.exact = true}}) {
         reduce(kMean, x, axes, y, options);
         keep(y);
       }
@@ -125,7 +128,8 @@ TEST(ProtectedPages, CompanionsScansAndSoftmaxes) {
       return all;
     };
     for (const Fence fence : {Fence::kBefore, Fence::kAfter}) {
-      ASSERT_TRUE(on_every_target([&] { return same_bits(results({.fence = fence}), results({})); }));
+      ASSERT_TRUE(
+          on_every_target([&] { return same_bits(results({.fence = fence}), results({})); }));
     }
   }
 }

@@ -15,7 +15,8 @@ Array scanned(const Array& x, std::optional<int64_t> axis, DType dtype, bool ski
   return out;
 }
 
-void expect_slice(DType dtype, bool skips_nan, const Values& slice, std::vector<Expected>& expected) {
+void expect_slice(DType dtype, bool skips_nan, const Values& slice,
+                  std::vector<Expected>& expected) {
   Real sum = 0;
   Real lost = 0;
   Real magnitude = 0;
@@ -36,8 +37,10 @@ void expect_slice(DType dtype, bool skips_nan, const Values& slice, std::vector<
     } else {
       specials += static_cast<double>(term);
     }
-    expected.push_back(specials != 0 ? Expected{specials}
-                                     : Expected{sum + lost, 4 * ulp(size_of(dtype) == 2 ? kFloat32 : dtype, magnitude)});
+    expected.push_back(
+        specials != 0
+            ? Expected{specials}
+            : Expected{sum + lost, 4 * ulp(size_of(dtype) == 2 ? kFloat32 : dtype, magnitude)});
   }
 }
 
@@ -47,15 +50,18 @@ TEST(Scan, OfAnyShapeAndLayout) {
   for (int i = 0; i < (kSanitized ? 150 : 700); ++i) {
     const DType input = random.pick({kFloat32, kFloat64, kInt64, kDTypes[i % kDTypes.size()]});
     DType dtype = result_dtype(kSum, input);
-    if (random.one_in(5)) dtype = is_float(input) ? kFloats[random.below(4)] : random.pick({kInt16, kFloat32});
+    if (random.one_in(5))
+      dtype = is_float(input) ? kFloats[random.below(4)] : random.pick({kInt16, kFloat32});
     const Dims shape = random.shape(1 + random.below(i % 5 == 0 ? 40'000 : 4000));
-    const Array x = random.one_in(2) ? random.any_array(input, shape) : random.array(input, shape, random.content());
+    const Array x = random.one_in(2) ? random.any_array(input, shape)
+                                     : random.array(input, shape, random.content());
     const bool is_flat = x.rank() == 0 || random.one_in(5);
     const auto axis = is_flat ? std::nullopt : std::optional(random.below(x.rank()));
     const Dims axes = axis ? Dims{*axis} : all_axes(x.rank());
     const bool skips_nan = random.one_in(3);
     std::vector<Expected> expected;
-    for (const Values& slice : slices_of(x, shape, axes)) expect_slice(dtype, skips_nan, slice, expected);
+    for (const Values& slice : slices_of(x, shape, axes))
+      expect_slice(dtype, skips_nan, slice, expected);
 
     const Array copy(input, shape);
     copy.set_bits(x.bits());
@@ -75,7 +81,8 @@ TEST(Scan, OfAnyShapeAndLayout) {
 // Of many magnitudes, with runs of zeros, so that any rounding would show as a step down.
 Array never_negative(Random& random, DType dtype, int64_t length) {
   Values values(length);
-  for (Real& value : values) value = random.one_in(3) ? 0 : std::ldexp(random.unit(), -random.below(70));
+  for (Real& value : values)
+    value = random.one_in(3) ? 0 : std::ldexp(random.unit(), -random.below(70));
   return Array::of(dtype, {length}, values);
 }
 
@@ -100,7 +107,8 @@ TEST(Scan, AppendingChangesNoEarlierOutput) {
     for (const int64_t length : {1, 7, 47, 48, 129, 1000, 8193, 69'999}) {
       Array head = x;
       head.shape = {length};
-      EXPECT_TRUE(same_bits(promised_bits(scanned(head, 0, dtype)), {whole.begin(), whole.begin() + length}));
+      EXPECT_TRUE(same_bits(promised_bits(scanned(head, 0, dtype)),
+                            {whole.begin(), whole.begin() + length}));
     }
   }
 }
@@ -112,8 +120,10 @@ TEST(Scan, AnOverflowDoesNotSpoilWhatFollows) {
       Values values(3 * gap + 1, 0);
       values[0] = values[gap] = top;
       values[2 * gap] = values[3 * gap] = -top;
-      const Values totals = scanned(Array::of(dtype, {std::ssize(values)}, values), 0, dtype).values();
-      EXPECT_EQ((Values{totals[0], totals[gap], totals[2 * gap], totals[3 * gap]}), (Values{top, kInfinity, top, 0}));
+      const Values totals =
+          scanned(Array::of(dtype, {std::ssize(values)}, values), 0, dtype).values();
+      EXPECT_EQ((Values{totals[0], totals[gap], totals[2 * gap], totals[3 * gap]}),
+                (Values{top, kInfinity, top, 0}));
     }
   }
 }
@@ -123,7 +133,8 @@ TEST(Scan, DoesNotDrift) {
     const int64_t length = kSanitized ? 100'000 : 3'000'000;
     const Array tenths = broadcast(Array::of(dtype, {}, {0.1L}), {length});
     const Real total = rounded(dtype, 0.1L) * length;
-    EXPECT_LE(std::abs(scanned(tenths, 0, dtype).at(0, length - 1).values()[0] - total), ulp(dtype, total));
+    EXPECT_LE(std::abs(scanned(tenths, 0, dtype).at(0, length - 1).values()[0] - total),
+              ulp(dtype, total));
   }
 }
 

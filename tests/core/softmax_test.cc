@@ -23,7 +23,9 @@ Array computed(Form form, const Array& x, const Dims& axes, const Array& dy,
 
 void expect_slice(Form form, DType dtype, Values x, const Values& dy, const Values& flags,
                   std::vector<Expected>& expected) {
-  const auto ulps = [&](Real count, Real at) { return count * ulp(size_of(dtype) == 2 ? kFloat32 : dtype, at); };
+  const auto ulps = [&](Real count, Real at) {
+    return count * ulp(size_of(dtype) == 2 ? kFloat32 : dtype, at);
+  };
   for (size_t i = 0; i < x.size(); ++i) x[i] = flags[i] != 0 ? rounded(dtype, x[i]) : -kInfinity;
   const size_t peak = std::ranges::max_element(x) - x.begin();
   const Real top = x[peak] == -kInfinity ? 0 : x[peak];
@@ -48,24 +50,30 @@ void expect_slice(Form form, DType dtype, Values x, const Values& dy, const Valu
     } else if (form == Form::kGradient) {
       const Real scale = share(i) * (std::abs(dy[i]) + magnitude);
       // A slice that is folded rounds its terms to the output's dtype.
-      expected.push_back({share(i) * (dy[i] - total), ulps(12, scale) + (size_of(dtype) == 2 ? ulp(dtype, scale) : 0)});
+      expected.push_back({share(i) * (dy[i] - total),
+                          ulps(12, scale) + (size_of(dtype) == 2 ? ulp(dtype, scale) : 0)});
     } else {
-      expected.push_back({dy[i] - share(i) * total, ulps(12, std::abs(dy[i]) + share(i) * magnitude)});
+      expected.push_back(
+          {dy[i] - share(i) * total, ulps(12, std::abs(dy[i]) + share(i) * magnitude)});
     }
   }
 }
 
-void expect_all_forms(Random& random, DType input, DType dtype, const Dims& shape, const Dims& axes) {
+void expect_all_forms(Random& random, DType input, DType dtype, const Dims& shape,
+                      const Dims& axes) {
   const int rank = shape.size();
   const Array x(input, shape, random.one_in(2) ? Layout() : random.input_layout(rank));
-  const Real offset = size_of(input) < 4 || size_of(dtype) < 4 ? 0 : random.pick({0.0, -300.0, 1e6});
+  const Real offset =
+      size_of(input) < 4 || size_of(dtype) < 4 ? 0 : random.pick({0.0, -300.0, 1e6});
   const Real spread = random.pick({1, 8, 60});
   Values values(x.size());
   for (Real& value : values) {
-    value = is_float(input) && random.one_in(30) ? -kInfinity : offset + (random.unit() - 0.5) * spread;
+    value =
+        is_float(input) && random.one_in(30) ? -kInfinity : offset + (random.unit() - 0.5) * spread;
   }
   x.set_values(values);
-  const Array dy = random.array(dtype, shape, Content::kNearOne, random.one_in(2) ? Layout() : random.input_layout(rank));
+  const Array dy = random.array(dtype, shape, Content::kNearOne,
+                                random.one_in(2) ? Layout() : random.input_layout(rank));
   const bool is_masked = random.one_in(3);
   const Array mask = is_masked ? random_mask(random, shape) : Array::of(kBool, {}, {1});
   const Layout layout = random.one_in(2) ? Layout() : random.output_layout(rank);
@@ -74,16 +82,19 @@ void expect_all_forms(Random& random, DType input, DType dtype, const Dims& shap
   const auto flags = slices_of(mask, shape, axes);
   for (const Form form : kForms) {
     std::vector<Expected> expected;
-    for (size_t s = 0; s < slices.size(); ++s) expect_slice(form, dtype, slices[s], dys[s], flags[s], expected);
+    for (size_t s = 0; s < slices.size(); ++s)
+      expect_slice(form, dtype, slices[s], dys[s], flags[s], expected);
     Bits first;
     ASSERT_TRUE(on_every_target([&] {
-      const Array out = computed(form, x, axes, dy, is_masked ? SoftmaxOptions{mask} : SoftmaxOptions(), layout);
+      const Array out =
+          computed(form, x, axes, dy, is_masked ? SoftmaxOptions{mask} : SoftmaxOptions(), layout);
       if (!out.gaps_are_untouched()) return testing::AssertionFailure() << "a stray write";
-      if (!first.empty() && !rounds_differently(kLogSumExp)) return same_bits(promised_bits(out), first);
+      if (!first.empty() && !rounds_differently(kLogSumExp))
+        return same_bits(promised_bits(out), first);
       first = promised_bits(out);
       return matches(by_slice(out, axes), expected);
-    })) << text("form ", static_cast<int>(form), " over ", axes, " of ", x.describe(), " as ", dtype,
-                is_masked ? ", masked" : "");
+    })) << text("form ", static_cast<int>(form), " over ", axes, " of ", x.describe(), " as ",
+                dtype, is_masked ? ", masked" : "");
     if (is_masked) continue;
     const WithThreads other(5);
     ASSERT_TRUE(same_bits(promised_bits(computed(form, x, axes, dy, {mask})),
@@ -112,7 +123,8 @@ TEST(Softmax, OfEveryShortRow) {
 
 TEST(Softmax, OfSlicesTooLongForTheCache) {
   Random random(3);
-  for (const DType dtype : kFloats) expect_all_forms(random, dtype, dtype, {4100, 64 / size_of(dtype)}, {0});
+  for (const DType dtype : kFloats)
+    expect_all_forms(random, dtype, dtype, {4100, 64 / size_of(dtype)}, {0});
   expect_all_forms(random, kFloat32, kBFloat16, {4100, 16}, {0});
   if (!kSanitized) expect_all_forms(random, kFloat32, kFloat32, {(1 << 18) + 3}, {0});
 }
@@ -124,8 +136,9 @@ TEST(Softmax, ARowHasTheSameBitsAloneAsInABatch) {
     for (const int axis : {0, 1}) {
       const Array line = x.at(1 - axis, 3);
       const Array whole = computed(Form::kPlain, x, {axis}, x, {});
-      EXPECT_TRUE(same_bits(computed(Form::kPlain, line, {line.rank() == 2 ? axis : 0}, line, {}).bits(),
-                            whole.at(1 - axis, 3).bits()));
+      EXPECT_TRUE(
+          same_bits(computed(Form::kPlain, line, {line.rank() == 2 ? axis : 0}, line, {}).bits(),
+                    whole.at(1 - axis, 3).bits()));
     }
   }
 }
@@ -144,8 +157,10 @@ TEST(Softmax, OfSpecialValues) {
         const Real nothing = form == Form::kLog ? -kInfinity : 0;
         std::vector<Expected> expected(length, {special == -kInfinity ? nothing : kNan});
         expected[2] = {nothing};
-        EXPECT_TRUE(on_every_target([&] { return matches(computed(form, x, {0}, x, {mask}), expected); }))
-            << length << ' ' << special;
+        EXPECT_TRUE(on_every_target([&] {
+          return matches(computed(form, x, {0}, x, {mask}), expected);
+        })) << length
+            << ' ' << special;
       }
     }
   }

@@ -38,7 +38,8 @@ TEST(Table, EveryRowFindsItsReducerOnce) {
     for (const DType dtype : kDTypes) {
       choices.push_back({.dtype = dtype});
       choices.push_back({.dtype = dtype, .where = flags});
-      if (!row.weighting.reducer.empty()) choices.push_back({.weights = ConstView(nullptr, dtype, {})});
+      if (!row.weighting.reducer.empty())
+        choices.push_back({.weights = ConstView(nullptr, dtype, {})});
     }
     for (const DType input : kDTypes) {
       for (const int64_t count : {int64_t{0}, int64_t{5}, int64_t{1} << 40}) {
@@ -66,13 +67,16 @@ TEST(Table, EveryGradientFindsItsFactsAndDerivativesOnce) {
   for (const DType dtype : {kFloat32, kFloat64}) {
     Entries entries = entries_for(dtype);
     for (const Row& row : all_rows()) {
-      for (const Gradient& way : {row.gradient, row.masking.gradient, row.weighting.gradient, row.weighting.of_weights}) {
-      for (const std::string_view name : {way.facts, way.more_facts, way.divisor, way.lone_place}) {
-        EXPECT_TRUE(name.empty() || entries.of_reducers[name] == 1) << name;
-      }
-      for (const std::string_view name : {way.derivative, way.for_each_tie, way.untied}) {
-        EXPECT_TRUE(name.empty() || name == kCopyOfDy || entries.of_derivatives[name] == 1) << name;
-      }
+      for (const Gradient& way :
+           {row.gradient, row.masking.gradient, row.weighting.gradient, row.weighting.of_weights}) {
+        for (const std::string_view name :
+             {way.facts, way.more_facts, way.divisor, way.lone_place}) {
+          EXPECT_TRUE(name.empty() || entries.of_reducers[name] == 1) << name;
+        }
+        for (const std::string_view name : {way.derivative, way.for_each_tie, way.untied}) {
+          EXPECT_TRUE(name.empty() || name == kCopyOfDy || entries.of_derivatives[name] == 1)
+              << name;
+        }
       }
     }
   }

@@ -11,7 +11,9 @@ namespace {
 
 constexpr std::array kWeighted = {kSum, kMean, kVar, kStd, kNanSum, kNanMean, kNanVar, kNanStd};
 
-Reduction plain_form(Reduction reduction) { return row_of(reduction).without_nan.value_or(reduction); }
+Reduction plain_form(Reduction reduction) {
+  return row_of(reduction).without_nan.value_or(reduction);
+}
 Real working_ulp(DType dtype, Real at) { return ulp(size_of(dtype) == 2 ? kFloat32 : dtype, at); }
 
 // Of one slice. An element that has no part gets the weight 0 and the origin's value.
@@ -44,7 +46,8 @@ struct Moments {
     if (weight == 0) return {kNan};
     if (plain == kMean) return {sum / weight, 8 * working_ulp(dtype, magnitude / weight)};
     const Real value = plain == kVar ? squares / weight : std::sqrt(squares / weight);
-    return {value, value * (dtype == kFloat64 ? 2e-14 : 2e-6) + (value > 0 ? working_ulp(dtype, 0) : 0)};
+    return {value,
+            value * (dtype == kFloat64 ? 2e-14 : 2e-6) + (value > 0 ? working_ulp(dtype, 0) : 0)};
   }
 
   // With respect to an element, and to its weight.
@@ -74,7 +77,9 @@ struct Case {
     }
     return all;
   }
-  std::optional<ConstView> where() const { return is_masked ? std::optional<ConstView>(mask) : std::nullopt; }
+  std::optional<ConstView> where() const {
+    return is_masked ? std::optional<ConstView>(mask) : std::nullopt;
+  }
   std::string describe() const {
     return text(" over ", axes, " of ", x.describe(), ", weights ", weights.describe());
   }
@@ -86,7 +91,8 @@ Case random_case(Random& random, DType dtype, int64_t elements, Real decades, Re
   const Array x(dtype, shape, random.one_in(2) ? Layout() : random.input_layout(shape.size()));
   const bool has_nan = random.one_in(3);
   Values values(x.size());
-  for (Real& value : values) value = has_nan && random.one_in(20) ? kNan : offset + random.unit() * 4 - 2;
+  for (Real& value : values)
+    value = has_nan && random.one_in(20) ? kNan : offset + random.unit() * 4 - 2;
   x.set_values(values);
   const Dims own = shape_beside(random, shape);
   const Array weights(dtype, own, random.one_in(2) ? Layout() : random.input_layout(own.size()));
@@ -102,18 +108,22 @@ TEST(Weights, KeepTwiceThePlainBounds) {
     const AnyPaths paths(random);
     const DType dtype = kFloats[i % 4];
     const bool is_wide = size_of(dtype) > 2;
-    const Case one = random_case(random, dtype, 1 + random.below(6000), is_wide ? random.pick({1, 30}) : 1,
-                                 is_wide ? random.pick({0.0, 1e3, dtype == kFloat64 ? 1e14 : 1e6}) : 0);
+    const Case one =
+        random_case(random, dtype, 1 + random.below(6000), is_wide ? random.pick({1, 30}) : 1,
+                    is_wide ? random.pick({0.0, 1e3, dtype == kFloat64 ? 1e14 : 1e6}) : 0);
     for (const Reduction reduction : kWeighted) {
       std::vector<Expected> expected;
-      for (const Moments& slice : one.moments(reduction)) expected.push_back(slice.expect(plain_form(reduction), dtype));
+      for (const Moments& slice : one.moments(reduction))
+        expected.push_back(slice.expect(plain_form(reduction), dtype));
       Bits first;
       ASSERT_TRUE(on_every_target([&] {
-        const Array y = reduced(reduction, one.x, one.axes, {.where = one.where(), .weights = one.weights});
+        const Array y =
+            reduced(reduction, one.x, one.axes, {.where = one.where(), .weights = one.weights});
         if (!first.empty()) return same_bits(promised_bits(y), first);
         first = promised_bits(y);
         return matches(y, expected);
-      })) << name_of(reduction) << one.describe();
+      })) << name_of(reduction)
+          << one.describe();
     }
   }
 }
@@ -149,7 +159,8 @@ TEST(Weights, HaveGradientsAndSoDoTheElements) {
           of_x.push_back({dx * dys[s], 16 * ulp(dtype, largest[0] * dys[s])});
           if (!slices[s].counts[k]) continue;
           Expected& total = of_weights[static_cast<size_t>(owners[s][k])];
-          total = {total.value + dw * dys[s], total.tolerance + 16 * ulp(dtype, largest[1] * dys[s])};
+          total = {total.value + dw * dys[s],
+                   total.tolerance + 16 * ulp(dtype, largest[1] * dys[s])};
         }
       }
       const Array dx(dtype, shape);
@@ -159,7 +170,8 @@ TEST(Weights, HaveGradientsAndSoDoTheElements) {
                         {.where = one.where(), .weights = one.weights, .dweights = dweights});
         const AssertionResult right = matches(by_slice(dx, one.axes), of_x);
         return right ? matches(dweights, of_weights) << " of the weights" : right;
-      })) << name_of(reduction) << one.describe();
+      })) << name_of(reduction)
+          << one.describe();
     }
   }
 }
@@ -168,7 +180,9 @@ Real weighted(Reduction reduction, DType dtype, const Values& x, const Values& w
               double correction = 0) {
   const Dims shape = {std::ssize(x)};
   const Array w = Array::of(dtype, shape, weights);
-  return reduced(reduction, Array::of(dtype, shape, x), {0}, {.correction = correction, .weights = w}).values()[0];
+  return reduced(reduction, Array::of(dtype, shape, x), {0},
+                 {.correction = correction, .weights = w})
+      .values()[0];
 }
 
 TEST(Weights, FollowTheRulesAtTheEdges) {

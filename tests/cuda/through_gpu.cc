@@ -118,7 +118,8 @@ void gpu_reduce(Reduction reduction, const ConstView& x, const Axes& axes,
                 const std::pair<View, View>& outs, const ReduceOptions& options,
                 const Context& /*context*/) {
   const Mirror mirror(with_those_of(options, {x, outs.first, outs.second}));
-  reduce(reduction, mirror(x), axes, {mirror(outs.first), mirror(outs.second)}, mirror.of(options), kGpu);
+  reduce(reduction, mirror(x), axes, {mirror(outs.first), mirror(outs.second)}, mirror.of(options),
+         kGpu);
   mirror.fetch(outs.first);
   mirror.fetch(outs.second);
 }
@@ -127,21 +128,25 @@ void gpu_reduce_backward(Reduction reduction, const ConstView& x, const Axes& ax
                          const ConstView& y, const ConstView& dy, const View& dx,
                          const BackwardOptions& options, const Context& /*context*/) {
   const Mirror mirror(with_those_of(options, {x, y, dy, dx}));
-  reduce_backward(reduction, mirror(x), axes, mirror(y), mirror(dy), mirror(dx), mirror.of(options), kGpu);
+  reduce_backward(reduction, mirror(x), axes, mirror(y), mirror(dy), mirror(dx), mirror.of(options),
+                  kGpu);
   mirror.fetch(dx);
   if (options.dweights) mirror.fetch(*options.dweights);
 }
 
-#define AXFOLD_THROUGH_GPU(name) \
-  void gpu_##name(const ConstView& x, const Axes& axes, const View& out, const SoftmaxOptions& options, const Context& /*context*/) { \
-    const Mirror mirror(with_those_of(options, {x, out})); \
-    name(mirror(x), axes, mirror(out), mirror.of(options), kGpu); \
-    mirror.fetch(out); \
-  } \
-  void gpu_##name##_backward(const ConstView& x, const Axes& axes, const ConstView& dy, const View& dx, const SoftmaxOptions& options, const Context& /*context*/) { \
-    const Mirror mirror(with_those_of(options, {x, dy, dx})); \
+#define AXFOLD_THROUGH_GPU(name)                                                        \
+  void gpu_##name(const ConstView& x, const Axes& axes, const View& out,                \
+                  const SoftmaxOptions& options, const Context& /*context*/) {          \
+    const Mirror mirror(with_those_of(options, {x, out}));                              \
+    name(mirror(x), axes, mirror(out), mirror.of(options), kGpu);                       \
+    mirror.fetch(out);                                                                  \
+  }                                                                                     \
+  void gpu_##name##_backward(const ConstView& x, const Axes& axes, const ConstView& dy, \
+                             const View& dx, const SoftmaxOptions& options,             \
+                             const Context& /*context*/) {                              \
+    const Mirror mirror(with_those_of(options, {x, dy, dx}));                           \
     name##_backward(mirror(x), axes, mirror(dy), mirror(dx), mirror.of(options), kGpu); \
-    mirror.fetch(dx); \
+    mirror.fetch(dx);                                                                   \
   }
 AXFOLD_THROUGH_GPU(softmax)
 AXFOLD_THROUGH_GPU(log_softmax)

@@ -58,7 +58,10 @@ def test_masks_weights_and_softmax(gpu):
     calls += [("max", {"where": x > 2, "initial": 1}), ("softmax", {"dtype": "f8"})]
     for name, options in calls:
         function = getattr(axfold, name)
-        placed = {key: gpu.put(value) if type(value) is np.ndarray else value for key, value in options.items()}
+        placed = {
+            key: gpu.put(value) if type(value) is np.ndarray else value
+            for key, value in options.items()
+        }
         for given in options, placed:
             assert_same(gpu.get(function(gpu.put(x), 0, **given)), function(x, 0, **options))
 

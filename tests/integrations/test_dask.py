@@ -277,7 +277,9 @@ def test_a_mask_is_obeyed_though_the_meta_does_not_show_it(wrap, joins, monkeypa
     x = da.concatenate([da.from_array(whole.data[:2]), chunk])
     for name in *REDUCTIONS, "softmax":
         for axis in 0, 1, None:
-            for lazy, expected in zip(results(name, x, axis), results(name, whole, axis), strict=True):
+            for lazy, expected in zip(
+                results(name, x, axis), results(name, whole, axis), strict=True
+            ):
                 actual = lazy.compute()
                 assert np.array_equal(*map(np.ma.getmaskarray, (actual, expected))), name
                 np.testing.assert_allclose(*(np.ma.filled(a, 0) for a in (actual, expected)), 1e-14)

@@ -27,7 +27,9 @@ def test_the_options_and_complex_numbers():
     calls += [(x * (1 - 2j), name, {}) for name in ("mean", "std", "cumsum")]
     with jax.enable_x64():
         for values, name, options in calls:
-            placed = {k: jax.device_put(v) if type(v) is np.ndarray else v for k, v in options.items()}
+            placed = {
+                k: jax.device_put(v) if type(v) is np.ndarray else v for k, v in options.items()
+            }
             actual = results(name, jax.device_put(values), 1, **placed)
             for ours, expected in zip(actual, results(name, values, 1, **options), strict=True):
                 assert isinstance(ours, jax.Array)

@@ -167,7 +167,9 @@ def test_gradcheck(name):
 
 
 def as_tensors(options):
-    return {key: tensor(value) if type(value) is np.ndarray else value for key, value in options.items()}
+    return {
+        key: tensor(value) if type(value) is np.ndarray else value for key, value in options.items()
+    }
 
 
 @pytest.mark.parametrize("dtype", ["f4", "bfloat16", "i2"])
@@ -189,7 +191,9 @@ def test_gradcheck_with_the_options():
             given = options if weights is None else {**options, "weights": weights}
             return tuple(y.clamp(min=-99) for y in results(name, x, 1, **given))
 
-        weights = [tensor(options["weights"]).double().requires_grad_()] if "weights" in options else []
+        weights = (
+            [tensor(options["weights"]).double().requires_grad_()] if "weights" in options else []
+        )
         assert gradcheck(function, (x, *weights)), (name, options)
     assert gradcheck(axfold.cumsum, x)
     assert gradcheck(lambda w: axfold.average(x, 1, w.exp(), returned=True), leaf(4))

@@ -73,7 +73,9 @@ def test_where_and_weights_align_by_name(labelled):
     actual = axfold.nanmean(labelled, ("lat", "lon"), weights=weights, where=wet)
     xr.testing.assert_allclose(actual, labelled.where(wet).weighted(weights).mean(("lat", "lon")))
     filled = labelled.fillna(0)
-    xr.testing.assert_allclose(axfold.average(filled, "lat", weights), filled.weighted(weights).mean("lat"))
+    xr.testing.assert_allclose(
+        axfold.average(filled, "lat", weights), filled.weighted(weights).mean("lat")
+    )
 
 
 def test_mistakes_are_named(labelled):

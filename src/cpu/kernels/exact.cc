@@ -14,6 +14,8 @@ void describe(ReducerKernels& kernels) {
   using R = reducers::ExactSum<V, kGaps>;
   kernels = {};
   describe_folds<R, V, false>(kernels);
+  kernels.fold_rows = fold_rows<Reading<R>, V>;
+  kernels.order_free = kernels.is_laborious = true;
   describe_merges<R, V>(kernels);
   kernels.result_dtype = DType::kFloat64;
 }

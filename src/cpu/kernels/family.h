@@ -21,8 +21,7 @@ inline constexpr bool kHasHotKernels = !HWY_ARCH_X86 || kVectorBytes > 16;
 // Those that read the input.
 template <class R, class V, bool kHot>
 void describe_folds(ReducerKernels& kernels) {
-  using Accumulator = std::conditional_t<R::kWeighed, ReadingWeights<typename R::Accumulator>,
-                                         typename R::Accumulator>;
+  using Accumulator = Reading<typename R::Accumulator>;
   using F = FullLanes<typename V::Element>;
   kernels.fold = fold<Accumulator, V>;
   kernels.stint_cells = V::kLanes;

@@ -5,8 +5,6 @@
 
 namespace axfold::cpu::AXFOLD_TARGET {
 
-AXFOLD_INLINE int64_t lesser(int64_t a, int64_t b) { return a < b ? a : b; }
-
 template <class V>
 AXFOLD_INLINE Steps<V> steps_at(const Panel& panel, int64_t cell) {
   return {panel.in + cell * kElementBytes<V>, panel.steps.from, panel.first_index, panel.steps.to,

@@ -130,8 +130,12 @@ bool fold_rows(const Rows& given, const States& given_states, Lookahead& lookahe
       typename R::State state = R::start();
       Leader<R> leader;
       settled = false;
+      int64_t left = groups;
+      if constexpr (kAttempts<R>) {
+        left -= attempt_steps<R>(state, steps, groups * order::kGroup, ahead) / order::kGroup;
+      }
 #pragma GCC unroll 1
-      for (int64_t left = groups; left > 0 && !settled; --left) {
+      for (; left > 0 && !settled; --left) {
         ahead.fetch(kGroupBytes);
         const FullGroup<V> group{steps};
         if (leader.may_lose_to(group, groups - left)) {

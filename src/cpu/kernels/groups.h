@@ -7,6 +7,8 @@
 
 namespace axfold::cpu::AXFOLD_TARGET {
 
+AXFOLD_INLINE int64_t lesser(int64_t a, int64_t b) { return a < b ? a : b; }
+
 template <class V>
 inline constexpr int64_t kElementBytes = sizeof(typename V::Element);
 
@@ -84,10 +86,46 @@ struct ReadingWeights : R {
   }
 };
 
+template <class R>
+using Reading = std::conditional_t<R::kWeighed, ReadingWeights<R>, R>;
+
+template <class R>
+inline constexpr bool kAttempts = requires {
+  requires R::kAttemptSteps >
+  0;
+};
+
+// Takes full groups the reducer's quick way for as long as that works. Returns the steps taken.
+template <class R, class V>
+AXFOLD_INLINE int64_t attempt_steps(typename R::State& state, Steps<V>& steps, int64_t count,
+                                    Fetcher& ahead) {
+  constexpr int64_t kStepBytes = V::kLanes * kElementBytes<V>;
+  int64_t taken = 0;
+  while (count - taken >= order::kGroup) {
+    const int64_t run = lesser(count - taken, R::kAttemptSteps) & -order::kGroup;
+    const bool has_worked = R::attempt(state, [&](const auto& take) AXFOLD_LAMBDA {
+      Steps<V> rest = steps;
+#pragma GCC unroll 1
+      for (int64_t left = run; left > 0; left -= order::kGroup, rest.advance(order::kGroup)) {
+        ahead.fetch(order::kGroup * kStepBytes);
+        take(FullGroup<V>{rest});
+      }
+    });
+    if (!has_worked) {
+      ahead.take_back(run * kStepBytes);
+      break;
+    }
+    steps.advance(run);
+    taken += run;
+  }
+  return taken;
+}
+
 template <class R, class V>
 AXFOLD_INLINE void fold_steps(typename R::State& state, Steps<V> steps, int64_t count,
                               Fetcher& ahead) {
   constexpr int64_t kStepBytes = V::kLanes * kElementBytes<V>;
+  if constexpr (kAttempts<R>) count -= attempt_steps<R>(state, steps, count, ahead);
 #pragma GCC unroll 1
   for (; count >= order::kGroup; count -= order::kGroup) {
     ahead.fetch(order::kGroup * kStepBytes);

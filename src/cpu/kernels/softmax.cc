@@ -43,8 +43,9 @@ AXFOLD_INLINE V greatest(const std::byte* x, int64_t stride, int64_t steps, V to
   return max(top, other);
 }
 
-template <class F, class V>
+template <template <class> class Form, class V>
 struct Totals {
+  using F = Form<V>;
   reducers::Total<V> first = reducers::Total<V>::zero();
   reducers::Total<V> second = reducers::Total<V>::zero();
 
@@ -53,23 +54,48 @@ struct Totals {
     if constexpr (F::kTotals == 2) second.add(to<double>(other));
   }
 
+  // An exponential is one long chain, which leaves most units idle. So two steps go side by side.
   AXFOLD_INLINE void take(Trail<V>& trail, int64_t steps, V origin, Fetcher& input,
                           Fetcher& output) {
-    for (; steps > 0; steps -= kTermsInARun) {
-      V one = 0;
-      V other = 0;
-      input.fetch(lesser(steps, kTermsInARun) * kVectorBytes);
-      output.fetch(lesser(steps, kTermsInARun) * kVectorBytes);
-#pragma GCC unroll 1
-      for (int64_t left = lesser(steps, kTermsInARun); left > 0; --left) {
-        const auto terms = F::terms(V::load(trail.x), origin, trail.template load_dy<F>());
-        terms.held.store(trail.out);
-        one = one + terms.first;
-        other = other + terms.second;
-        trail.template advance<F>();
+    using Two = Lanes<typename V::Element, 2 * V::kLanes>;
+    const auto join = [](V a, V b) AXFOLD_LAMBDA { return Two(FromParts(), a.part[0], b.part[0]); };
+    const auto half = [](Two both, int i) AXFOLD_LAMBDA { return V(FromParts(), both.part[i]); };
+    const auto twice = [&](V part) AXFOLD_LAMBDA { return join(part, part); };
+    const reducers::Origin<Two> origins(twice(origin));
+    V one = 0;
+    V other = 0;
+    const auto take_two = [&](bool is_alone) AXFOLD_LAMBDA {
+      const Trail<V> start = trail;
+      if (!is_alone) trail.template advance<F>();
+      const auto terms =
+          Form<Two>::terms(join(V::load(start.x), V::load(trail.x)), origins,
+                           join(start.template load_dy<F>(), trail.template load_dy<F>()));
+      half(terms.held, 0).store(start.out);
+      one = one + half(terms.first, 0);
+      other = other + half(terms.second, 0);
+      if (!is_alone) {
+        half(terms.held, 1).store(trail.out);
+        one = one + half(terms.first, 1);
+        other = other + half(terms.second, 1);
       }
+      trail.template advance<F>();
+    };
+    const auto fetch = [&](int64_t count) AXFOLD_LAMBDA {
+      input.fetch(count * kVectorBytes);
+      output.fetch(count * kVectorBytes);
+    };
+    for (; steps >= kTermsInARun; steps -= kTermsInARun) {
+      fetch(kTermsInARun);
+      take_two(false);
+      take_two(false);
       add(one, other);
+      one = other = 0;
     }
+    if (steps == 0) return;
+    fetch(steps);
+    if (steps >= 2) take_two(false);
+    if (steps != 2) take_two(true);
+    add(one, other);
   }
 };
 
@@ -96,7 +122,7 @@ void softmax_columns(const SoftmaxSheet& given, Lookahead& next_input, Lookahead
                          sheet.dy_stride,    sheet.out_stride};
     const V origin = reducers::origin_of(
         greatest(start.x, start.x_stride, sheet.length, V(-reducers::kInfinity<T>)));
-    Totals<F, V> totals;
+    Totals<Form, V> totals;
     Trail<V> trail = start;
     totals.take(trail, sheet.length, origin, input, output);
     const auto [first, second] = F::facts(totals.first.value(), totals.second.value());
@@ -107,9 +133,10 @@ void softmax_columns(const SoftmaxSheet& given, Lookahead& next_input, Lookahead
 // Rows go through each pass in a batch, so that none waits for its own sums across lanes. As in a
 // fold, a row is dealt to a fixed number of strands, and its last step is moved back to end with
 // it.
-template <class F, class V>
+template <template <class> class Form, class V>
 class RowBatch {
  public:
+  using F = Form<V>;
   using T = typename V::Element;
   using D = Lanes<double, kVectorBytes / 8>;
   static constexpr int64_t kRows = 16;
@@ -155,12 +182,13 @@ class RowBatch {
 
   AXFOLD_INLINE void add_strands(int64_t row, int64_t strand, V origin, int64_t cell,
                                  Fetcher& input, Fetcher& output) {
-    Totals<F, V> totals;
+    Totals<Form, V> totals;
     Trail<V> trail = trail_at(row, strand, kStepBytes);
     totals.take(trail, sheet_.length / kStrands, origin, input, output);
     if (const int64_t rest = sheet_.length % kStrands; rest > 0) {
       trail = trail_at(row, sheet_.length - kStrands + strand, 0);
-      const auto terms = F::terms(V::load(trail.x), origin, trail.template load_dy<F>());
+      const auto terms =
+          F::terms(V::load(trail.x), reducers::Origin<V>(origin), trail.template load_dy<F>());
       terms.held.store(trail.out);
       const auto repeats = V(FromParts(), hn::Iota(V::kTag, strand)) < T(kStrands - rest);
       totals.add(zero_where(repeats, terms.first), zero_where(repeats, terms.second));
@@ -201,7 +229,7 @@ class RowBatch {
 template <template <class> class Form, class T>
 void softmax_rows(const SoftmaxSheet& sheet, Lookahead& next_input, Lookahead& next_output) {
   using V = Lanes<T, kVectorBytes / sizeof(T)>;
-  using Batch = RowBatch<Form<V>, V>;
+  using Batch = RowBatch<Form, V>;
   constexpr int64_t kBatchBytes = 8 * 1024;  // with their output, they stay in L1
   const int64_t most = lesser(kBatchBytes / (sheet.length * kElementBytes<V>)+1, Batch::kRows);
   const int64_t rows = sheet.slices;

@@ -132,14 +132,15 @@ template <template <class> class Form>
 struct SoftmaxMap {
   AXFOLD_INLINE static auto of(const auto& at, const DerivativeOptions& /*options*/) {
     using F = Form<decltype(at.x())>;
-    return F::output(F::terms(at.x(), at.first(), at.dy()).held, at.dy(), at.second(), at.third());
+    return F::output(F::terms(at.x(), Origin(at.first()), at.dy()).held, at.dy(), at.second(),
+                     at.third());
   }
 };
 
 // The terms of that total, for the gradient of a softmax.
 struct SoftmaxTimesDy {
   AXFOLD_INLINE static auto of(const auto& at, const DerivativeOptions& /*options*/) {
-    return lifted_share(at.x(), at.first()) * at.second() * at.dy();
+    return lifted_share(at.x(), Origin(at.first())) * at.second() * at.dy();
   }
 };
 
