@@ -18,10 +18,7 @@ int64_t pitch_for(int64_t cells, int64_t bytes) {
 }
 
 FoldPlan plan_for(const Slices& slices, FoldTraits traits, const Sieve* sieve, int threads) {
-  if (sieve != nullptr) {
-    traits.converts = traits.has_companions = true;
-    traits.weighed = sieve->is_weighed();
-  }
+  if (sieve != nullptr) traits.converts = traits.has_companions = true;
   return plan_fold(slices, traits, threads);
 }
 

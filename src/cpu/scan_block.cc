@@ -109,9 +109,15 @@ void ScanBlock::run_kernel(std::byte* out, const States& totals, const States& c
     AxisList cells = axes_in(plan_.kept, kScanX);
     in = bytes_of(job_.x.data) + crop(cells, band_).from + first_step_ * plan_.along.from;
   }
-  Lookahead idle;
-  (plan_.in_rows ? kernels_.rows : kernels_.columns)(
-      {in, out, panel_cells_, panel_steps_, totals, carries, job_.skips_nan}, idle);
+  const ScanPanel panel{in, out, panel_cells_, panel_steps_, totals, carries, job_.skips_nan};
+  if (!plan_.in_rows) return kernels_.columns(panel);
+  Lookahead ahead;
+  const bool is_cached = is_staged_ || (plan_.round_blocks > 0 && out != nullptr);
+  if (!is_cached && plan_.reach != Reach::kAtHand) {
+    const int64_t following = plan_.blocks() > 1 ? steps_ * bytes_ : cells_ * panel_cells_.from;
+    ahead.aim({plan_.reach, following}, in, {panel_cells_, panel_steps_}, bytes_, bytes_, 0);
+  }
+  kernels_.rows(panel, ahead);
 }
 
 void ScanBlock::total(const States& totals) const { run_kernel(nullptr, totals, totals); }

@@ -21,7 +21,7 @@ struct ScanPanel {
 };
 
 struct ScanKernels {
-  void (*columns)(const ScanPanel& panel, Lookahead& ahead);
+  void (*columns)(const ScanPanel& panel);
   void (*rows)(const ScanPanel& panel, Lookahead& ahead);  // null for float64
   int64_t vector_cells;
 };

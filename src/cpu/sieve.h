@@ -44,7 +44,6 @@ class Sieve {
   Sieve(const Companions& companions, bool is_weighed, const Slices& slices);
 
   static int64_t scratch_bytes(int64_t block_elements);
-  bool is_weighed() const { return is_weighed_; }
   bool has_masks() const { return where_ || hidden_; }
 
   // Returns where the elements are, and how far from each its weight is. If they `may_stay`,

@@ -21,7 +21,6 @@ struct FoldTraits {
   bool may_settle;              // a slice's result may be known before its end
   bool converts;                // the input must be staged, whatever its layout
   bool has_companions = false;  // and masks or weights with it
-  bool weighed = false;         // a weight is staged beside each element
 };
 
 }  // namespace axfold

@@ -92,8 +92,7 @@ int64_t cut_blocks(Part& part, const FoldTraits& traits) {
   for (int i = 0; i < part.axes.size(); ++i) blocks.add_axis(part.axes[i].extent, granule(i));
   const int64_t direct_bytes = thresholds.direct_block_bytes *
                                (has_one_line(part, traits) ? tuning::kOneLineBlockFactor : 1);
-  const int64_t bytes =
-      part.staged ? thresholds.staged_block_bytes / (traits.weighed ? 2 : 1) : direct_bytes;
+  const int64_t bytes = part.staged ? thresholds.staged_block_bytes : direct_bytes;
   const int64_t budget =
       bytes >> std::countr_zero<uint64_t>(std::max(traits.in_bytes, traits.element_bytes));
   for (int i = part.axes.size() - 1; i >= 0 && blocks.grow(i, budget, granule(i));) --i;

@@ -36,6 +36,7 @@ ScanPlan plan_scan(const ScanAxes& kept, const Axis& along, const ScanTraits& tr
   const int64_t budget = thresholds.scan_block_bytes / bytes;
   const bool steps_are_inner = slices == 1 || std::abs(along.from) < std::abs(line.strides[kScanX]);
   const int64_t all_bytes = std::min(slices * along.extent, int64_t{1} << 40) * bytes;
+  plan.reach = tuning::reach_for(2 * all_bytes);
   plan.workers = tuning::workers_for(2 * all_bytes, threads);
 
   plan.in_rows = traits.has_rows && steps_are_inner &&

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "plan/partition.h"
+#include "plan/reach.h"
 #include "plan/shared_axes.h"
 
 namespace axfold {
@@ -27,6 +28,7 @@ struct ScanPlan {
   int64_t block_legs = 1;
   bool in_rows = false;
   bool staged = false;
+  Reach reach = Reach::kAtHand;
   int workers = 1;
   // If the bands are too few to share, the workers go through each together, this many blocks at a
   // time: first for their totals, and then, with their carries, for the outputs. Else 0.

@@ -42,7 +42,8 @@ struct Thresholds {
   int64_t state_bytes = 32 * kKiB;
   // Wide columns may have more, so as to be read a page at a time.
   int64_t column_run_bytes = 4 * kKiB;
-  // 16 KB is level with this; 4 KB is twice as slow on short rows.
+  // 16 KB is level with this; 4 KB is twice as slow on short rows. Weights take as much again, and
+  // on Zen 3 are 10% slower with 16 or 64 KB.
   int64_t staged_block_bytes = 32 * kKiB;
   // A strip of short rows and its copy both stay in L1. Sapphire Rapids: 3 and 12 KB are level.
   int64_t strip_bytes = 6 * kKiB;
@@ -91,7 +92,7 @@ struct Thresholds {
 
   // Scans and softmaxes.
 
-  // Each of the blocks that a worker has staged.
+  // Each of the blocks that a worker has staged, so that they fit L1. These four are not tuned.
   int64_t scan_block_bytes = 32 * kKiB;
   int64_t softmax_block_bytes = 16 * kKiB;
   // What a worker totals, and then scans while it is still in L2.
@@ -204,7 +205,7 @@ inline constexpr int64_t kMostUntiedSlabBytes = 4 * kMiB;
 // Shorter rows are turned into columns.
 inline constexpr int64_t kLeastScannedRow = 48;
 // A vector of a softmax's columns stays in L1, with its output, up to this many steps, or if they
-// share their sets, that many.
+// share their sets, that many. Zen 3: 21 planes that do take 1.5 times as long unless staged.
 inline constexpr int64_t kMostColumnSteps = 128;
 inline constexpr int64_t kMostAliasedSteps = 4;
 

@@ -21,11 +21,10 @@ AXFOLD_INLINE auto load_element(const std::byte* at) {
 // A group of steps goes along all of the cells, so that few rows are read at once. The last vector
 // may overlap the one before, so its totals are taken before that has changed them.
 template <class T, bool kSkipsNan, bool kWrites>
-void scan_columns_of(const ScanPanel& given, Lookahead& lookahead) {
+void scan_columns_of(const ScanPanel& given) {
   using V = Lanes<T, kVectorBytes / sizeof(T)>;
   using R = RunningTotal<V>;
   const ScanPanel panel = given;
-  Fetcher ahead(lookahead);
   const int64_t last = panel.cells.extent - V::kLanes;
   for (int64_t step = 0; step < panel.steps.extent; step += order::kGroup) {
     const int size = static_cast<int>(lesser(panel.steps.extent - step, order::kGroup));
@@ -42,7 +41,6 @@ void scan_columns_of(const ScanPanel& given, Lookahead& lookahead) {
       const auto element = [&](int k) AXFOLD_LAMBDA {
         return load_element<kSkipsNan, V>(in + k * panel.steps.from);
       };
-      ahead.fetch(size * kVectorBytes);
       R::take(leg, size, element, [&](int k, auto within_leg) AXFOLD_LAMBDA {
         if constexpr (kWrites) {
           std::byte* const target = panel.out + out + k * panel.steps.to;
@@ -169,9 +167,9 @@ AXFOLD_INLINE void with_variant(const ScanPanel& panel, const auto& use) {
 }
 
 template <class T>
-void scan_columns(const ScanPanel& panel, Lookahead& ahead) {
+void scan_columns(const ScanPanel& panel) {
   with_variant<T>(panel, [&](auto skips_nan, auto writes) AXFOLD_LAMBDA {
-    scan_columns_of<T, skips_nan.value, writes.value>(panel, ahead);
+    scan_columns_of<T, skips_nan.value, writes.value>(panel);
   });
 }
 
