@@ -19,7 +19,13 @@ def without(operation: str, where: Array, hidden: Mask) -> Mask:
     flags = as_ndarray(operation, where)
     if flags.dtype.kind not in "biu":
         raise TypeError(f"{operation}: where has dtype {flags.dtype}; expected bool or an integer")
-    kept: Mask = np.logical_and(flags, ~hidden)
+    try:
+        kept = np.empty(np.broadcast_shapes(flags.shape, hidden.shape), bool)
+    except ValueError:
+        raise ValueError(
+            f"{operation}: where has shape {flags.shape}; expected one that broadcasts with {hidden.shape}"
+        ) from None
+    np.logical_and(np.logical_not(hidden, out=kept), flags, out=kept)
     return kept
 
 
@@ -63,7 +69,8 @@ def run(
     if name in SOFTMAXES:
         kept = without(name, arrays.get("where", True), hidden)
         result = inner(name, x, options, {"where": kept, "out": direct})
-        void = np.broadcast_to(hidden, x.shape)
+        void = hidden
+        del kept  # the result's mask is as large
     else:
         result = inner(name, x, {**options, "allows_void": True}, {**shown, "out": direct})
         void = void_slices(hidden, options, arrays.get("where"))
