@@ -97,7 +97,7 @@ void expect_all_forms(Random& random, DType input, DType dtype, const Dims& shap
                 dtype, is_masked ? ", masked" : "");
     if (is_masked) continue;
     const WithThreads other(5);
-    ASSERT_TRUE(same_bits(promised_bits(computed(form, x, axes, dy, {mask})),
+    ASSERT_TRUE(same_bits(promised_bits(computed(form, x, axes, dy, {mask}, layout)),
                           promised_bits(computed(form, x, axes, dy, {}, layout))));
   }
 }
