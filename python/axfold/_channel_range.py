@@ -14,6 +14,7 @@ from ._atomic import replacing
 from ._backends import BACKENDS, backend_of
 from ._conversion import as_ndarray
 from ._reductions import minmax
+from ._signature import dtype_name
 from ._transpose import transpose
 from ._types import Array
 
@@ -24,8 +25,8 @@ _UPDATE = "ChannelRange.update"
 class ChannelRange:
     """The least and greatest value of each channel along `axis`, over any number of batches.
 
-    It holds two numbers a channel, on the device of its batches. NaN wins, as in `min` and `max`. `equalization_scale` takes
-    one in place of `x`. Give each thread its own, and `merge` them.
+    It holds two numbers a channel, on the device of its batches. NaN wins, as in `min` and `max`.
+    `equalization_scale` takes one in place of `x`. Give each thread its own, and `merge` them.
     """
 
     def __init__(self, axis: int = -1) -> None:
@@ -118,7 +119,7 @@ class ChannelRange:
         return self._bounds
 
     def _channel_axis(self, x: Array) -> int:
-        if _dtype_name(x) not in ("float16", "bfloat16", "float32", "float64"):
+        if dtype_name(x.dtype) not in ("float16", "bfloat16", "float32", "float64"):
             raise TypeError(
                 f"{_UPDATE}: x has dtype {x.dtype}; expected float16, bfloat16, float32 or float64"
             )
@@ -145,15 +146,11 @@ def _lie_together(a: Array, b: Array) -> bool:
     return backend_of(a) is backend_of(b) and getattr(a, "device", 0) == getattr(b, "device", 0)
 
 
-def _dtype_name(x: Array) -> str:
-    return str(getattr(x.dtype, "name", x.dtype)).removeprefix("torch.")
-
-
 def _on_host(small: Array) -> NDArray[Any]:
     """`tolist` is the one way out that every device and dtype has."""
     if backend_of(small) is _numpy or not hasattr(small, "tolist"):
         return as_ndarray(_UPDATE, small)
-    dtype = np.float32 if _dtype_name(small) == "float32" else None
+    dtype = np.float32 if dtype_name(small.dtype) == "float32" else None
     return np.array(small.tolist(), dtype).reshape(tuple(small.shape))
 
 
@@ -162,9 +159,11 @@ def _bounds_of(x: Array, axis: int, where: NDArray[np.bool_] | None) -> Array:
     if getattr(x, "requires_grad", False):
         x = x.detach()
     others = tuple(i for i in range(len(x.shape)) if i != axis)
-    dtype = np.float64 if _dtype_name(x) == "float64" else np.float32
-    bounds = transpose(backend_of(x).xp.stack(minmax(x, others, where=where)), (0, 1), dtype=dtype)
-    return as_ndarray(_UPDATE, bounds) if hasattr(bounds, "compute") else bounds
+    dtype = np.float64 if dtype_name(x.dtype) == "float64" else np.float32
+    bounds = backend_of(x).xp.stack(minmax(x, others, where=where))
+    if hasattr(bounds, "compute"):
+        bounds = as_ndarray(_UPDATE, bounds.compute())
+    return transpose(bounds, (0, 1), dtype=dtype)
 
 
 def _kept_positions(mask: Array, shape: tuple[int, ...], axis: int) -> NDArray[np.bool_]:

@@ -1,13 +1,24 @@
 """Complex numbers, as pairs of floats along one more axis."""
 
 import math
+import numbers
 from typing import Any
 
 import numpy as np
-from numpy.exceptions import AxisError
 
-from . import _numpy
-from ._signature import Arrays, Backend, Options, Run, listed_axes, with_inputs
+from . import _native
+from ._backends import backend_of
+from ._signature import (
+    Arrays,
+    Options,
+    Run,
+    dtype_name,
+    inputs,
+    listed_axes,
+    resolved_axes,
+    with_inputs,
+)
+from ._specs import result_shape, stand_in
 from ._types import Array
 
 _LINEAR = ("sum", "mean", "cumsum", "transpose")  # which keep the pairs apart
@@ -16,109 +27,157 @@ _PARTS = {"complex64": "float32", "complex128": "float64"}
 _SLAB_OUTPUTS = 1 << 18
 
 
-def run(
-    inner: Run, backend: Backend, name: str, x: Array, options: Options, arrays: Arrays
-) -> Array:
-    if name not in (*_LINEAR, *_JOINED_BY, "norm_l2") or _dtype_name(x.dtype) not in _PARTS:
+def run(inner: Run, name: str, x: Array, options: Options, arrays: Arrays) -> Array:
+    if name not in (*_LINEAR, *_JOINED_BY, "norm_l2") or dtype_name(x.dtype) not in _PARTS:
         raise TypeError(
             f"{name}: x has dtype {x.dtype}; expected a real one, as only sum, mean, var, std, "
             "norm_l2 and cumsum take complex64 and complex128"
         )
-    if name == "cumsum" and (options.get("axis") is None or not x.shape):
-        x, options = x.reshape(-1), {**options, "axis": 0}
-    rank = len(x.shape)
-    axes = _resolved_axes(name, options.get("axis"), rank)
-    pairs = backend.as_pairs(x)
-    arrays = with_inputs(lambda array: array[..., None], arrays)
     if name in _LINEAR:
-        axes = [*axes, rank] if name == "transpose" else axes
-        return _run_linear(inner, backend, name, pairs, {**options, "axis": axes}, arrays)
+        options = _options_for_parts(name, options)
+    if arrays.get("out") is not None:
+        _check_out(name, x, options, arrays)
+    try:
+        return _run_pairs(inner, name, x, options, arrays)
+    except ValueError as error:
+        failure = error
+    _spec_of_part(name, x, options, arrays)  # its message has the user's shapes, not the pairs'
+    raise failure
+
+
+def _options_for_parts(name: str, options: Options) -> Options:
+    if not isinstance(options.get("initial", 0), numbers.Complex):
+        raise TypeError(f"{name}: initial is {options['initial']!r}; expected a number")
+    if "dtype" not in options:
+        return options
+    given = options["dtype"]
+    wanted = dtype_name(np.dtype(given) if isinstance(given, (str, type)) else given)
+    if wanted not in _PARTS:
+        raise TypeError(
+            f"{name}: dtype is {wanted}; expected complex64 or complex128, as x is complex"
+        )
+    return {**options, "dtype": _PARTS[wanted]}
+
+
+def _spec_of_part(name: str, x: Array, options: Options, arrays: Arrays) -> _native.ResultSpec:
+    """That of the same call on the real part."""
+    part = stand_in(x.shape, _PARTS[dtype_name(x.dtype)])
+    described = with_inputs(
+        lambda a: stand_in(a.shape, _nearest_dtype(a.dtype)), {**arrays, "out": None}
+    )
+    wanted = None if "dtype" not in options else _nearest_dtype(options["dtype"])
+    return _native.result_spec(name, part, {**options, "dtype": wanted, "initial": None}, described)
+
+
+def _nearest_dtype(dtype: Any) -> Any:
+    """NumPy's, for PyTorch's too."""
+    return dtype_name(dtype) if str(dtype).startswith("torch.") else dtype
+
+
+def _result_like(
+    name: str, x: Array, options: Options, arrays: Arrays
+) -> tuple[tuple[int, ...], str]:
+    """Its shape and dtype."""
+    spec = _spec_of_part(name, x, options, arrays)
+    dtype = f"complex{16 * spec.dtype.itemsize}" if name in _LINEAR else spec.dtype.name
+    return tuple(result_shape(spec, x.shape)), dtype
+
+
+def _check_out(name: str, x: Array, options: Options, arrays: Arrays) -> None:
+    out = arrays["out"]
+    shape, dtype = _result_like(name, x, options, arrays)
+    if not hasattr(out, "dtype") or dtype_name(out.dtype) != dtype:
+        raise TypeError(f"{name}: out is not an array of {dtype}; expected one")
+    if tuple(out.shape) != shape:
+        raise ValueError(f"{name}: out has shape {tuple(out.shape)}; expected {shape}")
+    if hasattr(out, "is_conj") and out.is_conj():
+        raise ValueError(f"{name}: out is a conjugated view; expected a plain tensor")
+
+
+def _run_pairs(inner: Run, name: str, x: Array, options: Options, arrays: Arrays) -> Array:
+    rank = len(x.shape)
+    listed = listed_axes(name, options.get("axis"), rank)
+    axes = resolved_axes(name, listed, rank)
+    is_flattened = name == "cumsum" and listed is None and rank != 1
+    if is_flattened or "initial" in options:
+        return _run_each_part(inner, name, x, options, arrays)
     if name in _JOINED_BY:
-        return _run_spread(inner, backend, name, pairs, {**options, "axis": axes}, arrays)
+        return _run_spread(inner, name, x, {**options, "axis": axes}, arrays)
+
+    pairs, out = backend_of(x).as_pairs(x), arrays.get("out")
+    arrays = with_inputs(lambda array: array[..., None], arrays)
+    options = {**options, "axis": [*axes, rank] if name in ("transpose", "norm_l2") else axes}
+    if name in _LINEAR:
+        parts = None if out is None else backend_of(out).as_pairs(out)
+        result = inner(name, pairs, options, {**arrays, "out": parts})
+        return backend_of(result).from_pairs(result) if out is None else out
     if not options.get("keepdims"):
-        return inner(name, pairs, {**options, "axis": [*axes, rank]}, arrays)
-    out = arrays.get("out")
-    arrays = {**arrays, "out": None if out is None else out[..., None]}
-    norms = inner(name, pairs, {**options, "axis": [*axes, rank]}, arrays)
+        return inner(name, pairs, options, arrays)
+    norms = inner(name, pairs, options, {**arrays, "out": None if out is None else out[..., None]})
     return norms[..., 0] if out is None else out
 
 
-def _dtype_name(dtype: Any) -> str:
-    name = str(dtype)
-    return name.removeprefix("torch.") if name.startswith("torch.") else np.dtype(dtype).name
-
-
-def _resolved_axes(name: str, axis: Any, rank: int) -> list[int]:
-    axes = listed_axes(name, axis, rank)
-    if axes is None:
-        return list(reversed(range(rank)) if name == "transpose" else range(rank))
-    for given in axes:
-        if not -rank <= given < rank:
-            raise AxisError(given, rank, name)
-    return [given % rank for given in axes]
-
-
-def _run_linear(
-    inner: Run, backend: Backend, name: str, pairs: Array, options: Options, arrays: Arrays
-) -> Array:
+def _may_write_piecemeal(x: Array, arrays: Arrays) -> bool:
+    """Whether all are ndarrays, and no piece of the result can spoil the input of the next."""
     out = arrays.get("out")
-    if "dtype" in options:
-        if _dtype_name(options["dtype"]) not in _PARTS:
-            raise TypeError(
-                f"{name}: dtype is {options['dtype']}; expected complex64 or complex128, as x is complex"
-            )
-        options = {**options, "dtype": _PARTS[_dtype_name(options["dtype"])]}
-    if out is not None:
-        if not hasattr(out, "dtype") or _dtype_name(out.dtype) not in _PARTS:
-            raise TypeError(f"{name}: out is not a complex array; expected one, as x is complex")
-        arrays = {**arrays, "out": backend.as_pairs(out)}
-    if "initial" not in options:
-        result = inner(name, pairs, options, arrays)
-        return backend.from_pairs(result) if out is None else out
+    return all(
+        type(array) is np.ndarray
+        and (out is None or (type(out) is np.ndarray and not np.may_share_memory(array, out)))
+        for array in inputs(x, arrays)
+    )
 
-    start = complex(options["initial"])
-    parts = [
-        inner(name, pairs[..., i : i + 1], {**options, "initial": value}, {**arrays, "out": None})
-        for i, value in enumerate((start.real, start.imag))
-    ]
-    result = backend.xp.stack([part[..., 0] for part in parts], -1)
-    if out is None:
+
+def _out_for(name: str, x: Array, options: Options, arrays: Arrays) -> Array:
+    out = arrays.get("out")
+    return np.empty(*_result_like(name, x, options, arrays)) if out is None else out
+
+
+def _run_each_part(inner: Run, name: str, x: Array, options: Options, arrays: Arrays) -> Array:
+    pairs, given = backend_of(x).as_pairs(x), arrays.get("out")
+
+    def part(i: int, out: Array) -> Array:
+        own = dict(options)
+        if "initial" in options:
+            own["initial"] = (options["initial"].real, options["initial"].imag)[i]
+        return inner(name, pairs[..., i], own, {**arrays, "out": out})
+
+    if _may_write_piecemeal(x, arrays):
+        out = _out_for(name, x, options, arrays)
+        part(0, out.real), part(1, out.imag)
+        return out[()] if given is None else out
+    real, imaginary = part(0, None), part(1, None)
+    backend = backend_of(real)
+    result = backend.xp.stack([real, imaginary], -1)
+    if given is None:
         return backend.from_pairs(result)
-    inner("transpose", result, {"axis": range(result.ndim)}, {"out": arrays["out"]})
-    return out
+    inner("transpose", result, {"axis": range(result.ndim)}, {"out": backend.as_pairs(given)})
+    return given
 
 
-def _run_spread(
-    inner: Run, backend: Backend, name: str, pairs: Array, options: Options, arrays: Arrays
-) -> Array:
+def _run_spread(inner: Run, name: str, x: Array, options: Options, arrays: Arrays) -> Array:
     """The parts' results are twice as large as the whole's, so an ndarray goes a slab at a time."""
-    axes, out = options["axis"], arrays.get("out")
 
-    def joined(pairs: Array, arrays: Arrays, out: Array) -> Array:
-        parts = inner(name, pairs, options, {**arrays, "out": None})
+    def joined(x: Array, arrays: Arrays, out: Array) -> Array:
+        beside = with_inputs(lambda array: array[..., None], {**arrays, "out": None})
+        parts = inner(name, backend_of(x).as_pairs(x), options, beside)
         return inner(_JOINED_BY[name], parts, {"axis": -1}, {"out": out})
 
-    kept = [axis for axis in range(pairs.ndim - 1) if axis not in axes]
-    outputs = math.prod(pairs.shape[axis] for axis in kept)
-    is_plain = backend is _numpy and all(
-        type(a) is np.ndarray for a in arrays.values() if a is not None
-    )
-    if not is_plain or out is not None or outputs <= _SLAB_OUTPUTS:
-        return joined(pairs, arrays, out)
+    if type(x) is not np.ndarray or not _may_write_piecemeal(x, arrays):
+        return joined(x, arrays, arrays.get("out"))
+    kept = [axis for axis in range(x.ndim) if axis not in options["axis"]]
+    outputs = math.prod(x.shape[axis] for axis in kept)
+    if outputs <= _SLAB_OUTPUTS:
+        return joined(x, arrays, arrays.get("out"))
 
-    cut = max(kept, key=lambda axis: pairs.shape[axis])
+    out = _out_for(name, x, options, arrays)
+    cut = max(kept, key=lambda axis: x.shape[axis])
     place = cut if options.get("keepdims") else kept.index(cut)
-    step = max(pairs.shape[cut] * _SLAB_OUTPUTS // outputs, 1)
-    for first in range(0, pairs.shape[cut], step):
+    step = max(x.shape[cut] * _SLAB_OUTPUTS // outputs, 1)
+    for first in range(0, x.shape[cut], step):
         span = slice(first, first + step)
 
         def slab_of(array: Array, span: slice = span) -> Array:
-            return np.broadcast_to(array, pairs.shape)[(slice(None),) * cut + (span,)]
+            return np.broadcast_to(array, x.shape)[(slice(None),) * cut + (span,)]
 
-        slab = joined(slab_of(pairs), with_inputs(slab_of, arrays), None)
-        if out is None:
-            out = np.empty(
-                (*slab.shape[:place], pairs.shape[cut], *slab.shape[place + 1 :]), slab.dtype
-            )
-        out[(slice(None),) * place + (span,)] = slab
+        joined(slab_of(x), with_inputs(slab_of, arrays), out[(slice(None),) * place + (span,)])
     return out

@@ -30,6 +30,18 @@ def as_ndarray(operation: str, x: Array) -> NDArray[Any]:
     return values
 
 
+def as_numpy(operation: str, x: Array) -> NDArray[Any]:
+    """An ndarray, or a `numpy.ma` array if `x` brings a mask."""
+    values, mask = unmasked(operation, x)
+    return values if mask is None else np.ma.MaskedArray(values, mask)
+
+
+def without_repeats(x: NDArray[Any]) -> NDArray[Any]:
+    """Each axis that was broadcast is cut to an extent of 1."""
+    index: tuple[Any, ...] = (*(slice(None if step else 1) for step in x.strides), ...)
+    return x[index]
+
+
 def unmasked(operation: str, x: Array) -> tuple[NDArray[Any], NDArray[np.bool_] | None]:
     """The values, and if `x` brings a mask, that too, with their shape. A list may hold none."""
     if type(x) is np.ndarray:

@@ -4,24 +4,27 @@ Each step takes off one wrapping, hands the call on, and wraps the result again:
 then complex numbers or times. What is left goes to the back end for its kind.
 """
 
-from . import _complex, _masked, _numpy, _times
+from . import _complex, _masked, _nullable, _numpy, _times
 from ._backends import BACKENDS, backend_of, is_labelled
-from ._conversion import unmasked
+from ._conversion import as_numpy, unmasked
 from ._signature import Arrays, Options, listed_axes
 from ._specs import AVERAGE, TOTAL_WEIGHT
-from ._tables import run_nullable
 from ._types import Array
 
 
 def run(name: str, x: Array, options: Options, arrays: Arrays) -> Array:
-    if BACKENDS[type(x)] is not None:
-        return _run_values(name, x, options, plain_companions(name, arrays))
-    if is_labelled(x):
+    has_backend = BACKENDS[type(x)] is not None
+    if not has_backend and is_labelled(x):
         from . import _xarray
 
         return _xarray.run(run, name, x, options, arrays)
+    if "weights" in arrays and name in (AVERAGE, TOTAL_WEIGHT):
+        arrays = {**arrays, "weights": _along_axes(arrays["weights"], x, options)}
+    name = "mean" if name == AVERAGE else name
     arrays = plain_companions(name, arrays)
-    if (result := run_nullable(_run_values, name, x, options, arrays)) is not None:
+    if has_backend:
+        return _run_values(name, x, options, arrays)
+    if (result := _nullable.run(_run_values, name, x, options, arrays)) is not None:
         return result
     values, mask = unmasked(name, x)
     if mask is None:
@@ -36,23 +39,21 @@ def plain_companions(name: str, arrays: Arrays) -> Arrays:
         given = plain.get(key)
         if given is None or BACKENDS[type(given)] is not None:
             continue
-        values, mask = unmasked(name, given)
+        # A missing weight counts as NaN, which `where` cannot hold.
+        values, mask = (key == "where" and _nullable.parts_of(given)) or unmasked(name, given)
         plain = {**plain, key: values}
         if mask is not None and mask.any():
-            where = plain.get("where")
-            plain["where"] = ~mask if where is None else _masked.without(name, where, mask)
+            plain["where"] = _masked.without(name, plain.get("where"), mask)
     return plain
 
 
 def _run_values(name: str, x: Array, options: Options, arrays: Arrays) -> Array:
     own = backend_of(x)
-    if name in (AVERAGE, TOTAL_WEIGHT):
-        if "weights" in arrays:
-            arrays = {**arrays, "weights": _along_axes(arrays["weights"], x, options)}
-        name, x = ("mean", x) if name == AVERAGE else ("sum", own.ones_like(x))
+    if name == TOTAL_WEIGHT:
+        name, x = "sum", own.ones_like(x)
     kind = own.kind_of(x)
     if kind == "c" and (name != "transpose" or "dtype" in options):
-        return _complex.run(_run_values, own, name, x, options, arrays)
+        return _complex.run(_run_values, name, x, options, arrays)
     if kind in "mM" and name != "transpose":
         return _times.run(_run_values, own, name, x, options, arrays)
     if own is _numpy and arrays:
@@ -62,11 +63,14 @@ def _run_values(name: str, x: Array, options: Options, arrays: Arrays) -> Array:
 
 def _along_axes(weights: Array, x: Array, options: Options) -> Array:
     """Weights that have the shape of the reduced axes, in their order, made to broadcast."""
-    rank, shape = len(x.shape), tuple(weights.shape)
+    if BACKENDS[type(weights)] is None:
+        weights = as_numpy(AVERAGE, weights)
+    whole = tuple((x if hasattr(x, "shape") else unmasked(AVERAGE, x)[0]).shape)
+    rank, shape = len(whole), tuple(weights.shape)
     axes = listed_axes(AVERAGE, options.get("axis"), rank)
-    if axes is None or shape == tuple(x.shape) or not all(-rank <= axis < rank for axis in axes):
+    if axes is None or shape == whole or not all(-rank <= axis < rank for axis in axes):
         return weights
-    if shape != tuple(x.shape[axis] for axis in axes) or len({a % rank for a in axes}) < len(axes):
+    if shape != tuple(whole[axis] for axis in axes) or len({a % rank for a in axes}) < len(axes):
         return weights
     padded = weights[(..., *[None] * (rank - len(axes)))]
     return backend_of(weights).xp.moveaxis(padded, tuple(range(len(axes))), tuple(axes))

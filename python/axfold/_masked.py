@@ -8,15 +8,15 @@ from numpy.typing import NDArray
 from . import _native
 from ._conversion import as_ndarray, refuse_mask
 from ._signature import Arrays, Options, Run, mapped, with_inputs
-from ._specs import ROWS, SCANS, SOFTMAXES, TOTAL_WEIGHT
+from ._specs import ROWS, SCANS, SOFTMAXES
 from ._types import Array
 
 Mask = NDArray[np.bool_]
 
 
 def without(operation: str, where: Array, hidden: Mask) -> Mask:
-    """Where `where` is true, and nothing is hidden."""
-    flags = as_ndarray(operation, where)
+    """Where nothing is hidden, and `where` is true if it is given."""
+    flags = as_ndarray(operation, True if where is None else where)
     if flags.dtype.kind not in "biu":
         raise TypeError(f"{operation}: where has dtype {flags.dtype}; expected bool or an integer")
     try:
@@ -57,7 +57,8 @@ def run(
     arrays = with_inputs(lambda array: as_ndarray(name, array), arrays)
     hides = any(hidden.strides) or bool(hidden.flat[:1].any())  # else it is NumPy's `nomask`
     shown = {**arrays, "hidden": hidden if hides else None}
-    if name == TOTAL_WEIGHT or (name in ROWS and ROWS[name].counts):
+    counts = name in ROWS and ROWS[name].counts
+    if counts and not isinstance(out, np.ma.MaskedArray):
         return inner(name, x, options, shown)
     if out is not None and not isinstance(out, np.ma.MaskedArray):
         raise TypeError(
@@ -67,7 +68,7 @@ def run(
     direct = None if out is None or (name in ROWS and ROWS[name].gives_index) else out.data
 
     if name in SOFTMAXES:
-        kept = without(name, arrays.get("where", True), hidden)
+        kept = without(name, arrays.get("where"), hidden)
         result = inner(name, x, options, {"where": kept, "out": direct})
         void = hidden
         del kept  # the result's mask is as large
@@ -75,6 +76,7 @@ def run(
         result = inner(name, x, {**options, "allows_void": True}, {**shown, "out": direct})
         void = void_slices(hidden, options, arrays.get("where"))
         check_places(name, result, void)
+        void = np.zeros_like(void) if counts else void
     if out is None:
         return mapped(lambda part: masked_where(void, part), result)
     if direct is None:

@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from ._backends import BACKENDS
 from ._dispatch import run
 from ._native import run_plain
-from ._signature import UNSET, Arrays, Options, mask_given
+from ._signature import UNSET, Arrays, Options, dtype_name, mask_given
 from ._types import Array, Axis
 
 
@@ -31,10 +30,15 @@ def either(operation: str, correction: float | None, ddof: float) -> float:
     return correction
 
 
-def _as_number(initial: Any) -> Any:
-    """A NumPy scalar, or any array of rank 0, as Python's. A time stays as it is."""
-    is_time = isinstance(initial, (np.datetime64, np.timedelta64))
-    return initial.item() if getattr(initial, "ndim", None) == 0 and not is_time else initial
+def _as_number(operation: str, initial: Any) -> Any:
+    """A NumPy scalar, or any array of rank 0, as Python's. A time becomes NumPy's scalar."""
+    if getattr(initial, "ndim", None) != 0:
+        return initial
+    if getattr(initial, "requires_grad", False) or np.ma.is_masked(initial):
+        raise TypeError(
+            f"{operation}: initial is {initial!r}; expected a plain number, with no mask or gradient"
+        )
+    return initial[()] if getattr(initial.dtype, "kind", "f") in "mM" else initial.item()
 
 
 def reduce(
@@ -50,7 +54,8 @@ def reduce(
     exact: bool = False,
     correction: float | None = None,
 ) -> Array:
-    """The dicts are a fifth of a tiny call, so they hold only what is given, or are left out."""
+    """Runs the reduction of that name."""
+    # The dicts are a fifth of a tiny call, so they hold only what is given, or are left out.
     if (
         type(x) is ndarray
         and keepdims is exact is False
@@ -58,7 +63,7 @@ def reduce(
     ):
         try:
             return run_plain(name, x, axis, out)
-        except TypeError:
+        except TypeError:  # asking first would slow every call
             if x.dtype.kind not in "cmM":
                 raise
     options: Options = {} if axis is None else {"axis": axis}
@@ -70,19 +75,21 @@ def reduce(
     if correction is not None:
         options["correction"] = correction
     if initial is not None and initial is not UNSET:
-        options["initial"] = _as_number(initial)
+        options["initial"] = _as_number(name, initial)
     if mask_given(where) is not None:
         arrays["where"] = where
     if weights is not None:
+        if type(weights) in (int, float) and dtype is None and name in ("sum", "nansum"):
+            weights, dtype = _as_weak_beside(weights, x)
         arrays["weights"] = weights
-        if dtype is None and name in ("sum", "nansum") and _is_weak_beside(weights, x):
-            dtype = x.dtype
     if dtype is not None:
         options["dtype"] = dtype
     return run(name, x, options, arrays)
 
 
-def _is_weak_beside(weights: Array, x: Array) -> bool:
-    """Whether `x * weights` would keep the dtype of `x`, as it does for floats and a Python number."""
-    backend = BACKENDS[type(x)]
-    return type(weights) in (int, float) and backend is not None and backend.kind_of(x) in "fc"
+def _as_weak_beside(weight: float, x: Array) -> tuple[Any, Any]:
+    """The weight and the dtype of a sum. In `x * weight`, a Python number yields to the array."""
+    name = dtype_name(getattr(x, "dtype", ""))
+    if name.startswith("uint") and type(weight) is int and weight >= 0:
+        return np.uint64(weight), None
+    return weight, x.dtype if name in ("float16", "bfloat16", "float32", "complex64") else None

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
+from numpy.exceptions import AxisError
 
 from ._types import Array, Axis
 
@@ -88,3 +89,18 @@ def listed_axes(operation: str, axis: Axis, rank: int) -> list[int] | None:
             f"{operation}: the axes are {axis!r}; expected None, an integer or a tuple of integers"
         ) from None
     return None if rank == 0 and not is_several and axes[0] in (0, -1) else axes
+
+
+def resolved_axes(operation: str, axes: list[int] | None, rank: int) -> list[int]:
+    """What `listed_axes` gave, counted from 0."""
+    if axes is None:
+        return list(reversed(range(rank)) if operation == "transpose" else range(rank))
+    for axis in axes:
+        if not -rank <= axis < rank:
+            raise AxisError(axis, rank, operation)
+    return [axis % rank for axis in axes]
+
+
+def dtype_name(dtype: Any) -> str:
+    """NumPy's, for any library's dtype."""
+    return str(getattr(dtype, "name", dtype)).removeprefix("torch.")

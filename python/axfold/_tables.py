@@ -1,75 +1,13 @@
 """Columns of pandas, Polars and Arrow, whose integers may have gaps that count as NaN."""
 
-import sys
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _native
-from ._signature import Arrays, Options, Run, inputs
-from ._specs import ROWS
 from ._types import Array
 
 _EXACT_INTEGERS = np.float64(2**53)  # float64 tells apart all below this
-
-
-def run_nullable(inner: Run, name: str, x: Array, options: Options, arrays: Arrays) -> Array:
-    """For pandas' nullable integers and bools. None for all else, or if the gaps must become NaN."""
-    parts = _nullable_parts(x)
-    if parts is None:
-        return None
-    values, gaps = parts
-    if not gaps.any():
-        return inner(name, values, options, arrays)
-    if name == "nancumsum":
-        return inner(name, np.where(gaps, values.dtype.type(0), values), options, arrays)
-    if name not in ROWS or any(type(a) is not np.ndarray for a in inputs(values, arrays)):
-        return None if values.dtype != bool else _run_as_floats(inner, name, parts, options, arrays)
-
-    def slices_where(test: str) -> NDArray[np.bool_]:
-        along = {"axis": options.get("axis"), "keepdims": options.get("keepdims")}
-        return np.asarray(_native.run(test, gaps, along, {"where": arrays.get("where")}))
-
-    row = ROWS[name]
-    skips = row.skips_nan or name == "count"
-    if skips:
-        needs_one = row.takes_times and "initial" not in options  # as the extremes do
-        spoiled = slices_where("all") if needs_one else np.zeros((), bool)
-    else:
-        spoiled = slices_where("any")
-    if not spoiled.any():
-        return inner(name, values, options, {**arrays, "hidden": gaps if skips else None})
-    keeps_digits = spoiled.all() or values.dtype.itemsize < 8
-    return _run_as_floats(inner, name, parts, options, arrays) if keeps_digits else None
-
-
-def _run_as_floats(
-    inner: Run, name: str, parts: tuple[Array, Array], options: Options, arrays: Arrays
-) -> Array:
-    values, gaps = parts
-    return inner(name, np.where(gaps, np.nan, values.astype(np.float64)), options, arrays)
-
-
-def _nullable_parts(x: Array) -> tuple[NDArray[Any], NDArray[np.bool_]] | None:
-    """The values and the gaps of such a column, or of a table whose columns are all of one such type."""
-    pandas = sys.modules.get("pandas")
-    if pandas is None:
-        return None
-    if isinstance(x, pandas.DataFrame):
-        columns = (
-            [_nullable_parts(column) for _, column in x.items()] if len(set(x.dtypes)) == 1 else []
-        )
-        if not columns or columns[0] is None:
-            return None
-        values, gaps = zip(*filter(None, columns), strict=True)
-        return np.stack(values).T, np.stack(gaps).T
-    column = (
-        x.array if isinstance(x, (pandas.Series, pandas.Index)) and x.dtype.kind in "biu" else x
-    )
-    if not isinstance(column, (pandas.arrays.IntegerArray, pandas.arrays.BooleanArray)):
-        return None
-    return column._data, column._mask  # which pandas' public methods would copy
 
 
 def with_gaps_checked(operation: str, x: Array, values: NDArray[Any]) -> NDArray[Any]:

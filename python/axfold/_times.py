@@ -40,7 +40,7 @@ def run(inner: Run, backend: Any, name: str, x: Array, options: Options, arrays:
 
 def _ticks_of(name: str, initial: Any, dtype: np.dtype[Any]) -> int:
     try:
-        given = dtype.type(initial)
+        given = dtype.type(initial.to_numpy() if hasattr(initial, "to_numpy") else initial)
         converted = given.astype(dtype)
         if converted == given or np.isnat(given):
             return int(converted.astype(np.int64))

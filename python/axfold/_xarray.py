@@ -5,35 +5,40 @@ from typing import Any
 
 import xarray as xr
 
-from ._signature import Arrays, Options, Run, listed_axes, mapped
-from ._specs import AVERAGE, SCANS, SOFTMAXES
+from ._signature import Arrays, Options, Run, listed_axes, mapped, resolved_axes
+from ._specs import SCANS, SOFTMAXES
 from ._types import Array
 
 
 def run(inner: Run, name: str, x: xr.DataArray, options: Options, arrays: Arrays) -> Array:
     axis = _numbered(name, x, options.get("axis"))
-    bare = {key: _aligned(name, key, array, x) for key, array in arrays.items()}
-    if name == AVERAGE and isinstance(arrays.get("weights"), xr.DataArray):
-        name = "mean"  # they have been aligned already
-    result = inner(name, x.data, options if axis is None else {**options, "axis": axis}, bare)
-    if arrays.get("out") is not None:
-        return arrays["out"]
-
     axes = listed_axes(name, axis, x.ndim)
-    chosen = x.dims if axes is None else tuple(x.dims[i] for i in axes)
-    dims, lost = x.dims, set()
-    if name == "transpose":
-        dims = chosen[::-1] if axes is None else chosen
-        x = x.transpose(*dims)  # for the sake of its coordinates
-    elif name in SCANS:
-        if axes is None and x.ndim != 1:
-            dims, lost = ("dim_0",), set(x.dims)
-    elif name not in SOFTMAXES:
-        lost = set(chosen)
-        dims = x.dims if options.get("keepdims") else tuple(d for d in x.dims if d not in lost)
-    stale = [key for key, labels in x.coords.items() if lost & set(labels.dims)]
-    coords = x.drop_vars(stale).coords
+    dims, lost = _result_dims(name, x, axes, bool(options.get("keepdims")))
+    out = arrays.get("out")
+    if isinstance(out, xr.DataArray) and out.dims != dims:
+        raise ValueError(f"{name}: out has dimensions {out.dims}; expected {dims}")
+    bare = {key: _aligned(name, key, array, x) for key, array in arrays.items()}
+    result = inner(name, x.data, options if axis is None else {**options, "axis": axis}, bare)
+    if out is not None:
+        return out
+
+    kept = x.drop_vars([key for key, labels in x.coords.items() if lost & set(labels.dims)])
+    coords = (kept.transpose(*dims) if name == "transpose" else kept).coords
     return mapped(lambda part: xr.DataArray(part, coords, dims, x.name, x.attrs), result)
+
+
+def _result_dims(
+    name: str, x: xr.DataArray, axes: list[int] | None, keepdims: bool
+) -> tuple[tuple[Hashable, ...], set[Hashable]]:
+    """And the dimensions of `x` whose labels no longer apply."""
+    chosen = tuple(x.dims[axis] for axis in resolved_axes(name, axes, x.ndim))
+    if name == "transpose":
+        return chosen, set()
+    if name in SCANS and axes is None and x.ndim != 1:
+        return ("dim_0",), set(x.dims)
+    if name in SCANS or name in SOFTMAXES:
+        return x.dims, set()
+    return tuple(dim for dim in x.dims if keepdims or dim not in chosen), set(chosen)
 
 
 def _numbered(name: str, x: xr.DataArray, axis: Any) -> Any:

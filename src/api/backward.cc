@@ -97,14 +97,11 @@ void reduce_backward(Reduction reduction, const ConstView& x, const Axes& axes, 
     cuda::check_reachable(kOperation, "dy", dy.data, context.stream);
     cuda::check_reachable(kOperation, "dx", dx.data, context.stream);
   }
-  if (may_overlap(spread_dy, dx) || may_overlap(spread_y, dx) ||
-      (rule.reads_x && may_overlap(x, dx))) {
-    const Temporary aside(element_count(x.shape) * size_of(x.dtype), context);
-    const View held(aside.data(), x.dtype, x.shape);
-    pass.run({x, spread_y, spread_dy, held});
-    return copy(held, dx, context);
-  }
-  pass.run({x, spread_y, spread_dy, dx});
+  const bool overlaps = may_overlap(spread_dy, dx) || may_overlap(spread_y, dx) ||
+                        (rule.reads_x && may_overlap(x, dx));
+  write_apart(dx, overlaps, context, [&](const View& target) {
+    pass.run({x, spread_y, spread_dy, target});
+  });
 }
 
 }  // namespace axfold

@@ -1,6 +1,7 @@
 // The internal entry to the copy kernels, for code that must broadcast, pack or convert.
 #pragma once
 
+#include "api/devices.h"
 #include "axfold/context.h"
 #include "axfold/view.h"
 
@@ -10,6 +11,16 @@ namespace axfold {
 // Between dtypes, floats round to nearest, integers wrap, a float is truncated to 64 bits first
 // (saturating beyond them, and NaN to 0), and anything but zero is true.
 void copy(const ConstView& from, const View& to, const Context& context = {});
+
+// Calls write(a view like `out`). If `out` overlaps an input, that is a temporary, copied to it
+// after.
+void write_apart(const View& out, bool overlaps, const Context& context, const auto& write) {
+  if (!overlaps) return write(out);
+  const Temporary aside(element_count(out.shape) * size_of(out.dtype), context);
+  const View held(aside.data(), out.dtype, out.shape);
+  write(held);
+  copy(held, out, context);
+}
 
 // On a GPU, between views of one dtype that do not overlap. Returns false, having done nothing, if
 // cuDNN is not installed or cannot take them.

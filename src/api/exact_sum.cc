@@ -37,13 +37,8 @@ void ExactSum::run(const void* x_data, void* out_data, const Context& given) con
   check_placed(operation_, "out", out, context);
   selection_.check_data(operation_, context);
   const cpu::ExactArithmetic mode;
-  if (!may_overlap(x, out) && !selection_.may_overlap(out.data, footprint_of(out))) {
-    return run_apart(x, out, context);
-  }
-  const Temporary aside(element_count(out.shape) * size_of(out.dtype), context);
-  const View held(aside.data(), out.dtype, out.shape);
-  run_apart(x, held, context);
-  copy(held, out, context);
+  const bool overlaps = may_overlap(x, out) || selection_.may_overlap(out.data, footprint_of(out));
+  write_apart(out, overlaps, context, [&](const View& target) { run_apart(x, target, context); });
 }
 
 void ExactSum::run_apart(const ConstView& x, const View& out, const Context& context) const {

@@ -25,10 +25,20 @@ const Row& row_of(const Recipe& recipe) { return row_of(reduction_named(recipe.r
 bool skips_nan(const Recipe& recipe) { return row_of(recipe).without_nan.has_value(); }
 
 reducers::ExactRounding rounding_for(const Recipe& recipe, const Selection& selection) {
-  return {.is_mean = row_of(recipe).typing == Typing::kMean,
-          .to_odd = recipe.result != DType::kFloat64,
-          .has_initial = selection.initial.has_value(),
-          .initial = selection.initial ? std::get<double>(*selection.initial) : 0};
+  reducers::ExactRounding rounding{.is_mean = row_of(recipe).typing == Typing::kMean,
+                                   .to_odd = recipe.result != DType::kFloat64,
+                                   .has_initial = selection.initial.has_value(),
+                                   .initial = {-0.0, -0.0}};
+  const auto split = [&]<class T>(T value) {
+    if constexpr (std::is_integral_v<T>) {
+      const T low = value & 0xffffffff;
+      rounding.initial[1] = static_cast<double>(low);
+      value -= low;
+    }
+    rounding.initial[0] = static_cast<double>(value);
+  };
+  if (selection.initial) std::visit(split, *selection.initial);
+  return rounding;
 }
 
 ExactTotals::ExactTotals(const Recipe& recipe, const ConstView& x, AxisSet reduced,

@@ -96,9 +96,10 @@ Recipe plain_recipe(const Row& row, Reduction reduction, DType input, std::optio
   // For a 32-bit index, or a 64-bit sum of 32-bit terms.
   const bool is_long = !count || *count >= INT32_MAX;
   const auto real_recipe = [&](DType result) -> Recipe {
-    const bool is_exact = !is_float(input) && size_of(input) < 4 && size_of(result) >= 4 &&
-                          !is_long && !options.initial;
-    if (is_exact && !served.real_of_narrow.empty()) return {served.real_of_narrow, input, result};
+    const bool sums_integers = !is_float(input) && size_of(input) < 4 && size_of(result) >= 4 &&
+                               !is_long && !options.initial;
+    if (sums_integers && !served.real_of_narrow.empty())
+      return {served.real_of_narrow, input, result};
     return {served.name, result, result};
   };
 
@@ -107,15 +108,15 @@ Recipe plain_recipe(const Row& row, Reduction reduction, DType input, std::optio
       break;
     case Typing::kVariance: {
       const DType result = checked_real(row, options.dtype.value_or(real));
-      const bool sums_exactly = !served.without_nan && !is_float(input) && size_of(input) < 4 &&
-                                !is_long && size_of(result) >= 4;
-      return {served.name, sums_exactly ? input : result, result};
+      const bool sums_integers = !served.without_nan && !is_float(input) && size_of(input) < 4 &&
+                                 !is_long && size_of(result) >= 4;
+      return {served.name, sums_integers ? input : result, result};
     }
     case Typing::kMean: {
       const DType result = checked_real(row, options.dtype.value_or(real));
-      const bool sums_exactly =
+      const bool sums_integers =
           !is_float(input) && size_of(input) < 8 && !is_long && result == DType::kFloat64;
-      return sums_exactly ? Recipe{served.name, input, result} : real_recipe(result);
+      return sums_integers ? Recipe{served.name, input, result} : real_recipe(result);
     }
     case Typing::kSum:
     case Typing::kWrapping:
@@ -155,9 +156,14 @@ Recipe weighted_recipe(const Row& row, Reduction served, DType input, DType weig
   if (result == DType::kBool) {
     fail<DTypeError>(row.name, ": dtype is bool; expected a number type, as there are weights");
   }
+  if (!is_float(result) && is_float(product)) {
+    fail<DTypeError>(row.name, ": dtype is ", result, "; expected a float, as x times weights is ",
+                     product);
+  }
   if (!is_float(result)) return {row_of(kSum).weighting.reducer, DType::kInt64, result};
-  return {row_of(served).weighting.reducer, size_of(result) == 8 ? result : DType::kFloat32,
-          result};
+  // A narrow dtype rounds only the result.
+  const DType reads = promoted(promoted(product, result), DType::kFloat32);
+  return {row_of(served).weighting.reducer, reads, result};
 }
 
 void add_mask(Recipe& recipe, const Row& served) {

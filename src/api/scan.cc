@@ -89,15 +89,10 @@ void scan(bool skips_nan, const ConstView& x, std::optional<int64_t> axis, const
   check_placed(operation, "out", out, context);
   if (element_count(x.shape) == 0) return;
 
-  const auto scan_into = [&](const View& target) {
+  write_apart(out, may_overlap(x, out), context, [&](const View& target) {
     spec.axis ? scan_axis(skips_nan, x, *spec.axis, target, {before, after}, context)
               : scan_flat(skips_nan, x, target, {before, after}, context);
-  };
-  if (!may_overlap(x, out)) return scan_into(out);
-  const Temporary aside(element_count(out.shape) * size_of(out.dtype), context);
-  const View held(aside.data(), out.dtype, out.shape);
-  scan_into(held);
-  copy(held, out, context);
+  });
 }
 
 void cumsum(const ConstView& x, std::optional<int64_t> axis, const View& out,

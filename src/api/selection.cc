@@ -119,7 +119,9 @@ std::unique_ptr<const Selection> selection_for(const Dims& shape, DType result,
   if (options.where) selection->where = broadcast_to(*options.where, shape);
   if (unwrapped.hidden != nullptr) selection->hidden = broadcast_to(*unwrapped.hidden, shape);
   if (options.weights) selection->weights = broadcast_to(*options.weights, shape);
-  if (options.initial) selection->initial = rounded_to(result, *options.initial);
+  if (options.initial) {
+    selection->initial = options.exact ? *options.initial : rounded_to(result, *options.initial);
+  }
   selection->allows_void = unwrapped.allows_void;
   return selection;
 }

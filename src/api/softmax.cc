@@ -74,18 +74,12 @@ void run(const Form& form, const ConstView& x, const Axes& axes, const ConstView
   if (where) check_placed(operation, "where", *where, context);
   if (element_count(x.shape) == 0) return;
 
-  const auto run_into = [&](const View& target) {
+  const bool overlaps = may_overlap(x, out) || (where && may_overlap(*where, out)) ||
+                        (dy != nullptr && may_overlap(*dy, out));
+  write_apart(out, overlaps, context, [&](const View& target) {
     const cpu::Softmax job{form.form, x, dy, where ? &*where : nullptr, target, reduced};
     if (is_gpu(context) || !cpu::softmax_in_cache(job, context)) fold_and_map(form, job, context);
-  };
-  if (!may_overlap(x, out) && !(where && may_overlap(*where, out)) &&
-      !(dy != nullptr && may_overlap(*dy, out))) {
-    return run_into(out);
-  }
-  const Temporary aside(element_count(out.shape) * size_of(out.dtype), context);
-  const View held(aside.data(), out.dtype, out.shape);
-  run_into(held);
-  copy(held, out, context);
+  });
 }
 
 }  // namespace

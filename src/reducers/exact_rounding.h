@@ -12,7 +12,7 @@ struct ExactRounding {
   // nearest is as good as rounding once.
   bool to_odd;
   bool has_initial;
-  double initial;
+  double initial[2];  // their sum, since one may not hold an integer
 };
 
 // A NaN that stands for a result which the quick way could not settle.

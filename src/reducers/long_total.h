@@ -64,7 +64,10 @@ struct LongTotal {
 
   // The total is used up.
   AXFOLD_INLINE double rounded(const ExactRounding& rounding) {
-    if (rounding.has_initial) add(rounding.initial);
+    if (rounding.has_initial) {
+      add(rounding.initial[0]);
+      add(rounding.initial[1]);
+    }
     if (count == 0 && !rounding.has_initial) return rounding.is_mean ? NAN : 0.0;
     if (special != 0) return special;
     carry();

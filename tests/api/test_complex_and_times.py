@@ -1,6 +1,7 @@
 """Complex numbers, datetime64 and timedelta64."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from reductions import EVERY, call
 
@@ -54,7 +55,29 @@ def test_complex_numbers_take_the_options():
 
 def test_a_complex_variance_of_many_slices():
     x = complex_sample((3, 2, 150_000), "c8")
-    np.testing.assert_allclose(axfold.var(x, 0), x.astype("c16").var(0), 1e-6)
+    for out in None, np.empty(x.shape[1:], "f4"):
+        np.testing.assert_allclose(axfold.var(x, 0, out=out), x.astype("c16").var(0), 1e-6)
+
+
+def test_a_complex_out_may_be_the_input():
+    x = complex_sample((3, 4), "c16")
+    expected = x.T.cumsum()
+    np.testing.assert_allclose(axfold.cumsum(x.T, out=x.reshape(-1)), expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "error", "message"),
+    [
+        ("sum", {"where": np.ones(4, bool)}, ValueError, r"where has shape \(4,\); .*\(2, 3\)"),
+        ("sum", {"out": np.ones(2, "c16")}, TypeError, "out is not an array of complex64"),
+        ("var", {"out": np.ones(3, "f4")}, ValueError, r"out has shape \(3,\); expected \(2,\)"),
+        ("sum", {"initial": "3"}, TypeError, "initial is '3'"),
+        ("mean", {"dtype": "f4"}, TypeError, "dtype is float32; expected complex64"),
+    ],
+)
+def test_mistakes_are_named_as_they_were_made(name, options, error, message):
+    with pytest.raises(error, match=f"^{name}: {message}"):
+        call(name, np.ones((2, 3), "c8"), 1, **options)
 
 
 @pytest.mark.parametrize("name", sorted({*EVERY, "softmax", "nancumsum"} - {*TAKE_COMPLEX}))
@@ -86,6 +109,9 @@ def test_times_take_the_options():
     assert axfold.nanmax(x, initial=np.datetime64("2027")) == np.datetime64("2027-01-01")
     assert axfold.max(np.ma.masked_where(np.isnat(x), x)) == x[2]
     assert np.isnat(axfold.nanmin(x[1:2]))
+    late = np.datetime64("2027-01-01T00:00:00.000000001")
+    for initial in np.array(late), pd.Timestamp(late):
+        assert axfold.nanmax(x.astype("M8[ns]"), initial=initial) == late
     with pytest.raises(ValueError, match=r"^nanargmin: "):
         axfold.nanargmin(x[1:2])
     with pytest.raises(ValueError, match=r"^min: initial is .*; expected"):

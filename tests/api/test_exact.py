@@ -89,6 +89,10 @@ def test_the_other_options():
     assert np.isnan(axfold.sum(x, exact=True))
     assert axfold.nansum(x, exact=True) == 1
     assert axfold.nansum(x, exact=True, initial=2**-80) == 1 + 2**-52
+    assert axfold.sum(np.float32([-1]), exact=True, initial=2**24 + 1) == 2**24
+    assert axfold.sum([-(2.0**62)], exact=True, initial=2**62 + 1) == 1
+    assert axfold.sum([1e300, 2.0**62, 1e-300, -1e300], exact=True, initial=-(2**62) - 1) == -1
+    assert axfold.nansum([np.nan], exact=True, initial=3) == 3
     assert axfold.nanmean(x, exact=True, where=[1, 1, 1, 1, 0]) == 1 / 3
     assert axfold.mean(np.ma.masked_invalid(x[:4]), exact=True) == 1 / 3
     assert axfold.sum(x[[0, 1, 3]] * (1 + 2j), exact=True) == 1 + 2j

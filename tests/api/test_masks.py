@@ -131,7 +131,8 @@ def test_against_numpys_masked_arrays():
     ]:
         np.testing.assert_array_equal(np.ma.getmaskarray(actual), np.ma.getmaskarray(expected))
         np.testing.assert_allclose(actual.filled(0), expected.filled(0), 1e-14, strict=True)
-    assert axfold.count(x, 1).tolist() == x.count(1).tolist()
+    for counts in None, np.ma.masked_all(5, int):
+        assert axfold.count(x, 1, out=counts).tolist() == x.count(1).tolist()
     with pytest.raises(TypeError, match=r"^sum: out is .*; expected a numpy.ma array"):
         axfold.sum(x, 1, out=np.zeros(5))
 
@@ -139,6 +140,10 @@ def test_against_numpys_masked_arrays():
 def test_the_mask_of_a_weight_or_of_where_leaves_its_element_out():
     assert axfold.average([1, 2, np.nan, 3], weights=MASKED) == pytest.approx(140 / 60)
     assert axfold.sum([1, 2, 4, 8], where=MASKED != 20) == 9
+    assert axfold.sum([1, 2], weights=np.ma.array(2.0, mask=True)) == 0
+    for x in np.arange(16.0).reshape(4, 4), np.arange(8.0).reshape(4, 2).tolist():
+        expected = np.ma.average(x, 0, MASKED, returned=True)
+        np.testing.assert_allclose(axfold.average(x, 0, MASKED, returned=True), expected)
 
 
 def test_what_hides_nothing_is_read():

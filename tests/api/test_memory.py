@@ -64,6 +64,7 @@ MEASURE = """
     for name, x in ("std", waves), ("nanmax", ticks), ("mean", masked):
         for axis in (0, 1):
             measure(f"{name}, {x.dtype}", x, lambda: [getattr(axfold, name)(x, axis)])
+    measure("flat cumsum, complex", waves, lambda: [axfold.cumsum(waves.T)])
 """
 
 

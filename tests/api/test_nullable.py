@@ -40,6 +40,16 @@ def test_a_table_of_several_dtypes():
     assert axfold.nanmean(table.convert_dtypes(), 0).tolist() == [2, 0.75, 0.5]
 
 
+def test_a_table_of_several_integer_dtypes_keeps_its_digits():
+    table = pd.DataFrame({"a": pd.array([LARGE, 2], "Int64"), "b": np.int8([2, 1])})
+    assert axfold.sum(table, 0).tolist() == [LARGE + 2, 3]
+
+
+def test_a_missing_flag_leaves_its_element_out():
+    x = pd.Series([1, None, 5], dtype="Int64")
+    assert axfold.sum(x, where=x > 3) == 5
+
+
 def test_digits_that_a_float_would_lose_are_refused():
     column = pd.Series(pd.array([LARGE, None], "Int64"))
     for x in column.astype("category"), [column], pd.DataFrame({"a": column, "b": [0.5, 1]}):

@@ -53,6 +53,15 @@ def test_the_dtypes_are_numpys(dtype, weight_dtype):
 def test_a_python_number_keeps_the_dtype_of_a_sum():
     total = axfold.sum(np.ones(3, "f4"), weights=0.5)
     assert (total.dtype, total) == (np.float32, 1.5)
+    assert axfold.sum(np.ones(3, BFLOAT16), weights=2).dtype == BFLOAT16
+    assert int(axfold.sum(np.uint64([2**63 + 1, 2]), weights=1)) == 2**63 + 3
+
+
+def test_dtype_rounds_only_the_result():
+    assert axfold.mean(np.float32([1, 2]), weights=[1e-50, 1e-50], dtype="f4") == 1.5
+    assert axfold.sum([1e40, 1], weights=[1e-40, 1], dtype="f2") == 2
+    with pytest.raises(TypeError, match=r"^sum: dtype is int64; expected a float"):
+        axfold.sum([10, 20], weights=[0.5, 0.5], dtype=int)
 
 
 @pytest.mark.parametrize(

@@ -105,6 +105,7 @@ def test_initial_keeps_its_digits():
         ({"where": [True] * 4}, ValueError, r"where has shape \(4,\); expected"),
         ({"where": np.ones((1, 2, 3), bool)}, ValueError, r"where has shape \(1, 2, 3\); expected"),
         ({"initial": "1"}, TypeError, "initial is '1'; expected"),
+        ({"initial": np.ma.masked}, TypeError, "initial is masked; expected"),
         ({"initial": 300}, ValueError, "initial is 300; expected"),
         ({"initial": np.nan}, ValueError, "initial is nan; expected"),
     ],

@@ -1,6 +1,7 @@
 """Gaps in the columns of Polars and Arrow count as NaN, and cost no digits."""
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
@@ -39,3 +40,7 @@ def test_the_gaps_of_a_dictionary_never_become_values():
         else:
             with pytest.raises(TypeError, match="nanmean: the input has missing values"):
                 axfold.nanmean(x)
+
+
+def test_an_arrow_column_of_pandas_keeps_its_digits():
+    assert int(axfold.nanmax(pd.Series([2**53 + 1, None], dtype="int64[pyarrow]"))) == 2**53 + 1

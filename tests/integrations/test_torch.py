@@ -105,6 +105,8 @@ def test_out_may_overlap_the_input():
         (lambda x: axfold.var(x, ddof="1"), TypeError, "var: correction is '1'"),
         (lambda x: axfold.max(x[:0], 0), ValueError, "max: .* empty"),
         (lambda x: axfold.max(x * 1j), TypeError, "max: x has dtype .*complex64"),
+        (lambda x: axfold.sum(x, initial=leaf()), TypeError, "sum: initial is .* gradient"),
+        (lambda x: axfold.cumsum(x * 1j, 0, out=(x * 1j).conj()), ValueError, "conjugated"),
         (lambda x: axfold.sum(x.to_sparse()), TypeError, "sum: the tensor is sparse"),
         (lambda x: axfold.sum(x, 0, out=torch.ones(2, 3)), ValueError, "sum: out has shape"),
         (lambda x: axfold.sum(x, 0, out=torch.ones(3).int()), TypeError, "sum: out has dtype"),
@@ -214,6 +216,12 @@ def test_complex_tensors(name):
     assert gradcheck(lambda x: function(x, 0), x)
 
 
+def test_the_gradient_of_weights_beside_a_narrow_dtype():
+    x, weights = torch.tensor([2.001, 1e5]), torch.tensor([1, 1e-3], requires_grad=True)
+    axfold.sum(x, weights=weights, dtype=torch.float16).backward()
+    assert_equal(weights.grad, x)
+
+
 def test_gradient_of_a_transpose_that_converts():
     x = leaf(2, 3, dtype=torch.bfloat16)
     axfold.transpose(x, dtype=torch.float32).backward(torch.arange(6.0).reshape(3, 2))
@@ -313,6 +321,7 @@ def test_every_function_traces_with_dynamic_shapes():
         parts.append(axfold.var(axfold.transpose(x), 0, ddof=1))
         parts.append(axfold.sum(x, (1,), dtype=torch.float64))
         parts.append(axfold.average(axfold.cumsum(x, 1), 1, axfold.softmax(x[0])))
+        parts.append(axfold.var(torch.complex(x, x * x), 1))
         parts.append(axfold.max(x, 1, where=x > 0, initial=0.5))
         return (
             torch.stack([part.double() for part in parts]).sum()

@@ -79,6 +79,8 @@ def test_where_and_weights_align_by_name(labelled):
 
 
 def test_mistakes_are_named(labelled):
+    with pytest.raises(ValueError, match="cumsum: out has dimensions"):
+        axfold.cumsum(labelled, "lat", out=labelled.rename(lat="lon", lon="lat"))
     with pytest.raises(ValueError, match="sum: axis is 'depth'; expected one of"):
         axfold.sum(labelled, "depth")
     with pytest.raises(ValueError, match="sum: weights has other labels along 'lat'"):

@@ -1,5 +1,6 @@
 """The back end for Dask arrays. A call checks its arguments and builds a graph; nothing runs."""
 
+import math
 from functools import partial
 from typing import Any
 
@@ -8,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _dispatch, _native
-from .._conversion import as_ndarray, refuse_mask
+from .._conversion import as_ndarray, refuse_mask, without_repeats
 from .._numpy import kind_of as kind_of
 from .._signature import Arrays, Options, inputs, with_inputs
 from .._specs import ROWS, SCANS, SOFTMAXES, stand_in
 from .._types import Array
-from .chunks import aligned, in_numpy_chunks, meta_of
+from .chunks import aligned, in_numpy_chunks, meta_of, refuse_unknown_sizes
 from .chunks import as_pairs as as_pairs
 from .chunks import from_pairs as from_pairs
 from .chunks import ones_like as ones_like
@@ -37,14 +38,20 @@ def _lazy(operation: str, x: Array) -> da.Array:
     return x
 
 
-def _lazy_beside(operation: str, array: Array) -> da.Array:
-    """An axis along which a NumPy mask or weight repeats is cut to 1, or Dask would expand it."""
-    if isinstance(array, np.ndarray) and operation != "equalization_scale":
-        array = array[(*(slice(None if step else 1) for step in array.strides), ...)]
-    return _lazy(operation, array)
+def _lazy_companion(operation: str, array: Array) -> da.Array:
+    """Dask would expand what repeats."""
+    return _lazy(operation, without_repeats(array) if isinstance(array, np.ndarray) else array)
 
 
-def _described(x: da.Array) -> NDArray[Any]:
+def _check_sizes_are_known(operation: str, x: da.Array, companions: Arrays) -> None:
+    """Along each axis where a mask or weights must be cut as `x` is."""
+    for array in companions.values():
+        extents = zip(reversed(array.shape), reversed(x.shape), strict=False)
+        if any(math.isnan(whole) and own > 1 for own, whole in extents):
+            refuse_unknown_sizes(operation, x)
+
+
+def _described(x: Array) -> NDArray[Any]:
     return stand_in(x.shape, x.dtype)
 
 
@@ -53,8 +60,13 @@ def run(name: str, x: Array, options: Options, arrays: Arrays) -> Array:
         raise TypeError(f"{name}: out is given; expected none, as the result is lazy")
     x = _lazy(name, x)
     arrays = {key: array for key, array in arrays.items() if array is not None}
-    arrays = with_inputs(partial(_lazy_beside, name), arrays)
+    if name == "equalization_scale":
+        arrays = with_inputs(partial(_lazy, name), arrays)
+    else:
+        _check_sizes_are_known(name, x, arrays)
     spec = _native.result_spec(name, _described(x), options, with_inputs(_described, arrays))
+    if name != "equalization_scale":
+        arrays = with_inputs(partial(_lazy_companion, name), arrays)
     meta = np.empty((0,) * len(spec.source_axes), spec.dtype)
 
     if name == "transpose":
@@ -91,6 +103,8 @@ def _softmax(
     """Each slice is first brought into one chunk."""
     axes = spec.reduced_axes
     if any(x.numblocks[axis] > 1 for axis in axes):
+        if math.isnan(math.prod(x.shape)):
+            refuse_unknown_sizes(name, x)
         x = in_numpy_chunks(name, x).rechunk(
             {i: -1 if i in axes else "auto" for i in range(x.ndim)}
         )

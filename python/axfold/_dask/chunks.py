@@ -2,14 +2,21 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 import dask.array as da
 import numpy as np
 
 from .. import _numpy
-from .._conversion import unmasked
+from .._conversion import as_numpy, unmasked
 from .._types import Array
+
+
+def refuse_unknown_sizes(operation: str, x: da.Array) -> NoReturn:
+    raise ValueError(
+        f"{operation}: the chunks have unknown sizes, {x.chunks}; "
+        "expected known ones, which x.compute_chunk_sizes() finds"
+    )
 
 
 def meta_of(x: da.Array, rank: int, dtype: Any) -> Array:
@@ -18,13 +25,8 @@ def meta_of(x: da.Array, rank: int, dtype: Any) -> Array:
     return (np.ma.empty if is_masked else np.empty)((0,) * rank, dtype)
 
 
-def as_numpy(operation: str, chunk: Array) -> Array:
-    """An ndarray or a `numpy.ma` array, which are all that Dask can join without losing a mask."""
-    values, mask = unmasked(operation, chunk)
-    return values if mask is None else np.ma.MaskedArray(values, mask)
-
-
 def in_numpy_chunks(operation: str, x: da.Array) -> da.Array:
+    """These are all that Dask can join without losing a mask."""
     return x.map_blocks(partial(as_numpy, operation), meta=meta_of(x, x.ndim, x.dtype))
 
 
@@ -36,17 +38,18 @@ def aligned(companion: da.Array, x: da.Array) -> da.Array:
     return full if str(full.chunks) == str(chunks) else full.rechunk(chunks)
 
 
-def _keeping_mask(change: Callable[[Array], Array], added_axes: int, chunk: Array) -> Array:
+def _keeping_mask(change: Callable[[Array], Array], chunk: Array) -> Array:
     values, mask = unmasked("a chunk", chunk)
     changed = change(values)
     if mask is None:
         return changed
-    mask = {-1: lambda: mask[..., 0], 0: lambda: mask, 1: lambda: mask[..., None]}[added_axes]()
+    if np.ndim(changed) != mask.ndim:  # by the axis of pairs
+        mask = mask[..., None] if np.ndim(changed) > mask.ndim else mask[..., 0]
     return np.ma.MaskedArray(changed, np.broadcast_to(mask, np.shape(changed)))[()]
 
 
 def as_pairs(x: da.Array) -> da.Array:
-    change = partial(_keeping_mask, _numpy.as_pairs, 1)
+    change = partial(_keeping_mask, _numpy.as_pairs)
     meta = meta_of(x, x.ndim + 1, np.empty(0, x.dtype).real.dtype)
     axes = tuple(range(x.ndim))
     return da.blockwise(change, (*axes, x.ndim), x, axes, new_axes={x.ndim: 2}, meta=meta)
@@ -54,7 +57,7 @@ def as_pairs(x: da.Array) -> da.Array:
 
 def _joined(chunks: list[Array]) -> Array:
     (chunk,) = chunks
-    return _keeping_mask(lambda pairs: _numpy.from_pairs(np.ascontiguousarray(pairs)), -1, chunk)
+    return _keeping_mask(lambda pairs: _numpy.from_pairs(np.ascontiguousarray(pairs)), chunk)
 
 
 def from_pairs(pairs: da.Array) -> da.Array:
@@ -65,9 +68,9 @@ def from_pairs(pairs: da.Array) -> da.Array:
 
 
 def ones_like(x: da.Array) -> da.Array:
-    return x.map_blocks(partial(_keeping_mask, _numpy.ones_like, 0), meta=meta_of(x, x.ndim, bool))
+    return x.map_blocks(partial(_keeping_mask, _numpy.ones_like), meta=meta_of(x, x.ndim, bool))
 
 
 def viewed(x: da.Array, dtype: np.dtype[Any]) -> da.Array:
-    change = partial(_keeping_mask, partial(_numpy.viewed, dtype=dtype), 0)
+    change = partial(_keeping_mask, partial(_numpy.viewed, dtype=dtype))
     return x.map_blocks(change, meta=meta_of(x, x.ndim, dtype))

@@ -14,7 +14,7 @@ from .. import _native
 from .._conversion import as_ndarray
 from .._signature import Options
 from .._types import Array
-from .chunks import in_numpy_chunks
+from .chunks import in_numpy_chunks, refuse_unknown_sizes
 
 
 def _scan_chunk(name: str, options: Options, chunk: Array, earlier: Any = None) -> tuple[Any, Any]:
@@ -28,10 +28,7 @@ def _scan_chunk(name: str, options: Options, chunk: Array, earlier: Any = None) 
 
 def _flattened(name: str, x: da.Array) -> da.Array:
     if math.isnan(math.prod(x.shape)):
-        raise ValueError(
-            f"{name}: the chunks have unknown sizes, {x.chunks}; expected an axis, or known sizes, "
-            "which x.compute_chunk_sizes() finds"
-        )
+        refuse_unknown_sizes(name, x)
     return in_numpy_chunks(name, x).reshape(-1)
 
 

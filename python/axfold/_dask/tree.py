@@ -16,7 +16,7 @@ from dask.core import flatten
 from .. import _native
 from .._signature import Arrays, Options
 from .._specs import ROWS
-from .chunks import aligned, in_numpy_chunks, meta_of
+from .chunks import aligned, in_numpy_chunks, meta_of, refuse_unknown_sizes
 from .tasks import AcrossChunks, Tasks, WithinChunks
 
 _FAN_IN = 8  # the partials that a merge holds in memory at once
@@ -86,10 +86,7 @@ def thickened(operation: str, x: da.Array, axes: tuple[int, ...]) -> da.Array:
 def _starts(tasks: AcrossChunks, x: da.Array) -> list[list[int]]:
     """Of the chunks along each axis, which the fold of an index must know."""
     if tasks.longest_part is None:
-        raise ValueError(
-            f"{tasks.name}: the chunks have unknown sizes, {x.chunks}; "
-            "expected known ones, which x.compute_chunk_sizes() finds"
-        )
+        refuse_unknown_sizes(tasks.name, x)
     return [
         [0, *accumulate(map(int, sizes))] if axis in tasks.options["axis"] else [0] * len(sizes)
         for axis, sizes in enumerate(x.chunks)

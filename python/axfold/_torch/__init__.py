@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
-from .._conversion import as_ndarray
+from .._conversion import as_ndarray, without_repeats
 from .._signature import Arrays, Options, listed_axes
 from .._specs import ROWS, SCANS, SOFTMAXES
 from .._types import Array
@@ -134,6 +134,5 @@ def _on_one_device(operation: str, arrays: tuple[Array, ...]) -> list[Any]:
 def _tensor_from(operation: str, values: Array, device: torch.device) -> Tensor:
     """What repeats is copied once."""
     array = as_ndarray(operation, values)
-    once = array[(*(slice(None if step else 1) for step in array.strides), ...)]
-    native = once.astype(array.dtype.newbyteorder("="), order="C")
+    native = without_repeats(array).astype(array.dtype.newbyteorder("="), order="C")
     return as_tensor(operation, native).to(device).expand(array.shape)

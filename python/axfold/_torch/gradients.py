@@ -35,8 +35,9 @@ def _save(
     )
 
 
-def _gradient_of_input(ctx: Any, *gradients: Tensor | None) -> Tensor | None:
-    saved, where, weights, *results = ctx.saved_tensors
+def _gradient_of_input(ctx: Any, tensors: Any, *gradients: Tensor | None) -> Tensor | None:
+    """`tensors` are those that were saved, which a checkpoint lets be read only once."""
+    saved, where, weights, *results = tensors
     total = None
     for name, y, dy in zip(ctx.names, results, gradients, strict=True):
         if dy is None:
@@ -46,7 +47,7 @@ def _gradient_of_input(ctx: Any, *gradients: Tensor | None) -> Tensor | None:
             x,
             name,
             ctx.axes,
-            dy if y is None else y,
+            dy if y is None or weights is not None else y,
             dy,
             ctx.correction,
             where,
@@ -70,9 +71,13 @@ def _for_inputs(ctx: Any, gradients: dict[int, Tensor | None]) -> tuple[Tensor |
 
 
 def _reduce(ctx: Any, dy: Tensor | None) -> tuple[Tensor | None, ...]:
+    x, where, weights, _ = saved = ctx.saved_tensors
+    if dy is not None and weights is not None:  # with which `dtype` rounds only the result
+        for factor in x, weights:
+            if factor.is_floating_point():
+                dy = dy.to(torch.promote_types(dy.dtype, factor.dtype))
     if dy is None or not any(ctx.needs_input_grad[_WEIGHTS:]):
-        return _for_inputs(ctx, {0: _gradient_of_input(ctx, dy)})
-    x, where, weights, _ = ctx.saved_tensors
+        return _for_inputs(ctx, {0: _gradient_of_input(ctx, saved, dy)})
     dx, dweights = torch.ops.axfold.weighted_backward.default(
         x.to(dy.dtype), ctx.names[0], ctx.axes, dy, ctx.correction, where, weights
     )
@@ -85,7 +90,7 @@ def _save_reduce_twice(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, 
 
 
 def _reduce_twice(ctx: Any, *gradients: Tensor | None) -> tuple[Tensor | None, ...]:
-    return _for_inputs(ctx, {0: _gradient_of_input(ctx, *gradients)})
+    return _for_inputs(ctx, {0: _gradient_of_input(ctx, ctx.saved_tensors, *gradients)})
 
 
 def _save_map(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:

@@ -41,14 +41,15 @@ bool round_exactly(const States& states, int64_t cells, const reducers::ExactRou
                    double* results) {
   using D = FullLanes<double>;
   const reducers::ExactRounding rounding = given;
-  const D of_nothing =
-      rounding.has_initial ? rounding.initial : (rounding.is_mean ? __builtin_nan("") : 0.0);
+  const D of_nothing = rounding.is_mean ? __builtin_nan("") : 0.0;
   bool has_unsettled = false;
   for (int64_t cell = 0; cell < cells; cell += D::kLanes) {
     auto total = load_state<reducers::ExactSum<D, Gaps::kNone>>(states, cell);
     if (rounding.has_initial) {
-      total.add(rounding.initial);
-      total.note_special(rounding.initial);
+      total.add(rounding.initial[0]);
+      total.add(rounding.initial[1]);
+      total.note_special(rounding.initial[0]);
+      total.count = total.count + 1;
     }
     reducers::normalize(total);
     if (rounding.is_mean) reducers::divide_by_count<HWY_NATIVE_FMA != 0>(total);
