@@ -38,8 +38,7 @@ def as_numpy(operation: str, x: Array) -> NDArray[Any]:
 
 def without_repeats(x: NDArray[Any]) -> NDArray[Any]:
     """Each axis that was broadcast is cut to an extent of 1."""
-    index: tuple[Any, ...] = (*(slice(None if step else 1) for step in x.strides), ...)
-    return x[index]
+    return x[tuple(slice(None if step else 1) for step in x.strides)] if x.ndim else x
 
 
 def unmasked(operation: str, x: Array) -> tuple[NDArray[Any], NDArray[np.bool_] | None]:

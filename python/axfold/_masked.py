@@ -1,4 +1,4 @@
-"""Input that brings a mask. The kernels read the mask where it lies, and leave out what it hides."""
+"""Input that brings a mask. The kernels read it where it lies, and leave out what it hides."""
 
 from typing import Any
 
@@ -23,7 +23,8 @@ def without(operation: str, where: Array, hidden: Mask) -> Mask:
         kept = np.empty(np.broadcast_shapes(flags.shape, hidden.shape), bool)
     except ValueError:
         raise ValueError(
-            f"{operation}: where has shape {flags.shape}; expected one that broadcasts with {hidden.shape}"
+            f"{operation}: where has shape {flags.shape}; "
+            f"expected one that broadcasts with {hidden.shape}"
         ) from None
     np.logical_and(np.logical_not(hidden, out=kept), flags, out=kept)
     return kept
@@ -62,7 +63,7 @@ def run(
         return inner(name, x, options, shown)
     if out is not None and not isinstance(out, np.ma.MaskedArray):
         raise TypeError(
-            f"{name}: out is of type {type(out).__name__}; expected a numpy.ma array, as x is masked"
+            f"{name}: out is of type {type(out).__name__}; expected a numpy.ma array, as x is one"
         )
     # An index is checked before it is delivered.
     direct = None if out is None or (name in ROWS and ROWS[name].gives_index) else out.data

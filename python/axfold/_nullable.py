@@ -71,7 +71,7 @@ def parts_of(x: Array) -> tuple[NDArray[Any], NDArray[np.bool_]] | None:
         return None
 
     def split(column: Array, dtype: np.dtype[Any]) -> tuple[Any, Any]:
-        array = getattr(column, "array", column)
+        array: Any = getattr(column, "array", column)
         if isinstance(array, (pandas.arrays.IntegerArray, pandas.arrays.BooleanArray)):
             return array._data, array._mask  # which pandas' public methods would copy
         return array.fillna(dtype.type(0).item()).to_numpy(dtype), np.asarray(array.isna())

@@ -36,7 +36,7 @@ def _as_number(operation: str, initial: Any) -> Any:
         return initial
     if getattr(initial, "requires_grad", False) or np.ma.is_masked(initial):
         raise TypeError(
-            f"{operation}: initial is {initial!r}; expected a plain number, with no mask or gradient"
+            f"{operation}: initial is {initial!r}; expected a number with no mask or gradient"
         )
     return initial[()] if getattr(initial.dtype, "kind", "f") in "mM" else initial.item()
 

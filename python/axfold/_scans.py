@@ -20,7 +20,7 @@ def _scan(name: str, x: Array, axis: SupportsIndex | str | None, dtype: Any, out
 def cumsum(
     x: Array, axis: SupportsIndex | str | None = None, *, dtype: Any = None, out: Array = None
 ) -> Array:
-    """The running total along `axis`, or by default of all elements. Each is as accurate as `sum`."""
+    """The running total along `axis`, or by default of all elements, as accurate as `sum`."""
     return _scan("cumsum", x, axis, dtype, out)
 
 

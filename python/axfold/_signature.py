@@ -34,7 +34,7 @@ class Backend(Protocol):
         """Two results come as a tuple."""
 
     def kind_of(self, x: Array, /) -> str:
-        """NumPy's letter for the kind of its dtype, at least for floats, complex numbers and times."""
+        """NumPy's letter for the kind of its dtype, at least for complex numbers and times."""
 
     def as_pairs(self, x: Array, /) -> Array:
         """Complex numbers as floats, along a new last axis."""

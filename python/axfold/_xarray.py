@@ -66,12 +66,14 @@ def _aligned(name: str, key: str, array: Array, x: xr.DataArray) -> Array:
             places = own.get_indexer(wanted) if own.is_unique else None
             if places is None or (places < 0).any():
                 raise ValueError(
-                    f"{name}: {key} has other labels along {dim!r} than x; expected each of x's once"
+                    f"{name}: {key} has other labels along {dim!r} than x; "
+                    "expected each of those once"
                 )
             array = array.isel({dim: places})
         if array.sizes[dim] != x.sizes[dim]:
             raise ValueError(
-                f"{name}: {key} has {array.sizes[dim]} places along {dim!r}; expected {x.sizes[dim]}"
+                f"{name}: {key} has {array.sizes[dim]} places along {dim!r}; "
+                f"expected {x.sizes[dim]}"
             )
     ordered = array.transpose(*(dim for dim in x.dims if dim in array.dims)).data
     return ordered[(*(slice(None) if dim in array.dims else None for dim in x.dims), ...)]

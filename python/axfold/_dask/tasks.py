@@ -89,7 +89,7 @@ class AcrossChunks:
         void, is_masked = _emptiness(partials)
         row = ROWS[self.name]
         is_refused = self.needs_selection and not is_masked and void is not None and void.any()
-        kernels = self.kernels(allows_void=is_masked or is_refused)
+        kernels = self.kernels(allows_void=bool(is_masked or is_refused))
         results = kernels.finish(tuple(partial.states for partial in partials))
         if is_refused:
             row.refuse_empty_selection()

@@ -25,7 +25,7 @@ _PAIRS = frozenset(name for name, row in ROWS.items() if len(row.parts) == 2)
 
 
 def kind_of(x: Tensor) -> str:
-    return "c" if x.is_complex() else "f" if x.is_floating_point() else "i"
+    return "c" if x.is_complex() else "f"
 
 
 def as_pairs(x: Tensor) -> Tensor:
