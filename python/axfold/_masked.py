@@ -63,7 +63,7 @@ def run(
         return inner(name, x, options, shown)
     if out is not None and not isinstance(out, np.ma.MaskedArray):
         raise TypeError(
-            f"{name}: out is of type {type(out).__name__}; expected a numpy.ma array, as x is one"
+            f"{name}: out is of type {type(out).__name__}; expected a numpy.ma array, for the mask"
         )
     # An index is checked before it is delivered.
     direct = None if out is None or (name in ROWS and ROWS[name].gives_index) else out.data

@@ -104,7 +104,7 @@ LongTotal ExactTotals::total(int64_t slice) const {
 
 ConstView ExactTotals::rounded() const {
   auto* const results = reinterpret_cast<double*>(memory_.data() + kFields * pitch_);
-  const ConstView view(results, shape_after(x_.shape, reduced_, true));
+  ConstView view(results, shape_after(x_.shape, reduced_, true));
   const reducers::ExactRounding rounding = rounding_for(recipe_, selection_);
   if (!cpu::kernels().round_exactly({memory_.data(), pitch_, 0}, slices_, rounding, results)) {
     return view;

@@ -17,7 +17,7 @@ using Operands = std::array<const ConstView*, reducers::kDerivativeOperands>;
 
 // A reducer's results, as each element of a slab sees them.
 struct Facts {
-  std::optional<ConstView> views[2];
+  std::array<std::optional<ConstView>, 2> views;
   const ConstView* operator[](int i) const {
     const std::optional<ConstView>& view = views[i];
     return view ? &*view : nullptr;

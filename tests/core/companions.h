@@ -23,7 +23,7 @@ inline Dims shape_beside(Random& random, const Dims& shape) {
 inline Array random_mask(Random& random, const Dims& shape) {
   const Dims own = shape_beside(random, shape);
   const DType dtype = random.pick({kBool, kBool, kBool, kInt8, kUint16, kInt64});
-  const Array mask(dtype, own, random.one_in(2) ? Layout() : random.input_layout(own.size()));
+  Array mask(dtype, own, random.one_in(2) ? Layout() : random.input_layout(own.size()));
   const double share = random.pick({0.05, 0.5, 0.7, 0.99});
   Values flags(mask.size());
   for (Real& flag : flags) flag = random.unit() < share ? (dtype == kUint16 ? 256 : 1) : 0;

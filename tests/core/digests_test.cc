@@ -46,6 +46,18 @@ const Digests kOfGradients = {
     {"nanvar", 0xe2deab0a7884461c},
     {"nanstd", 0xc688ea670ffb967b},
 };
+
+const Digests kOfWeighted = {
+    {"sum", 0xf3f38d28f857d169},
+    {"nanmean", 0xa9883e26725ff746},
+    {"var", 0x12389488c159ae38},
+};
+
+const Digests kOfMaps = {
+    {"cumsum", 0x2463a573fb462421},
+    {"softmax", 0x1dd4d32bd8daa2e9},
+    {"log_softmax", 0x3a9db801f84f4a26},
+};
 // clang-format on
 
 struct Case {
@@ -84,7 +96,8 @@ const std::vector<Case>& cases() {
 
 void expect_digests(const Digests& stored, const auto& compute) {
   for (const auto& [name, expected] : stored) {
-    if (name == "logsumexp" && rounds_differently(kLogSumExp)) continue;
+    if ((name == "logsumexp" || name.ends_with("softmax")) && rounds_differently(kLogSumExp))
+      continue;
     uint64_t digest = 0;
     for (const Case& one : cases()) {
       for (const uint64_t element : compute(name, one)) digest = Random(digest ^ element).bits();
@@ -103,6 +116,24 @@ TEST(Digests, AreStoredForEveryReductionWhoseOrderMatters) {
 TEST(Digests, OfResults) {
   expect_digests(kOfResults, [](std::string_view name, const Case& one) {
     return reduced_bits(reduction_named(name), one.x, one.axes);
+  });
+}
+
+TEST(Digests, WithWeights) {
+  expect_digests(kOfWeighted, [](std::string_view name, const Case& one) {
+    const Array weights = Random(3).array(one.x.dtype, one.x.shape, Content::kNearOne);
+    return promised_bits(reduced(reduction_named(name), one.x, one.axes, {.weights = weights}));
+  });
+}
+
+TEST(Digests, OfScansAndSoftmaxes) {
+  expect_digests(kOfMaps, [](std::string_view name, const Case& one) {
+    if (!is_float(one.x.dtype) || one.axes.empty()) return Bits();
+    const Array out(one.x.dtype, one.x.shape);
+    if (name == "cumsum") cumsum(one.x, one.axes[0], out);
+    if (name == "softmax") softmax(one.x, Axes(one.axes), out);
+    if (name == "log_softmax") log_softmax(one.x, Axes(one.axes), out);
+    return promised_bits(out);
   });
 }
 

@@ -102,7 +102,7 @@ TEST(ProtectedPages, CompanionsScansAndSoftmaxes) {
     const Dims shape = random.shape(1 + random.below(2500));
     const Dims own = shape_beside(random, shape);
     const Axes axes(random.axes(shape.size()));
-    const int64_t axis = shape.size() == 0 ? -1 : random.below(shape.size());
+    const int64_t axis = shape.empty() ? -1 : random.below(shape.size());
     const auto results = [&](const Layout& layout) {
       Random same(i);
       const Array x = same.array(dtype, shape, Content::kNearOne, layout);
