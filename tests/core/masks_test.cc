@@ -44,7 +44,7 @@ std::optional<Expected> expected_of(Reduction reduction, DType input, DType resu
 AssertionResult selects_rightly(Reduction reduction, const Array& x, const Dims& axes,
                                 const Array& mask, std::optional<Real> initial = {}) {
   ReduceOptions options{.where = mask};
-  if (initial) options.initial = static_cast<double>(*initial);
+  if (initial) options.initial.emplace(static_cast<double>(*initial));
   const std::vector<Values> slices = slices_of(x, x.shape, axes);
   const std::vector<Values> flags = slices_of(mask, x.shape, axes);
   const DType result = result_dtype(reduction, x.dtype);
@@ -188,7 +188,7 @@ TEST(MaskedGradients, AreThoseOfWhatIsSelected) {
     for (const Reduction reduction : kDifferentiable) {
       const Row& row = row_of(reduction);
       BackwardOptions options{.where = mask};
-      if (row.takes_initial && (has_void || random.one_in(2))) options.initial = 2;
+      if (row.takes_initial && (has_void || random.one_in(2))) options.initial.emplace(2);
       if (has_void && row.needs_elements && !options.initial) continue;
       std::vector<Expected> expected;
       for (size_t s = 0; s < slices.size(); ++s) {
