@@ -69,7 +69,8 @@ void blend_block(const std::byte* from, std::byte* to, const AxisList& given_axe
               .keeps_zeros = mask.keeps_zeros,
               .stand_in = mask.stand_in,
               .to_mark = mask.to_mark,
-              .one = mask.one};
+              .one = mask.one,
+              .reserves_stand_in = mask.reserves_stand_in};
   for_each_position(outer, [&](Offsets at) {
     blend.from = from + at.from;
     blend.flags = flags + at.to;

@@ -9,11 +9,12 @@ struct Blending {
   const std::byte* flags;
   const AxisList& flag_axes;  // as the block's; from: bytes of the mask
   Encoding flag_encoding;
-  // These four are those of Blend.
+  // These five are those of Blend.
   bool keeps_zeros;
   uint64_t stand_in;
   int64_t to_mark = 0;
   uint64_t one = 0;
+  bool reserves_stand_in = false;
 };
 
 // Scratch for each element, beyond that for staging. Both `to` and it have a vector to spare.

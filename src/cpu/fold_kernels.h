@@ -90,6 +90,7 @@ struct ReducerKernels {
       is_laborious;  // its arithmetic fills the instruction window, so no processor fetches unaided
   bool indexed;
   bool weighed;
+  bool spares_minus_zero;  // it reads no weights, and takes -0 for an element that is left out
   bool may_settle;
   bool may_refuse;  // a slice may be void
   reducers::Scaling scaling[2];

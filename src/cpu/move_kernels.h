@@ -62,6 +62,7 @@ struct Blend {
   // rest.
   int64_t to_mark;
   uint64_t one;
+  bool reserves_stand_in;  // an element that is kept becomes 0 if it equals the stand-in
 };
 
 // For elements of one size. Of two axes, `along` is dense in the destination and `across` in the

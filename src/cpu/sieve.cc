@@ -30,13 +30,14 @@ std::shared_ptr<const Sieve> Sieve::needed_for(const Companions* companions,
                                                const Slices& slices) {
   if (companions == nullptr || slices.count == 0) return nullptr;
   if (!companions->where && !companions->hidden && !reducer.weighed) return nullptr;
-  return std::make_shared<Sieve>(*companions, reducer.weighed, slices);
+  return std::make_shared<Sieve>(*companions, reducer, slices);
 }
 
-Sieve::Sieve(const Companions& companions, bool is_weighed, const Slices& slices)
-    : stand_in_(is_weighed ? 0 : companions.stand_in),
+Sieve::Sieve(const Companions& companions, const ReducerKernels& reducer, const Slices& slices)
+    : stand_in_(reducer.weighed ? 0 : companions.stand_in),
       one_(companions.one),
-      is_weighed_(is_weighed) {
+      is_weighed_(reducer.weighed),
+      spares_minus_zero_(reducer.spares_minus_zero) {
   if (companions.where) where_.emplace(*companions.where, slices);
   if (companions.hidden) hidden_.emplace(*companions.hidden, slices);
   if (companions.weights) weights_.emplace(*companions.weights, slices);
@@ -90,6 +91,10 @@ std::pair<const std::byte*, int64_t> Sieve::sift(const Sifting& block, bool may_
     AxisList axes = block.places;
     Blending mask{locator.locate(block.first_place, axes, written_out), axes, locator.encoding(),
                   keeps_zeros, stand_in_};
+    if (spares_minus_zero_) {
+      mask.stand_in = uint64_t{1} << (8 * bytes - 1);
+      mask.reserves_stand_in = is_first;
+    }
     const auto blend_in_place = [&](std::byte* data) {
       blend_block(data, data, packed, {reads, reads}, mask, flags, stage.scratch, idle);
     };

@@ -41,7 +41,7 @@ class Sieve {
   static std::shared_ptr<const Sieve> needed_for(const Companions* companions,
                                                  const ReducerKernels& reducer,
                                                  const Slices& slices);
-  Sieve(const Companions& companions, bool is_weighed, const Slices& slices);
+  Sieve(const Companions& companions, const ReducerKernels& reducer, const Slices& slices);
 
   static int64_t scratch_bytes(int64_t block_elements);
   bool has_masks() const { return where_ || hidden_; }
@@ -56,6 +56,7 @@ class Sieve {
   uint64_t stand_in_;
   uint64_t one_;
   bool is_weighed_;
+  bool spares_minus_zero_;
 };
 
 // Folds it into some states, and may spoil up to a vector beyond them.

@@ -75,6 +75,16 @@ def test_an_axis_of_length_0_still_needs_initial(name):
     assert call(name, [np.nan], initial=4) == 4
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_a_mean_counts_zeros_of_either_sign(dtype):
+    x = np.tile(np.array([-0.0, 0, 6, 9, -0.0], dtype), (50, 7))
+    for given in x, np.ma.masked_equal(x, 6):
+        for axis, view in (1, given), (0, given.T):
+            means = axfold.mean(view, axis, where=np.asarray(view) != 9)
+            assert set(means) == {1.5 if given is x else 0}
+    assert axfold.mean(np.ma.masked_equal(x, 9), where=np.arange(35) % 5 != 1) == 2
+
+
 def test_a_refused_selection_leaves_out_alone():
     out = np.full(2, 7.0)
     with pytest.raises(ValueError, match=r"^max: "):

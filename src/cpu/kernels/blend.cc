@@ -12,8 +12,10 @@ AXFOLD_INLINE Lanes<U, N> load_flags(const std::byte* at) {
   return to<U>(to<Between>(Lanes<uint8_t, N>::load(at)));
 }
 
+enum class Extra : uint8_t { kNone, kMarks, kReserves };
+
 // The last vector of a line overlaps the one before, which does no harm even in place.
-template <class U, bool kFlagsVary, bool kMarks>
+template <class U, bool kFlagsVary, Extra kExtra>
 void blend_lines(const Blend& given, Lookahead& lookahead) {
   constexpr int kLanes = kVectorBytes / sizeof(U);
   using V = Lanes<U, kLanes>;
@@ -29,8 +31,11 @@ void blend_lines(const Blend& given, Lookahead& lookahead) {
       const V flags = kFlagsVary ? load_flags<U, kLanes>(blend.flags + place) : line_flag;
       const auto is_kept = min(flags, V(1)) == kept_flag;
       const int64_t offset = place * int64_t{sizeof(U)};
-      select(is_kept, V::load(blend.from + offset), stand_in).store(blend.to + offset);
-      if constexpr (kMarks) select(is_kept, one, V(0)).store(blend.to + offset + blend.to_mark);
+      V element = V::load(blend.from + offset);
+      if constexpr (kExtra == Extra::kReserves) element = zero_where(element == stand_in, element);
+      select(is_kept, element, stand_in).store(blend.to + offset);
+      if constexpr (kExtra == Extra::kMarks)
+        select(is_kept, one, V(0)).store(blend.to + offset + blend.to_mark);
     };
     int64_t place = 0;
     for (; place + 3 * kLanes < last; place += 4 * kLanes) {
@@ -48,13 +53,18 @@ void blend_lines(const Blend& given, Lookahead& lookahead) {
   }
 }
 
+template <class U, Extra kExtra>
+void blend_with(const Blend& blend, Lookahead& ahead) {
+  (blend.flags_vary ? blend_lines<U, true, kExtra> : blend_lines<U, false, kExtra>)(blend, ahead);
+}
+
 template <class U>
 void blend_as(const Blend& blend, Lookahead& ahead) {
-  if (blend.to_mark != 0) {
-    (blend.flags_vary ? blend_lines<U, true, true> : blend_lines<U, false, true>)(blend, ahead);
-  } else {
-    (blend.flags_vary ? blend_lines<U, true, false> : blend_lines<U, false, false>)(blend, ahead);
+  if (blend.to_mark != 0) return blend_with<U, Extra::kMarks>(blend, ahead);
+  if constexpr (sizeof(U) >= 4) {
+    if (blend.reserves_stand_in) return blend_with<U, Extra::kReserves>(blend, ahead);
   }
+  blend_with<U, Extra::kNone>(blend, ahead);
 }
 
 }  // namespace

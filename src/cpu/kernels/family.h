@@ -44,7 +44,8 @@ void describe_folds(ReducerKernels& kernels) {
   } else if constexpr (kHot || !R::kOrderFree) {
     kernels.fold_rows = fold_rows<Accumulator, V>;
   }
-  kernels.weighed = R::kWeighed;
+  kernels.spares_minus_zero = kSparesMinusZero<R>;
+  kernels.weighed = R::kWeighed && !kSparesMinusZero<R>;
   kernels.may_settle = requires { R::is_settled(R::start()); };
 }
 

@@ -77,12 +77,34 @@ struct WeighedGroup {
 };
 
 template <class R>
+inline constexpr bool kSparesMinusZero = requires {
+  requires R::kSparesMinusZero;
+};
+
+// An element that is -0 has been left out, and any other weighs 1.
+struct WeighUnlessMinusZero {
+  template <class L>
+  AXFOLD_INLINE auto operator()(const L& element) const {
+    using T = typename L::Element;
+    using U = reducers::Unsigned<sizeof(T)>;
+    using V = Lanes<T, L::kLanes>;
+    const V value = element;
+    return reducers::Weighed<V>{
+        value, bits<T>(zero_where(bits<U>(value) == bits<U>(V(-0.0)), bits<U>(V(1))))};
+  }
+};
+
+template <class R>
 struct ReadingWeights : R {
   static_assert(R::kFiller == reducers::Filler::kNone && !R::kHasStint);
 
   template <class Group>
   AXFOLD_INLINE static void fold(typename R::State& state, const Group& x) {
-    R::fold(state, WeighedGroup<Group>{x});
+    if constexpr (kSparesMinusZero<R>) {
+      R::fold(state, reducers::mapped(x, WeighUnlessMinusZero()));
+    } else {
+      R::fold(state, WeighedGroup<Group>{x});
+    }
   }
 };
 

@@ -43,6 +43,8 @@ struct SelectedMean : NanSum<V> {
   using Accumulator = SelectedMean;
   using State = typename NanSum<V>::State;
   static constexpr bool kWeighed = true;
+  // Its total starts from +0, so -0 is free to mark what is left out, in place of a weight.
+  static constexpr bool kSparesMinusZero = std::is_floating_point_v<ElementOf<V>>;
   static constexpr Filler kFiller = Filler::kNone;
 
   AXFOLD_INLINE static void fold(State& state, const auto& x) {
