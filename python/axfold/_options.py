@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from . import _native
 from ._dispatch import run
 from ._native import run_plain
 from ._signature import UNSET, Arrays, Options, dtype_name, mask_given
@@ -76,7 +77,7 @@ def reduce(
         options["correction"] = correction
     if initial is not None and initial is not UNSET:
         options["initial"] = _as_number(name, initial)
-    if mask_given(where) is not None:
+    if where is not None and mask_given(where) is not None:
         arrays["where"] = where
     if weights is not None:
         if type(weights) in (int, float) and dtype is None and name in ("sum", "nansum"):
@@ -84,6 +85,8 @@ def reduce(
         arrays["weights"] = weights
     if dtype is not None:
         options["dtype"] = dtype
+    if type(x) is ndarray and where is weights is None and x.dtype.kind not in "cmM":
+        return _native.run(name, x, options, arrays)  # there is nothing to unwrap
     return run(name, x, options, arrays)
 
 

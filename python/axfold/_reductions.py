@@ -57,9 +57,7 @@ def sum(
     exact: bool = False,
 ) -> Array:
     """The sum along `axis`, within 4 ulps at any length. Integers sum in 64 bits."""
-    return reduce(
-        "sum", x, axis, keepdims, where, out, dtype, weights, initial=initial, exact=exact
-    )
+    return reduce("sum", x, axis, keepdims, where, out, dtype, weights, initial, exact)
 
 
 @gives_array
@@ -338,9 +336,7 @@ def nansum(
     exact: bool = False,
 ) -> Array:
     """`sum`, skipping NaN."""
-    return reduce(
-        "nansum", x, axis, keepdims, where, out, dtype, weights, initial=initial, exact=exact
-    )
+    return reduce("nansum", x, axis, keepdims, where, out, dtype, weights, initial, exact)
 
 
 @gives_array
