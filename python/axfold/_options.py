@@ -9,6 +9,7 @@ from . import _native
 from ._dispatch import run
 from ._native import run_plain
 from ._signature import UNSET, Arrays, Options, dtype_name, mask_given
+from ._specs import ROWS
 from ._types import Array, Axis
 
 
@@ -85,7 +86,12 @@ def reduce(
         arrays["weights"] = weights
     if dtype is not None:
         options["dtype"] = dtype
-    if type(x) is ndarray and where is weights is None and x.dtype.kind not in "cmM":
+    if (
+        type(x) is ndarray
+        and where is weights is None
+        and x.dtype.kind not in "cmM"
+        and name in ROWS
+    ):
         return _native.run(name, x, options, arrays)  # there is nothing to unwrap
     return run(name, x, options, arrays)
 
