@@ -9,7 +9,7 @@ from . import _native
 from ._dispatch import run
 from ._native import run_plain
 from ._signature import UNSET, Arrays, Options, dtype_name, mask_given
-from ._specs import ROWS
+from ._specs import TOTAL_WEIGHT
 from ._types import Array, Axis
 
 
@@ -90,7 +90,7 @@ def reduce(
         type(x) is ndarray
         and where is weights is None
         and x.dtype.kind not in "cmM"
-        and name in ROWS
+        and name != TOTAL_WEIGHT
     ):
         return _native.run(name, x, options, arrays)  # there is nothing to unwrap
     return run(name, x, options, arrays)
