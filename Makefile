@@ -8,6 +8,8 @@ PYTHON ?= python3
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 CMAKE_FLAGS ?=
 export FILE
+# Builds in several folders then share what they have in common, the generated kernels above all.
+export CCACHE_BASEDIR := $(CURDIR)
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
 python := $(CURDIR)/.venv/bin/python

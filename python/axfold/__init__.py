@@ -1,12 +1,13 @@
-"""Reductions, running totals, softmax, transposes and equalization scales at the speed of memory.
+"""Reductions, quantiles, scans, softmax, transposes and equalization scales at the speed of memory.
 
 The functions follow NumPy's names and rules, and give the same bits on any number of threads.
 """
 
-from . import _native, _reductions
+from . import _native, _order, _reductions
 from ._channel_range import ChannelRange
 from ._equalization import equalization_scale
-from ._reductions import *  # noqa: F403  (its __all__ lists them)
+from ._order import *  # noqa: F403
+from ._reductions import *  # noqa: F403
 from ._scans import cumsum, nancumsum
 from ._settings import cpu_target, get_num_threads, set_num_threads
 from ._softmax import log_softmax, softmax
@@ -26,4 +27,5 @@ __all__ = [
     "softmax",
     "transpose",
 ]
+__all__ += _order.__all__
 __all__ += _reductions.__all__

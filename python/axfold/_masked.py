@@ -43,14 +43,14 @@ def check_places(name: str, result: Array, void: Mask) -> None:
 
 
 def masked_where(void: Mask, result: Array) -> Array:
-    return np.ma.MaskedArray(result, void.copy())[()]
+    return np.ma.MaskedArray(result, np.broadcast_to(void, np.shape(result)).copy())[()]
 
 
 def run(
     inner: Run, name: str, given: object, x: Array, hidden: Mask, options: Options, arrays: Arrays
 ) -> Array:
     """`x` and `hidden` are the values and the mask of what was `given`."""
-    if name in SCANS or name == "transpose":
+    if name in (*SCANS, "topk", "transpose"):
         if isinstance(given, np.ma.MaskedArray) or hidden.any():
             refuse_mask(name, given)
         return inner(name, x, options, arrays)
@@ -82,7 +82,7 @@ def run(
         return mapped(lambda part: masked_where(void, part), result)
     if direct is None:
         _native.run("transpose", np.asarray(result), {"axis": range(void.ndim)}, {"out": out.data})
-    _replace_mask(out, void)
+    _replace_mask(out, np.broadcast_to(void, out.shape))
     return out
 
 

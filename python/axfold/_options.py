@@ -13,7 +13,7 @@ from ._specs import TOTAL_WEIGHT
 from ._types import Array, Axis
 
 
-def _is_set(operation: str, name: str, flag: Any) -> bool:
+def is_set(operation: str, name: str, flag: Any) -> bool:
     """What a flag that is true means."""
     if flag is UNSET:
         return False
@@ -71,9 +71,9 @@ def reduce(
     options: Options = {} if axis is None else {"axis": axis}
     arrays: Arrays = {} if out is None else {"out": out}
     if keepdims:
-        options["keepdims"] = _is_set(name, "keepdims", keepdims)
+        options["keepdims"] = is_set(name, "keepdims", keepdims)
     if exact:
-        options["exact"] = _is_set(name, "exact", exact)
+        options["exact"] = is_set(name, "exact", exact)
     if correction is not None:
         options["correction"] = correction
     if initial is not None and initial is not UNSET:

@@ -14,6 +14,7 @@ ROWS = {row.name: row for row in _native.rows()}
 
 SCANS = ("cumsum", "nancumsum")
 SOFTMAXES = ("softmax", "log_softmax")
+QUANTILES = ("median", "nanmedian", "quantile", "nanquantile", "percentile", "nanpercentile")
 
 # These two go no further than `_dispatch`.
 AVERAGE = "average"  # a mean, whose weights may have the shape of the reduced axes
@@ -30,4 +31,4 @@ def result_shape(spec: _native.ResultSpec, shape: Sequence[Any]) -> list[Any]:
     """From the true `shape` of the input, whose unknown extents stay so."""
     if spec.is_flat:
         return [math.prod(shape)]
-    return [1 if axis is None else shape[axis] for axis in spec.source_axes]
+    return [*spec.leading, *(1 if axis is None else shape[axis] for axis in spec.source_axes)]

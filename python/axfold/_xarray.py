@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from ._signature import Arrays, Options, Run, listed_axes, mapped, resolved_axes
@@ -14,6 +15,8 @@ def run(inner: Run, name: str, x: xr.DataArray, options: Options, arrays: Arrays
     axis = _numbered(name, x, options.get("axis"))
     axes = listed_axes(name, axis, x.ndim)
     dims, lost = _result_dims(name, x, axes, bool(options.get("keepdims")))
+    new = {"quantile": _quantile_labels(name, options["q"], dims)} if "q" in options else {}
+    dims = (*(dim for dim, labels in new.items() if labels.ndim), *dims)
     out = arrays.get("out")
     if isinstance(out, xr.DataArray) and out.dims != dims:
         raise ValueError(f"{name}: out has dimensions {out.dims}; expected {dims}")
@@ -24,7 +27,25 @@ def run(inner: Run, name: str, x: xr.DataArray, options: Options, arrays: Arrays
 
     kept = x.drop_vars([key for key, labels in x.coords.items() if lost & set(labels.dims)])
     coords = (kept.transpose(*dims) if name == "transpose" else kept).coords
-    return mapped(lambda part: xr.DataArray(part, coords, dims, x.name, x.attrs), result)
+
+    def labelled(part: Array) -> xr.DataArray:
+        return (
+            xr.DataArray(part, dims=dims, name=x.name, attrs=x.attrs)
+            .assign_coords(coords)
+            .assign_coords(new)
+        )
+
+    return mapped(labelled, result)
+
+
+def _quantile_labels(name: str, q: Array, dims: tuple[Hashable, ...]) -> Array:
+    """From 0 to 1, for a percentile too."""
+    labels = np.asarray(q)
+    if labels.ndim > 1:
+        raise ValueError(f"{name}: q has shape {labels.shape}; expected one axis at most, to label")
+    if "quantile" in dims:
+        raise ValueError(f"{name}: x keeps a dimension 'quantile'; expected it to be renamed first")
+    return labels / 100 if name.endswith("percentile") and labels.dtype.kind in "iuf" else labels
 
 
 def _result_dims(
@@ -36,6 +57,8 @@ def _result_dims(
         return chosen, set()
     if name in SCANS and axes is None and x.ndim != 1:
         return ("dim_0",), set(x.dims)
+    if name == "topk":
+        return x.dims, set(chosen)
     if name in SCANS or name in SOFTMAXES:
         return x.dims, set()
     return tuple(dim for dim in x.dims if keepdims or dim not in chosen), set(chosen)

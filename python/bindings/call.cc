@@ -25,7 +25,11 @@ constexpr Keyword kOptions[] = {{"axis", &Call::axis},
                                 {"initial", &Call::initial},
                                 {"exact", &Call::exact},
                                 {"allows_void", &Call::allows_void},
-                                {"holds_times", &Call::holds_times}};
+                                {"holds_times", &Call::holds_times},
+                                {"q", &Call::q},
+                                {"method", &Call::method},
+                                {"k", &Call::k},
+                                {"largest", &Call::largest}};
 constexpr Keyword kArrays[] = {{"out", &Call::out},
                                {"w", &Call::w},
                                {"y", &Call::y},
@@ -65,6 +69,16 @@ double number_from(Argument argument, nb::handle given) {
                      "; expected a number");
   }
   return number;
+}
+
+int64_t integer_from(Argument argument, nb::handle given) {
+  const Py_ssize_t integer = enter_python(PyNumber_AsSsize_t, given.ptr(), nullptr);
+  if ((integer == -1 && PyErr_Occurred() != nullptr) || PyBool_Check(given.ptr())) {
+    PyErr_Clear();
+    fail<DTypeError>(argument.operation, ": ", argument.name, " is ", repr_of(given),
+                     "; expected an integer");
+  }
+  return integer;
 }
 
 }  // namespace
@@ -165,6 +179,32 @@ SoftmaxCall::SoftmaxCall(Arrays& arrays, const Call& call)
   take_input(arrays, {call.name, "where"}, call.where, options.where);
   spec = softmax_spec(call.name, x, axes, dtype, options.where);
 }
+
+QuantileCall::QuantileCall(Arrays& arrays, const Call& call, const QuantileForm& form)
+    : TypedCall(arrays, call),
+      q_array(form.whole == 0 ? nb::object() : as_numpy_array(call.q)),
+      q(form.whole == 0 ? one_half() : numpy_arrays().input({form.name, "q"}, q_array)),
+      axes(axes_from(form.name, call.axis, x)),
+      keepdims(call.keepdims.ptr() == Py_True),
+      arguments{form, x, q, axes, options, nullptr, call.allows_void.ptr() == Py_True} {
+  if (!call.method.is_none()) {
+    options.method = quantile_method_named(form.name, str_of(call.method));
+  }
+  take_input(arrays, {form.name, "where"}, call.where, options.where);
+  take_input(arrays, {form.name, "the mask"}, call.hidden, hidden);
+  if (hidden) arguments.hidden = &*hidden;
+  reduced = check_quantile(arguments);
+  result = quantile_dtype(arguments,
+                          PyFloat_CheckExact(call.q.ptr()) || PyLong_CheckExact(call.q.ptr()));
+  if (q.dtype == DType::kBFloat16) {
+    bfloat16_model = checked(enter_python(PyObject_GetAttrString, q_array.ptr(), "dtype"));
+  }
+}
+
+TopkCall::TopkCall(Arrays& arrays, const Call& call)
+    : TypedCall(arrays, call),
+      k(integer_from({kTopk, "k"}, call.k)),
+      axis(check_topk(x, k, integer_from({kTopk, "axis"}, call.axis))) {}
 
 TransposeCall::TransposeCall(Arrays& arrays, const Call& call)
     : x(arrays.input_records({call.name, "x"}, call.x)) {

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "api/quantile_spec.h"
 #include "api/result_spec.h"
 #include "arrays.h"
 #include "axfold/softmax.h"
@@ -24,7 +25,8 @@ struct Call {
   // Options.
   nb::handle axis = Py_None, keepdims = Py_None, dtype = Py_None, correction = Py_None,
              alpha = Py_None, reduction = Py_None, serial = Py_None, initial = Py_None,
-             exact = Py_None, allows_void = Py_None, holds_times = Py_None;
+             exact = Py_None, allows_void = Py_None, holds_times = Py_None, q = Py_None,
+             method = Py_None, k = Py_None, largest = Py_None;
   // Arrays; `w` is a tuple of them.
   nb::handle out = Py_None, w = Py_None, y = Py_None, dy = Py_None, where = Py_None,
              hidden = Py_None, weights = Py_None, dweights = Py_None, before = Py_None,
@@ -33,6 +35,7 @@ struct Call {
 
 inline constexpr std::string_view kTranspose = "transpose";
 inline constexpr std::string_view kEqualizationScale = "equalization_scale";
+inline constexpr std::string_view kTopk = "topk";
 inline constexpr std::string_view kReduceBackward = "reduce_backward";
 
 inline bool is_scan(std::string_view name) { return name == "cumsum" || name == "nancumsum"; }
@@ -46,7 +49,7 @@ std::optional<Number> initial_from(std::string_view operation, nb::handle given)
 void take_input(Arrays& arrays, Argument argument, nb::handle array,
                 std::optional<ConstView>& view);
 
-// What reductions, scans and softmaxes have in common.
+// What all calls on numbers have in common.
 struct TypedCall {
   TypedCall(Arrays& arrays, const Call& call);
 
@@ -96,6 +99,31 @@ struct SoftmaxCall : TypedCall {
   Axes axes;
   SoftmaxOptions options;
   SoftmaxSpec spec;
+};
+
+// It points into itself. `q` is read on the host, wherever x lies.
+struct QuantileCall : TypedCall {
+  QuantileCall(Arrays& arrays, const Call& call, const QuantileForm& form);
+  QuantileCall(const QuantileCall&) = delete;
+  QuantileCall& operator=(const QuantileCall&) = delete;
+  ~QuantileCall() = default;
+
+  nb::object q_array;
+  ConstView q;
+  Axes axes;
+  bool keepdims;
+  QuantileOptions options;
+  std::optional<ConstView> hidden;
+  QuantileArguments arguments;
+  AxisSet reduced;
+  DType result;
+};
+
+struct TopkCall : TypedCall {
+  TopkCall(Arrays& arrays, const Call& call);
+
+  int64_t k;
+  int axis;
 };
 
 struct TransposeCall {

@@ -94,9 +94,58 @@ nb::object run_softmax(Arrays& arrays, const Call& given) {
   return given.out.is_none() ? arrays.reduced(std::move(result.first)) : result.first;
 }
 
-// Of a reduction, a softmax, or a scan along one axis.
+nb::object run_quantiles(Arrays& arrays, const Call& given, const QuantileForm& form) {
+  const QuantileCall call(arrays, given, form);
+  // The axes of `q` come first, in memory too.
+  Dims shape = call.q.shape;
+  Dims order;
+  for (int i = 0; i < shape.size(); ++i) order.push_back(INT64_MAX - i);
+  for (int i = 0; i < call.x.rank(); ++i) {
+    if (call.reduced[i] && !call.keepdims) continue;
+    shape.push_back(call.reduced[i] ? 1 : call.x.shape[i]);
+    order.push_back(call.x.byte_strides[i]);
+  }
+  nb::object result = given.out.is_none() ? call.new_result(arrays, call.result, shape, order)
+                                          : nb::borrow(given.out);
+  const View out = arrays.output({given.name, "out"}, result);
+  check_dtype(given.name, "out", out.dtype, call.result);
+  check_shape(given.name, "out", out.shape, shape);
+  compute(
+      arrays, std::max(element_count(call.x.shape), element_count(shape)),
+      [&](const Context& context) { run_quantile(call.arguments, out, call.context(context)); });
+  return given.out.is_none() ? arrays.reduced(std::move(result)) : result;
+}
+
+nb::object run_topk(Arrays& arrays, const Call& given) {
+  const TopkCall call(arrays, given);
+  Dims shape = call.x.shape;
+  shape[call.axis] = call.k;
+  const nb::object values = call.new_result(arrays, call.x.dtype, shape, call.x.byte_strides);
+  const nb::object indices = call.new_result(arrays, DType::kInt64, shape, call.x.byte_strides);
+  const View values_view = arrays.output({kTopk, "values"}, values);
+  const View indices_view = arrays.output({kTopk, "indices"}, indices);
+  compute(arrays, element_count(call.x.shape), [&](const Context& context) {
+    topk(call.x, call.k, call.axis, values_view, indices_view, {given.largest.ptr() != Py_False},
+         call.context(context));
+  });
+  return nb::make_tuple(values, indices);
+}
+
+nb::object run_quantiles_backward(Arrays& arrays, const Call& given, const QuantileForm& form) {
+  const QuantileCall call(arrays, given, form);
+  const ConstView dy = arrays.input({form.name, "dy"}, given.dy);
+  nb::object result = call.new_result(arrays, call.x.dtype, call.x.shape, call.x.byte_strides);
+  const View dx = arrays.output({form.name, "dx"}, result);
+  compute(arrays, element_count(call.x.shape),
+          [&](const Context& context) { run_quantile_backward(call.arguments, dy, dx, context); });
+  return result;
+}
+
+// Of a reduction, a quantile, a softmax, or a scan along one axis.
 nb::object run_backward(Arrays& arrays, const Call& call) {
   const auto name = from_python<std::string_view>(call.reduction);
+  if (const QuantileForm* form = find_quantile_form(name))
+    return run_quantiles_backward(arrays, call, *form);
   const ConstView x = arrays.input({name, "x"}, call.x);
   const Axes axes = axes_from(name, call.axis, x);
   const ConstView dy = arrays.input({name, "dy"}, call.dy);
@@ -172,6 +221,9 @@ nb::object run(Arrays& arrays, const Call& call) {
   if (is_scan(call.name)) return run_scan(arrays, call);
   if (is_softmax(call.name)) return run_softmax(arrays, call);
   if (call.name == kEqualizationScale) return run_equalization(arrays, call);
+  if (const QuantileForm* form = find_quantile_form(call.name))
+    return run_quantiles(arrays, call, *form);
+  if (call.name == kTopk) return run_topk(arrays, call);
   if (call.name == kReduceBackward) return run_backward(arrays, call);
   return run_reduction(arrays, call);
 }

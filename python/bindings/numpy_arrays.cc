@@ -155,6 +155,10 @@ nb::object numpy_dtype(std::string_view operation, nb::handle description) {
   return checked(descr);
 }
 
+nb::object as_numpy_array(nb::handle values) {
+  return checked(enter_python(PyArray_FromAny, values.ptr(), nullptr, 0, 0, 0, nullptr));
+}
+
 nb::object result_numpy_dtype(DType dtype, nb::handle x, nb::handle requested) {
   int number = type_numbers[static_cast<size_t>(dtype)];
   if (dtype == DType::kBFloat16) {

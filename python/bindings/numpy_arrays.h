@@ -9,6 +9,9 @@ void import_numpy();
 
 Arrays& numpy_arrays();
 
+// As numpy.asarray() would.
+nb::object as_numpy_array(nb::handle values);
+
 // Anything that numpy.dtype() takes, as a NumPy dtype and as ours.
 nb::object numpy_dtype(std::string_view operation, nb::handle description);
 DType dtype_from(Argument argument, nb::handle numpy_dtype);

@@ -17,6 +17,7 @@ struct ResultSpec {
   // For each axis of a result, the axis of `x` whose extent it has, or none if that is 1.
   std::vector<std::optional<int>> source_axes = {};
   std::vector<int> reduced_axes = {};
+  std::vector<int64_t> leading = {};  // the extents of new axes, which come before those
   int results = 1;
   bool is_flat = false;          // the result has one axis, as long as all of `x`
   bool needs_selection = false;  // see Recipe
@@ -32,7 +33,15 @@ ResultSpec spec_like_x(const TypedCall& call, DType result, AxisSet along) {
   return spec;
 }
 
-// The arrays are NumPy's, and only their shapes and dtypes are read.
+ResultSpec reduced_spec(const TypedCall& call, DType result, AxisSet reduced, bool keepdims) {
+  ResultSpec spec = spec_like_x(call, result, reduced);
+  for (const int axis : spec.reduced_axes) spec.source_axes[axis].reset();
+  if (!keepdims) std::erase(spec.source_axes, std::nullopt);
+  return spec;
+}
+
+// The arrays are NumPy's, and only their shapes and dtypes are read. Top-k has the shape of `x`
+// here, and the dtype of its values.
 ResultSpec result_spec(std::string_view name, nb::handle x, const Keywords& options,
                        const Keywords& arrays) {
   const Call given(name, x, options, arrays);
@@ -60,18 +69,22 @@ ResultSpec result_spec(std::string_view name, nb::handle x, const Keywords& opti
     const EqualizationCall call(numpy_arrays(), given);
     return {as_any(result_numpy_dtype(call.result, {}, {})), {call.x.rank() - 1}};
   }
+  if (name == kTopk) {
+    const TopkCall call(numpy_arrays(), given);
+    return spec_like_x(call, call.x.dtype, AxisSet().set(call.axis));
+  }
+  if (const QuantileForm* form = find_quantile_form(name)) {
+    const QuantileCall call(numpy_arrays(), given, *form);
+    check_q(*form, call.q);
+    check_quantile_dtype(call.arguments, call.reduced, call.result);
+    ResultSpec spec = reduced_spec(call, call.result, call.reduced, call.keepdims);
+    spec.leading.assign(call.q.shape.begin(), call.q.shape.end());
+    return spec;
+  }
   const ReductionCall call(numpy_arrays(), given);
-  ResultSpec spec{as_any(result_numpy_dtype(call.spec.recipe.result, x, call.bfloat16_model))};
+  ResultSpec spec = reduced_spec(call, call.spec.recipe.result, call.spec.reduced, call.keepdims);
   spec.needs_selection = call.spec.recipe.needs_selection;
   spec.results = row_of(call.reduction).results();
-  for (int i = 0; i < call.x.rank(); ++i) {
-    if (!call.spec.reduced[i]) {
-      spec.source_axes.emplace_back(i);
-      continue;
-    }
-    spec.reduced_axes.push_back(i);
-    if (call.keepdims) spec.source_axes.emplace_back();
-  }
   return spec;
 }
 
@@ -108,6 +121,7 @@ void bind_specs(nb::module_& module) {
       .def_ro("dtype", &ResultSpec::dtype)
       .def_ro("source_axes", &ResultSpec::source_axes)
       .def_ro("reduced_axes", &ResultSpec::reduced_axes)
+      .def_ro("leading", &ResultSpec::leading)
       .def_ro("results", &ResultSpec::results)
       .def_ro("is_flat", &ResultSpec::is_flat)
       .def_ro("needs_selection", &ResultSpec::needs_selection);

@@ -30,6 +30,13 @@ inline void check_placed(std::string_view operation, std::string_view name, cons
   }
 }
 
+inline void check_on_cpu(std::string_view operation, const Context& context) {
+  if (is_gpu(context)) {
+    fail<DTypeError>(operation,
+                     ": x is a CUDA array; expected one on the CPU, as it has no GPU kernel");
+  }
+}
+
 inline void check_planned_device(std::string_view operation, bool planned_for_gpu,
                                  const Context& context) {
   if (planned_for_gpu != is_gpu(context)) {

@@ -35,25 +35,6 @@ Recipe integer_total(Reduction reduction, DType input, DType result, bool has_in
   return {row.name, widens_itself ? input : DType::kInt64, result};
 }
 
-// NumPy's rule. Between the two 16-bit floats, which it lacks, that of PyTorch and JAX.
-DType promoted(DType a, DType b) {
-  if (a == b || b == DType::kBool) return a;
-  if (a == DType::kBool) return b;
-  if (is_float(a) || is_float(b)) {
-    // The float that holds an integer is twice as wide.
-    const auto bytes = [](DType dtype) { return size_of(dtype) * (is_float(dtype) ? 1 : 2); };
-    const int64_t widest = std::max(bytes(a), bytes(b));
-    if (widest == 2 && is_float(a) != is_float(b)) return is_float(a) ? a : b;
-    return widest <= 4 ? DType::kFloat32 : DType::kFloat64;
-  }
-  if (is_signed_integer(a) == is_signed_integer(b)) return size_of(a) > size_of(b) ? a : b;
-  const auto bytes = [](DType dtype) {
-    return size_of(dtype) * (is_signed_integer(dtype) ? 1 : 2);
-  };
-  const int64_t widest = std::max(bytes(a), bytes(b));
-  return widest > 8 ? DType::kFloat64 : integer_dtype(true, widest);
-}
-
 DType whole_form(DType dtype) {
   return is_unsigned_integer(dtype) ? DType::kUint64 : DType::kInt64;
 }
@@ -197,6 +178,24 @@ bool is_nan(const std::optional<Number>& number) {
 }
 
 }  // namespace
+
+DType promoted(DType a, DType b) {
+  if (a == b || b == DType::kBool) return a;
+  if (a == DType::kBool) return b;
+  if (is_float(a) || is_float(b)) {
+    // The float that holds an integer is twice as wide.
+    const auto bytes = [](DType dtype) { return size_of(dtype) * (is_float(dtype) ? 1 : 2); };
+    const int64_t widest = std::max(bytes(a), bytes(b));
+    if (widest == 2 && is_float(a) != is_float(b)) return is_float(a) ? a : b;
+    return widest <= 4 ? DType::kFloat32 : DType::kFloat64;
+  }
+  if (is_signed_integer(a) == is_signed_integer(b)) return size_of(a) > size_of(b) ? a : b;
+  const auto bytes = [](DType dtype) {
+    return size_of(dtype) * (is_signed_integer(dtype) ? 1 : 2);
+  };
+  const int64_t widest = std::max(bytes(a), bytes(b));
+  return widest > 8 ? DType::kFloat64 : integer_dtype(true, widest);
+}
 
 Recipe recipe_for(Reduction reduction, DType input, std::optional<int64_t> count,
                   const ReduceOptions& options, const Unwrapped& unwrapped) {

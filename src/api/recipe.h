@@ -26,6 +26,9 @@ struct Recipe {
   bool is_exact = false;         // then `reducer` is the name of a sum's or a mean's row
 };
 
+// NumPy's rule. Between the two 16-bit floats, which it lacks, that of PyTorch and JAX.
+DType promoted(DType a, DType b);
+
 // `count` is the length of a slice. With none, the recipe serves for any length.
 Recipe recipe_for(Reduction reduction, DType input, std::optional<int64_t> count,
                   const ReduceOptions& options, const Unwrapped& unwrapped = {});

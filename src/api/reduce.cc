@@ -56,7 +56,9 @@ class Call {
   void run(const void* x, cpu::Results outs, int given, const Context& context) const {
     check_output_count(row_.name, given, row_.results());
     if (!fold_) return exact_->run(x, outs[0], context);
-    if (searched_mask_) check_each_slice_selects(row_, *searched_mask_, reduced_, context);
+    if (searched_mask_ && !each_slice_selects(row_.name, *searched_mask_, reduced_, context)) {
+      refuse_empty_selection(row_);
+    }
     fold_->run(x, outs, context);
   }
 

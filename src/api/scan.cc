@@ -69,13 +69,6 @@ BasicView<Void> flipped(BasicView<Void> view, int axis) {
   return view;
 }
 
-void check_on_cpu(std::string_view operation, const Context& context) {
-  if (is_gpu(context)) {
-    fail<DTypeError>(operation,
-                     ": x is a CUDA array; expected one on the CPU, the only device that scans");
-  }
-}
-
 }  // namespace
 
 void scan(bool skips_nan, const ConstView& x, std::optional<int64_t> axis, const View& out,

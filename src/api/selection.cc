@@ -152,10 +152,10 @@ void refuse_empty_selection(const Row& row) {
        row.takes_initial ? ", or an initial value" : "");
 }
 
-void check_each_slice_selects(const Row& row, const ConstView& where, AxisSet reduced,
-                              const Context& given) {
-  if (element_count(where.shape) == 0) return;
-  check_placed(row.name, "where", where, given);
+bool each_slice_selects(std::string_view operation, const ConstView& where, AxisSet reduced,
+                        const Context& given) {
+  if (element_count(where.shape) == 0) return true;
+  check_placed(operation, "where", where, given);
   const Context context = without_scratch(given);
   ConstView mask = where;
   for (int i = 0; i < mask.rank(); ++i)
@@ -167,14 +167,15 @@ void check_each_slice_selects(const Row& row, const ConstView& where, AxisSet re
   do {
     const ConstView part = part_of(mask, box);
     const View selects(held.data() + 1, DType::kBool, shape_after(part.shape, reduced, false));
-    PreparedReduction(row.name, recipe_for(Reduction::kAny, part.dtype, {}, {}), part, reduced,
+    PreparedReduction(operation, recipe_for(Reduction::kAny, part.dtype, {}, {}), part, reduced,
                       selects, 0, context)
         .run(part.data, {bytes_of(selects.data)}, context);
     reduce(Reduction::kAll, selects, Axes::all(), verdict, {}, context);
     std::byte all_select{};
     if (is_gpu(context)) cuda::transfer(&all_select, held.data(), 1, context.stream);
-    if ((is_gpu(context) ? all_select : *held.data()) == std::byte{0}) refuse_empty_selection(row);
+    if ((is_gpu(context) ? all_select : *held.data()) == std::byte{0}) return false;
   } while (slabs.advance(box));
+  return true;
 }
 
 }  // namespace axfold

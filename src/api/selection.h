@@ -39,9 +39,9 @@ std::unique_ptr<const Selection> selection_for(const Dims& shape, DType result,
 Companions companions_of(const Selection& selection, const Recipe& recipe, const ConstView& x,
                          AxisSet reduced);
 
-// Throws if the mask leaves nothing of some slice. On a GPU, it waits for the answer.
-void check_each_slice_selects(const Row& row, const ConstView& where, AxisSet reduced,
-                              const Context& context);
+// Whether the mask leaves something of every slice. On a GPU, it waits for the answer.
+bool each_slice_selects(std::string_view operation, const ConstView& where, AxisSet reduced,
+                        const Context& context);
 [[noreturn]] void refuse_empty_selection(const Row& row);
 
 }  // namespace axfold

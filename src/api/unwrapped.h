@@ -1,6 +1,7 @@
 // The internal entries for arrays that the Python layer has unwrapped or cut into chunks.
 #pragma once
 
+#include "api/quantile_spec.h"
 #include "api/recipe.h"
 #include "cpu/scan.h"
 
@@ -15,5 +16,10 @@ void reduce_unwrapped(Reduction reduction, const ConstView& x, const Axes& axes,
 // cpu::Scan; if there are any, `x` is not empty.
 void scan(bool skips_nan, const ConstView& x, std::optional<int64_t> axis, const View& out,
           const cpu::Carry* before, cpu::Carry* after, const Context& context);
+
+// Any form of quantile(), and its gradient.
+void run_quantile(const QuantileArguments& given, const View& out, const Context& context);
+void run_quantile_backward(const QuantileArguments& given, const ConstView& dy, const View& dx,
+                           const Context& context);
 
 }  // namespace axfold

@@ -10,6 +10,7 @@
 #include "cpu/map_kernels.h"
 #include "cpu/move_kernels.h"
 #include "cpu/scan_kernels.h"
+#include "cpu/select_kernels.h"
 #include "cpu/softmax_kernels.h"
 #include "reducers/exact_rounding.h"
 
@@ -32,6 +33,7 @@ struct Kernels {
 
   ScanKernels (*scans)(DType reads);  // float32, float64 or int64
   SoftmaxKernels (*softmax)(SoftmaxForm form, DType working);
+  const SelectKernels* select;
 
   void (*blend)(const Blend& lines, int64_t element_bytes, Lookahead& ahead);
 

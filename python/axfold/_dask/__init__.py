@@ -8,17 +8,18 @@ import dask.array as da
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _dispatch, _native
+from .. import _native
 from .._conversion import as_ndarray, refuse_mask, without_repeats
 from .._numpy import kind_of as kind_of
 from .._signature import Arrays, Options, inputs, with_inputs
-from .._specs import ROWS, SCANS, SOFTMAXES, stand_in
+from .._specs import QUANTILES, ROWS, SCANS, SOFTMAXES, stand_in
 from .._types import Array
-from .chunks import aligned, in_numpy_chunks, meta_of, refuse_unknown_sizes
+from .chunks import aligned, in_whole_slices, meta_of, refuse_unknown_sizes, run_on_chunk
 from .chunks import as_pairs as as_pairs
 from .chunks import from_pairs as from_pairs
 from .chunks import ones_like as ones_like
 from .chunks import viewed as viewed
+from .order import quantiles_by_chunk, topk_in_tree
 from .scan import scan_in_turn
 from .tree import reduce_in_tree
 
@@ -29,7 +30,7 @@ def _lazy(operation: str, x: Array) -> da.Array:
     if not isinstance(x, da.Array):
         return da.from_array(as_ndarray(operation, x))
     chunk = da.utils.meta_from_array(x)
-    if isinstance(chunk, np.ma.MaskedArray) and operation not in (*ROWS, *SOFTMAXES):
+    if isinstance(chunk, np.ma.MaskedArray) and operation not in (*ROWS, *QUANTILES, *SOFTMAXES):
         refuse_mask(operation, chunk)
     if not isinstance(chunk, np.ndarray):
         raise TypeError(
@@ -61,27 +62,21 @@ def run(name: str, x: Array, options: Options, arrays: Arrays) -> Array:
     x = _lazy(name, x)
     arrays = {key: array for key, array in arrays.items() if array is not None}
     if name == "equalization_scale":
-        arrays = with_inputs(partial(_lazy, name), arrays)
-    else:
-        _check_sizes_are_known(name, x, arrays)
+        return _equalization_scale(name, x, options, with_inputs(partial(_lazy, name), arrays))
+    _check_sizes_are_known(name, x, arrays)
+    if name == "topk":
+        return topk_in_tree(x, options)
     spec = _native.result_spec(name, _described(x), options, with_inputs(_described, arrays))
-    if name != "equalization_scale":
-        arrays = with_inputs(partial(_lazy_companion, name), arrays)
-    meta = np.empty((0,) * len(spec.source_axes), spec.dtype)
+    arrays = with_inputs(partial(_lazy_companion, name), arrays)
 
     if name == "transpose":
         order = tuple(spec.source_axes)
         move = partial(_transposed, {**options, "axis": order})
+        meta = np.empty((0,) * x.ndim, spec.dtype)
         return da.blockwise(move, order, x, tuple(range(x.ndim)), meta=meta, token=name)
 
-    if name == "equalization_scale":  # which depends only on each column's peak
-        peaks: list[Any] = []
-        for array in inputs(x, arrays):
-            plain = array.map_blocks(
-                partial(as_ndarray, name), meta=meta_of(array, array.ndim, array.dtype)
-            )
-            peaks += run("abs_max", plain, {"axis": tuple(range(array.ndim - 1))}, {}), "k"
-        return da.blockwise(partial(_scale_of_peaks, options), "k", *peaks, meta=meta, token=name)
+    if name in QUANTILES:
+        return quantiles_by_chunk(name, x, options, arrays, spec)
 
     if name in SCANS:
         return scan_in_turn(name, x, options, spec)
@@ -93,6 +88,19 @@ def run(name: str, x: Array, options: Options, arrays: Arrays) -> Array:
     return results if spec.results == 2 else results[0]
 
 
+def _equalization_scale(name: str, x: da.Array, options: Options, arrays: Arrays) -> da.Array:
+    """It depends only on each column's peak."""
+    spec = _native.result_spec(name, _described(x), options, with_inputs(_described, arrays))
+    peaks: list[Any] = []
+    for array in inputs(x, arrays):
+        plain = array.map_blocks(
+            partial(as_ndarray, name), meta=meta_of(array, array.ndim, array.dtype)
+        )
+        peaks += run("abs_max", plain, {"axis": tuple(range(array.ndim - 1))}, {}), "k"
+    meta = np.empty(0, spec.dtype)
+    return da.blockwise(partial(_scale_of_peaks, options), "k", *peaks, meta=meta, token=name)
+
+
 def _transposed(options: Options, chunk: Array) -> Array:
     return _native.run("transpose", as_ndarray("transpose", chunk), options, {})
 
@@ -100,21 +108,11 @@ def _transposed(options: Options, chunk: Array) -> Array:
 def _softmax(
     name: str, x: da.Array, options: Options, arrays: Arrays, spec: _native.ResultSpec
 ) -> da.Array:
-    """Each slice is first brought into one chunk."""
     axes = spec.reduced_axes
-    if any(x.numblocks[axis] > 1 for axis in axes):
-        if math.isnan(math.prod(x.shape)):
-            refuse_unknown_sizes(name, x)
-        x = in_numpy_chunks(name, x).rechunk(
-            {i: -1 if i in axes else "auto" for i in range(x.ndim)}
-        )
+    x = in_whole_slices(name, x, axes)
     masks = [aligned(arrays["where"], x)] if "where" in arrays else []
-    function = partial(_softmax_of_chunk, name, {**options, "axis": tuple(axes)})
+    function = partial(run_on_chunk, name, {**options, "axis": tuple(axes)})
     return x.map_blocks(function, *masks, meta=meta_of(x, x.ndim, spec.dtype))
-
-
-def _softmax_of_chunk(name: str, options: Options, chunk: Array, *masks: Array) -> Array:
-    return _dispatch.run(name, chunk, options, {"where": masks[0]} if masks else {})
 
 
 def _scale_of_peaks(options: Options, x: NDArray[Any], *weights: NDArray[Any]) -> Array:

@@ -1,5 +1,6 @@
 """What is done to each chunk by itself. Any chunk may turn out to bring a mask."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NoReturn
@@ -7,8 +8,9 @@ from typing import Any, NoReturn
 import dask.array as da
 import numpy as np
 
-from .. import _numpy
+from .. import _dispatch, _native, _numpy
 from .._conversion import as_numpy, unmasked
+from .._signature import Options
 from .._types import Array
 
 
@@ -25,9 +27,28 @@ def meta_of(x: da.Array, rank: int, dtype: Any) -> Array:
     return (np.ma.empty if is_masked else np.empty)((0,) * rank, dtype)
 
 
+def has_many_chunks(x: da.Array) -> bool:
+    """With one for each core, axfold's threads would only take turns with Dask's."""
+    return bool(math.prod(x.numblocks) >= _native.get_num_threads())
+
+
+def run_on_chunk(name: str, options: Options, chunk: Array, *masks: Array) -> Array:
+    return _dispatch.run(name, chunk, options, {"where": masks[0]} if masks else {})
+
+
 def in_numpy_chunks(operation: str, x: da.Array) -> da.Array:
     """These are all that Dask can join without losing a mask."""
     return x.map_blocks(partial(as_numpy, operation), meta=meta_of(x, x.ndim, x.dtype))
+
+
+def in_whole_slices(operation: str, x: da.Array, axes: list[int]) -> da.Array:
+    """With one chunk along each of the axes."""
+    if all(x.numblocks[axis] == 1 for axis in axes):
+        return x
+    if math.isnan(math.prod(x.shape)):
+        refuse_unknown_sizes(operation, x)
+    chunks = {i: -1 if i in axes else "auto" for i in range(x.ndim)}
+    return in_numpy_chunks(operation, x).rechunk(chunks)
 
 
 def aligned(companion: da.Array, x: da.Array) -> da.Array:

@@ -16,10 +16,10 @@ from dask.core import flatten
 from .. import _native
 from .._signature import Arrays, Options
 from .._specs import ROWS
-from .chunks import aligned, in_numpy_chunks, meta_of, refuse_unknown_sizes
+from .chunks import aligned, has_many_chunks, in_numpy_chunks, meta_of, refuse_unknown_sizes
 from .tasks import AcrossChunks, Tasks, WithinChunks
 
-_FAN_IN = 8  # the partials that a merge holds in memory at once
+FAN_IN = 8  # the partials that a merge holds in memory at once
 _JOINED_SLICE = 32  # elements, beside which a state of up to 64 bytes weighs little
 _JOINED_BYTES = 32 << 20
 
@@ -40,7 +40,7 @@ def _fold_in_place(
     return tasks.fold(chunk, corner, dict(zip(keys, companions, strict=True)))
 
 
-def _unchanged(folded: Any, **_: Any) -> Any:
+def unchanged(folded: Any, **_: Any) -> Any:
     return folded
 
 
@@ -108,8 +108,7 @@ def reduce_in_tree(
     options = {**given, "axis": axes, "keepdims": True}
     if _is_thin(AcrossChunks.of(name, options, x, arrays, spec)):
         x = thickened(name, x, axes)
-    # With a chunk for each core, axfold's threads would only take turns with Dask's.
-    options["serial"] = math.prod(x.numblocks) >= _native.get_num_threads()
+    options["serial"] = has_many_chunks(x)
     is_within = all(len(x.chunks[axis]) == 1 for axis in axes)
     tasks = (
         WithinChunks(name, options)
@@ -122,7 +121,7 @@ def reduce_in_tree(
         meta = np.asarray(meta)
     starts = _starts(tasks, x) if isinstance(tasks, AcrossChunks) and ROWS[name].gives_index else []
     if starts or arrays:
-        x, fold = _partials(tasks, x, starts, arrays), _unchanged
+        x, fold = _partials(tasks, x, starts, arrays), unchanged
     return tuple(
         da.reduction(
             x,
@@ -131,7 +130,7 @@ def reduce_in_tree(
             axes,
             bool(given.get("keepdims")),
             spec.dtype,
-            split_every=_FAN_IN,
+            split_every=FAN_IN,
             combine=partial(_merge, tasks),
             name=name,
             concatenate=False,

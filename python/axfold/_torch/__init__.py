@@ -5,6 +5,7 @@ These functions only fit the arguments to the operators' schemas, and torch.comp
 """
 
 import numbers
+import operator
 from typing import Any
 
 import torch
@@ -13,7 +14,7 @@ from torch.autograd import forward_ad
 
 from .._conversion import as_ndarray, without_repeats
 from .._signature import Arrays, Options, listed_axes
-from .._specs import ROWS, SCANS, SOFTMAXES
+from .._specs import QUANTILES, ROWS, SCANS, SOFTMAXES
 from .._types import Array
 from . import gradients  # noqa: F401  (importing it registers the operators)
 from .views import as_array, as_tensor, torch_dtype
@@ -62,6 +63,23 @@ def _number(operation: str, name: str, value: Any) -> float:
     return float(value)
 
 
+def _integer(operation: str, name: str, value: Any) -> Any:
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise TypeError(f"{operation}: {name} is {value!r}; expected an integer")
+    return value if isinstance(value, (int, torch.SymInt)) else operator.index(value)
+
+
+def _q_on_host(operation: str, q: Array) -> Tensor:
+    """With the dtype that NumPy would give it."""
+    if isinstance(q, Tensor):
+        return q.cpu()
+    if type(q) not in (int, float, list, tuple):
+        return _tensor_from(operation, q, torch.device("cpu"))
+    items = q if type(q) in (list, tuple) else [q]
+    are_whole = len(items) > 0 and all(type(item) is int for item in items)
+    return torch.tensor(q, dtype=torch.int64 if are_whole else torch.float64, device="cpu")
+
+
 def _delivered(operation: str, result: Tensor, out: Array) -> Tensor:
     if out is None:
         return result
@@ -95,6 +113,9 @@ def run(name: str, x: Array, options: Options, arrays: Arrays) -> Array:
         return operators.equalization_scale.default(first, weights, alpha)
 
     x, where, weights = _on_one_device(name, (x, arrays.get("where"), arrays.get("weights")))
+    if name == "topk":
+        k, axis = (_integer(name, key, options[key]) for key in ("k", "axis"))
+        return tuple(operators.topk.default(x, k, axis, options["largest"]))
     axes, out = listed_axes(name, options.get("axis"), x.ndim), arrays.get("out")
     dtype = None if options.get("dtype") is None else torch_dtype(name, options["dtype"])
     if name == "transpose":
@@ -103,6 +124,11 @@ def run(name: str, x: Array, options: Options, arrays: Arrays) -> Array:
         return _delivered(name, operators.map_slices.default(x, name, axes, dtype, where), out)
 
     keepdims = bool(options.get("keepdims"))
+    if name in QUANTILES:
+        q, method = options.get("q", 0.5), options.get("method", "linear")
+        levels, is_weak = _q_on_host(name, q), type(q) in (int, float)
+        result = operators.quantile.default(x, name, levels, is_weak, axes, keepdims, method, where)
+        return _delivered(name, result, out)
     given = options.get("correction")
     correction = 0.0 if given is None else _number(name, "correction", given)
     if name in _PAIRS:

@@ -107,6 +107,27 @@ def _map_slices(ctx: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
     return _for_inputs(ctx, {0: dx.reshape(ctx.shape)})
 
 
+def _save_quantile(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    x, ctx.reduction, q, _, ctx.axes, _, ctx.method, where = inputs
+    ctx.save_for_backward(x, q, where)
+
+
+def _quantile(ctx: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
+    x, q, where = ctx.saved_tensors
+    backward = torch.ops.axfold.quantile_backward.default
+    return _for_inputs(ctx, {0: backward(x, ctx.reduction, q, ctx.axes, ctx.method, where, dy)})
+
+
+def _save_topk(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
+    ctx.shape, ctx.axis = inputs[0].shape, inputs[2]
+    ctx.save_for_backward(output[1])
+
+
+def _topk(ctx: Any, dy: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
+    (indices,) = ctx.saved_tensors
+    return _for_inputs(ctx, {0: dy.new_zeros(ctx.shape).scatter_(ctx.axis, indices, dy)})
+
+
 def _save_name(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
     ctx.reduction = inputs[1]
 
@@ -158,6 +179,9 @@ for _name, _backward, _setup in (
     ("reduce_backward", _refuse_second_derivative, _save_name),
     ("weighted_backward", _refuse_second_derivative, _save_name),
     ("map_slices", _map_slices, _save_map),
+    ("quantile", _quantile, _save_quantile),
+    ("quantile_backward", _refuse_second_derivative, _save_name),
+    ("topk", _topk, _save_topk),
     ("transpose", _transpose, _save_transpose),
     ("equalization_scale", _equalization_scale, _save_scale),
 ):

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.utils.dlpack import to_dlpack
@@ -113,6 +114,62 @@ def _map_slices(
     ).contiguous()
 
 
+def _levels(run: Run, name: str, q: Tensor, is_weak: bool, method: str) -> Options:
+    """The options for a `q`, which has no values while it is traced."""
+    if run is _trace:
+        values = np.zeros(stand_in(q.shape, bool).shape, numpy_dtype(name, q.dtype))
+    else:
+        values = as_array(name, q)
+    return {"q": values.item() if is_weak else values, "method": method}
+
+
+def _quantile(
+    run: Run,
+    x: Tensor,
+    name: str,
+    q: Tensor,
+    q_is_weak: bool,
+    axes: Axes,
+    keepdims: bool,
+    method: str,
+    where: Tensor | None,
+) -> Tensor:
+    options = {"axis": axes, "keepdims": keepdims, **_levels(run, name, q, q_is_weak, method)}
+    result = run(name, x, options, {"where": where})
+    return (
+        x.new_empty((*q.shape, *result.shape[q.ndim :]), dtype=result.dtype)
+        if run is _trace
+        else result.contiguous()
+    )
+
+
+def _quantile_backward(
+    run: Run,
+    x: Tensor,
+    name: str,
+    q: Tensor,
+    axes: Axes,
+    method: str,
+    where: Tensor | None,
+    dy: Tensor,
+) -> Tensor:
+    if run is _trace:
+        return torch.empty_like(x)
+    options = {"reduction": name, "axis": axes, **_levels(run, name, q, False, method)}
+    return _laid_out_like(x, run("reduce_backward", x, options, {"dy": dy, "where": where}))
+
+
+def _topk(run: Run, x: Tensor, k: int, axis: int, largest: bool) -> Any:
+    options = {"k": k, "axis": axis, "largest": largest}
+    if run is not _trace:
+        return mapped(Tensor.contiguous, run("topk", x, options, {}))
+    # Only the run can tell whether `k` fits, if it or the axis is symbolic.
+    is_static = all(isinstance(n, int) for n in (k, *x.shape))
+    shape = list(run("topk", x, options if is_static else {**options, "k": 0}, {}).shape)
+    shape[axis] = k
+    return x.new_empty(shape), x.new_empty(shape, dtype=torch.int64)
+
+
 def _transpose(run: Run, x: Tensor, axes: Axes, dtype: torch.dtype | None = None) -> Tensor:
     wanted = None if dtype == x.dtype else _wanted("transpose", dtype)
     return run("transpose", x, {"axis": axes, "dtype": wanted}, {})
@@ -136,13 +193,17 @@ def _reduce_backward(
     initial: float | None = None,
     dweights: Tensor | None = None,
 ) -> Tensor:
-    """Of `map_slices` too. `dx` is laid out like `x`, as autograd prefers."""
+    """Of `map_slices` too."""
     if run is _trace:
         return torch.empty_like(x)
     options = {"reduction": name, "axis": axes, "correction": correction, "initial": initial}
     out = torch.empty_like(x) if x.is_cuda else None  # NumPy asks for huge pages
     arrays = {"y": y, "dy": dy, "where": where, "weights": weights, "dweights": dweights}
-    dx = run("reduce_backward", x, options, {**arrays, "out": out})
+    return _laid_out_like(x, run("reduce_backward", x, options, {**arrays, "out": out}))
+
+
+def _laid_out_like(x: Tensor, dx: Tensor) -> Tensor:
+    """As autograd prefers."""
     layout = torch.empty_like(x, device="meta").stride()
     if any(n > 1 and a != b for n, a, b in zip(x.shape, dx.stride(), layout, strict=True)):
         return torch.empty_like(x).copy_(dx)
@@ -179,6 +240,11 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     "Tensor? where=None, Tensor? weights=None, Scalar? initial=None) -> Tensor": _reduce_backward,
     "weighted_backward(Tensor x, str name, SymInt[]? axes, Tensor dy, float correction, "
     "Tensor? where, Tensor weights) -> (Tensor, Tensor)": _weighted_backward,
+    "quantile(Tensor x, str name, Tensor q, bool q_is_weak, SymInt[]? axes, bool keepdims, "
+    "str method, Tensor? where) -> Tensor": _quantile,
+    "quantile_backward(Tensor x, str name, Tensor q, SymInt[]? axes, str method, Tensor? where, "
+    "Tensor dy) -> Tensor": _quantile_backward,
+    "topk(Tensor x, SymInt k, SymInt axis, bool largest) -> (Tensor, Tensor)": _topk,
     "transpose(Tensor x, SymInt[]? axes, ScalarType? dtype=None) -> Tensor": _transpose,
     "equalization_scale(Tensor x, Tensor[] weights, float alpha) -> Tensor": _equalization_scale,
 }

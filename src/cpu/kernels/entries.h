@@ -29,5 +29,6 @@ bool round_exactly(const States& states, int64_t cells, const reducers::ExactRou
                    double* results);
 ScanKernels find_scans(DType reads);
 SoftmaxKernels find_softmax(SoftmaxForm form, DType working);
+extern const SelectKernels kSelectKernels;
 
 }  // namespace axfold::cpu::AXFOLD_TARGET

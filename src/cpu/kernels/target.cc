@@ -30,6 +30,7 @@ constinit const Kernels kKernels = {
     .round_exactly = round_exactly,
     .scans = find_scans,
     .softmax = find_softmax,
+    .select = &kSelectKernels,
     .blend = blend,
     .converter = find_converter,
     .scale = scale,

@@ -1,0 +1,139 @@
+"""Order statistics: medians, quantiles and the top k."""
+
+from typing import Any, SupportsIndex
+
+from numpy import ndarray
+
+from . import _native
+from ._conversion import as_ndarray
+from ._dispatch import run
+from ._options import is_set
+from ._signature import given, mask_given
+from ._types import Array, Axis, gives_array, gives_pair
+
+__all__ = [
+    "median",
+    "nanmedian",
+    "nanpercentile",
+    "nanquantile",
+    "percentile",
+    "quantile",
+    "topk",
+]
+
+
+def _plain_q(name: str, q: Any) -> Any:
+    """Numbers stay weak, and they and tensors stay in sight of torch.compile."""
+    if getattr(q, "requires_grad", False):
+        raise TypeError(f"{name}: q requires a gradient; expected one that does not")
+    items = q if type(q) in (list, tuple) else [q]
+    if hasattr(q, "requires_grad") or all(type(item) in (int, float) for item in items):
+        return q
+    return as_ndarray(name, q)
+
+
+def _quantile(
+    name: str, x: Array, axis: Axis, keepdims: bool, out: Array, where: Array, **own: Any
+) -> Array:
+    options = {"axis": axis, "keepdims": bool(keepdims) and is_set(name, "keepdims", keepdims)}
+    if own:
+        method = own["method"]
+        if not isinstance(method, str):
+            raise ValueError(f"{name}: method is {method!r}; expected a name, such as 'linear'")
+        options |= {"q": _plain_q(name, own["q"]), "method": method}
+    if type(x) is ndarray and where is None and x.dtype.kind not in "cmM":
+        return _native.run(name, x, options, {"out": out})  # there is nothing to unwrap
+    return run(name, x, options, given(out=out, where=mask_given(where)))
+
+
+@gives_array
+def median(
+    x: Array, axis: Axis = None, *, keepdims: bool = False, out: Array = None, where: Array = None
+) -> Array:
+    """The middle element, or the mean of the middle two. NaN wins."""
+    return _quantile("median", x, axis, keepdims, out, where)
+
+
+@gives_array
+def nanmedian(
+    x: Array, axis: Axis = None, *, keepdims: bool = False, out: Array = None, where: Array = None
+) -> Array:
+    """`median`, skipping NaN."""
+    return _quantile("nanmedian", x, axis, keepdims, out, where)
+
+
+@gives_array
+def quantile(
+    x: Array,
+    q: Array,
+    axis: Axis = None,
+    *,
+    method: str = "linear",
+    keepdims: bool = False,
+    out: Array = None,
+    where: Array = None,
+) -> Array:
+    """For each `q` from 0 to 1, by any of NumPy's methods. The axes of `q` come first. NaN wins."""
+    return _quantile("quantile", x, axis, keepdims, out, where, q=q, method=method)
+
+
+@gives_array
+def nanquantile(
+    x: Array,
+    q: Array,
+    axis: Axis = None,
+    *,
+    method: str = "linear",
+    keepdims: bool = False,
+    out: Array = None,
+    where: Array = None,
+) -> Array:
+    """`quantile`, skipping NaN."""
+    return _quantile("nanquantile", x, axis, keepdims, out, where, q=q, method=method)
+
+
+@gives_array
+def percentile(
+    x: Array,
+    q: Array,
+    axis: Axis = None,
+    *,
+    method: str = "linear",
+    keepdims: bool = False,
+    out: Array = None,
+    where: Array = None,
+) -> Array:
+    """`quantile`, with `q` from 0 to 100."""
+    return _quantile("percentile", x, axis, keepdims, out, where, q=q, method=method)
+
+
+@gives_array
+def nanpercentile(
+    x: Array,
+    q: Array,
+    axis: Axis = None,
+    *,
+    method: str = "linear",
+    keepdims: bool = False,
+    out: Array = None,
+    where: Array = None,
+) -> Array:
+    """`percentile`, skipping NaN."""
+    return _quantile("nanpercentile", x, axis, keepdims, out, where, q=q, method=method)
+
+
+@gives_pair
+def topk(
+    x: Array, k: SupportsIndex, axis: SupportsIndex | str = -1, *, largest: bool = True
+) -> tuple[Array, Array]:
+    """The `k` largest or smallest values along `axis`, best first, and their int64 indices.
+
+    A tie goes to the lower index. NaN ranks above infinity.
+    """
+    options = {
+        "k": k,
+        "axis": axis,
+        "largest": bool(largest) and is_set("topk", "largest", largest),
+    }
+    result: tuple[Array, Array] = run("topk", x, options, {})
+    return result

@@ -1,0 +1,67 @@
+// Makes keys of what a SliceReader reads, and finds the kernels for them.
+#pragma once
+
+#include "cpu/dispatch.h"
+#include "cpu/select/reader.h"
+
+namespace axfold::cpu {
+
+// For quantiles. NaN comes after +infinity, and what is absent after that.
+KeyCoding ascending_keys(DType dtype);
+// For top-k: the best element has the lowest key.
+KeyCoding best_first_keys(DType dtype, bool largest);
+
+template <class Key>
+const PanelKernels<Key>& panel_kernels() {
+  return *kernels().select;
+}
+template <class Key>
+const RowKernels<Key>& row_kernels() {
+  return *kernels().select;
+}
+
+template <class Key>
+Missing fill_row(const Lines& source, int64_t line, int64_t count, const KeyCoding& coding,
+                 Key* keys, Lookahead& ahead) {
+  const uint8_t* const flags = source.flags ? source.flags + line * source.flag_stride : nullptr;
+  return row_kernels<Key>().fill(source.elements + line * source.stride, flags, count, coding, keys,
+                                 ahead);
+}
+
+// The keys of a sample of one slice.
+template <class Key>
+Missing fill_sample(const SliceReader& reader, const SelectOffsets& slice, int64_t size,
+                    const KeyCoding& coding, const ReadBuffers& buffers, Key* keys) {
+  Missing missing;
+  Lookahead idle;
+  for (int64_t first = 0; first < size; first += reader.longest_piece()) {
+    const int64_t count = std::min(reader.longest_piece(), size - first);
+    missing += fill_row(reader.sample(slice, size, first, count, buffers), 0, count, coding,
+                        keys + first, idle);
+  }
+  return missing;
+}
+
+// Room for the panels of a group. They lie an odd number of cache lines apart, since all are filled
+// side by side.
+template <class Key>
+Panels<Key> make_panels(const SliceReader& reader, Arena& arena) {
+  const int64_t vector_bytes = kernels().vector_bytes;
+  const int64_t steps = reader.length();
+  const int64_t bytes = (steps <= kPanelRun ? steps : round_up(steps, kPanelRun)) * vector_bytes;
+  const int64_t pitch = (ceil_div(bytes, kCacheLine) | 1) * kCacheLine / int64_t{sizeof(Key)};
+  const int64_t count = ceil_div(reader.most_grouped() * int64_t{sizeof(Key)}, vector_bytes);
+  return {arena.take<Key>(count * pitch), pitch, count, steps};
+}
+
+// Calls visit(a zero of the signed type of that size).
+void with_key(int64_t bytes, const auto& visit) {
+  if (bytes == 1) return visit(int8_t());
+  if (bytes == 2) return visit(int16_t());
+  bytes == 4 ? visit(int32_t()) : visit(int64_t());
+}
+void with_row_key(int64_t bytes, const auto& visit) {
+  bytes == 4 ? visit(int32_t()) : visit(int64_t());
+}
+
+}  // namespace axfold::cpu

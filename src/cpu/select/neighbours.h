@@ -1,0 +1,77 @@
+// From the two keys around each quantile to the results.
+#pragma once
+
+#include "cpu/select/keys.h"
+#include "cpu/select/quantile.h"
+
+namespace axfold::cpu {
+
+// Decoded neighbours, with room to work.
+struct Finisher {
+  Finisher(Arena& arena, int64_t count);
+
+  // Each level has `pitch` entries, of which the group's slices are the first.
+  void write(const Quantiles& job, const Window& group, int64_t pitch, int64_t first_level,
+             int64_t levels, bool is_between) const;
+
+  std::byte* lower;
+  std::byte* upper;
+  double* fractions;
+  std::byte* scratch;
+};
+
+template <class Key>
+struct Neighbours {
+  Neighbours(Arena& arena, int64_t count)
+      : lower(arena.take<Key>(count)), upper(arena.take<Key>(count)), finisher(arena, count) {}
+
+  // Unless `is_between`, every fraction is 0, and only `lower` need be set.
+  void write(const Quantiles& job, const Window& group, int64_t pitch, int64_t first_level,
+             int64_t levels, bool is_between) const {
+    const KeyCoding coding = ascending_keys(job.views[kX]->dtype);
+    panel_kernels<Key>().decode(lower, levels * pitch, coding, finisher.lower);
+    if (is_between) panel_kernels<Key>().decode(upper, levels * pitch, coding, finisher.upper);
+    finisher.write(job, group, pitch, first_level, levels, is_between);
+  }
+
+  Key* lower;
+  Key* upper;
+  Finisher finisher;
+};
+
+// The ranks that the levels need of one slice, in order and each once.
+class WantedRanks {
+ public:
+  WantedRanks(const Levels& levels, Arena& arena);
+
+  // For a slice in which that many elements count. Repeating the last count costs nothing.
+  void aim(int64_t count);
+
+  const int64_t* data() const { return ranks_; }
+  int64_t size() const { return size_; }
+
+  // Sets a slice's entries from the key of each rank.
+  template <class Key>
+  void record(const Key* found, const Neighbours<Key>& into, int64_t slice, int64_t pitch) const {
+    for (int64_t level = 0, at = slice; level < levels_.size(); ++level, at += pitch) {
+      const auto [place, fraction] = positions_[level];
+      into.lower[at] = size_ == 0 ? 0 : found[place];
+      into.upper[at] = fraction > 0 ? found[place + 1] : into.lower[at];
+      into.finisher.fractions[at] = fraction;
+    }
+  }
+
+ private:
+  const Levels& levels_;
+  Position* positions_;  // whose ranks are places in `ranks_`
+  int64_t* ranks_;
+  int64_t size_ = 0;
+  int64_t count_ = -1;
+};
+
+// The elements of a slice that count. None does beside a NaN that is not skipped.
+inline int64_t count_present(int64_t length, const Missing& missing, bool skips_nan) {
+  return missing.nans > 0 && !skips_nan ? 0 : length - missing.absent - missing.nans;
+}
+
+}  // namespace axfold::cpu

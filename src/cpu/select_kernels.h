@@ -1,0 +1,137 @@
+// The kernels of quantiles and top-k, as their drivers in cpu/select/ see them.
+//
+// They work on *keys*: signed integers that order as the elements do, on every target. Keys lie in
+// one of two forms. A *row* holds those of one slice, with kKeySlackBytes to spare after it. A
+// *panel* holds a vector of slices, one to a lane, with a vector for each step.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "cpu/lookahead.h"
+
+namespace axfold::cpu {
+
+inline constexpr int64_t kKeySlackBytes = 256;
+// A panel has room for its steps, rounded up to this.
+inline constexpr int64_t kPanelRun = 16;
+
+// How the bits of an element, extended by their sign, become a key.
+struct KeyCoding {
+  int64_t element_bytes;
+  int64_t magnitude;  // a float's bits below its sign; 0 for an integer
+  int64_t infinity;
+  int64_t flip;  // these bits are inverted last
+  bool zeros_tie;
+  int64_t nan;
+  int64_t absent;  // the key of an element that a mask leaves out: the highest of its width
+};
+
+// Dense lines of elements. An element is absent if its flag is 0.
+struct Lines {
+  const std::byte* elements;
+  int64_t stride;
+  const uint8_t* flags;  // null if there is no mask
+  int64_t flag_stride;
+};
+
+template <class Key>
+struct Panels {
+  Key* keys;
+  int64_t pitch;  // in keys, from one panel to the next
+  int64_t count;
+  int64_t steps;
+};
+
+// Ranks count from 0, in ascending order of the keys.
+struct RankRange {
+  int64_t first;
+  int64_t last;
+};
+
+// Counts and indices share the keys' lanes, so a panel of bytes has at most 127 steps.
+template <class Key>
+struct PanelKernels {
+  // There is a line for each step, of whole vectors. Returns whether it met a NaN.
+  bool (*fill)(const Lines& source, const KeyCoding& coding, const Panels<Key>& panels,
+               Lookahead& ahead);
+  // For each lane, the keys that count. None does beside a NaN that is not skipped.
+  void (*count_present)(const Lines& source, const KeyCoding& coding, const Panels<Key>& panels,
+                        bool skips_nan, Key* counts);
+  // Afterwards the wanted steps are those of the sorted lanes.
+  void (*sort)(const Panels<Key>& panels, RankRange wanted, Lookahead& ahead);
+  void (*take_step)(const Panels<Key>& panels, int64_t step, Key* keys);
+  // Gives each panel `k` vectors of indices: of its lowest keys, the earliest of equals first.
+  void (*insert_best)(const Panels<Key>& panels, int64_t k, Key* indices, Lookahead& ahead);
+  void (*decode)(const Key* keys, int64_t count, const KeyCoding& coding, std::byte* elements);
+};
+
+template <class Key>
+struct KeyRange {
+  Key low;  // both are in it
+  Key high;
+};
+
+struct Missing {
+  int64_t nans = 0;
+  int64_t absent = 0;
+
+  void operator+=(const Missing& more) {
+    nans += more.nans;
+    absent += more.absent;
+  }
+};
+
+struct Sifted {
+  int64_t below = 0;
+  int64_t inside = 0;
+
+  void operator+=(const Sifted& more) {
+    below += more.below;
+    inside += more.inside;
+  }
+};
+
+// Keys and their indices, side by side.
+template <class Key>
+struct Entries {
+  Key* keys;
+  int64_t* indices;
+  int64_t count;
+};
+
+inline constexpr int64_t kLeastKeyRow = 16;
+inline constexpr int64_t kMostCollectedAtOnce = 64;
+
+template <class Key>
+struct RowKernels {
+  // It reads at least kLeastKeyRow elements and flags.
+  Missing (*fill)(const std::byte* elements, const uint8_t* flags, int64_t count,
+                  const KeyCoding& coding, Key* keys, Lookahead& ahead);
+  // Finds the keys of some ascending ranks. It spoils both rows.
+  void (*select)(Key* keys, Key* spare, int64_t count, const int64_t* ranks, int64_t rank_count,
+                 Key* found, Lookahead& ahead);
+  // Copies the keys in a range to `kept`, unless that is null. The range lacks the highest Key.
+  Sifted (*sift)(const Key* keys, int64_t count, KeyRange<Key> range, Key* kept, Lookahead& ahead);
+  // Appends the keys in a range, until there are `enough` or up to kMostCollectedAtOnce more.
+  // Returns how many it has looked at.
+  int64_t (*collect)(const Key* keys, int64_t count, int64_t first_index, KeyRange<Key> range,
+                     int64_t enough, Entries<Key>& entries, Lookahead& ahead);
+  // Deals the keys to a multiple of 16 groups, no more than there are keys, and finds the lowest of
+  // each.
+  void (*lowest_of_groups)(const Key* keys, int64_t count, int64_t groups, Key* lowest);
+  // Where a stable sort would put each key. It takes quadratic time.
+  void (*find_ranks)(const Key* keys, int64_t count, Key* ranks);
+};
+
+struct SelectKernels : PanelKernels<int8_t>,
+                       PanelKernels<int16_t>,
+                       PanelKernels<int32_t>,
+                       PanelKernels<int64_t>,
+                       RowKernels<int32_t>,
+                       RowKernels<int64_t> {
+  // Moves each of `lower` that fraction of the way to its `upper`, rounding up to a vector.
+  void (*interpolate)(double* lower, const double* upper, const double* fractions, int64_t count);
+};
+
+}  // namespace axfold::cpu
