@@ -5,6 +5,7 @@
 #include "api/copy.h"
 #include "api/quantile_spec.h"
 #include "api/selection.h"
+#include "cpu/float_mode.h"
 #include "cpu/select/reader.h"
 #include "cpu/select/topk.h"
 
@@ -42,6 +43,7 @@ void topk(const ConstView& x, int64_t k, int64_t axis, const View& values, const
   check_output("indices", indices, DType::kInt64);
   if (element_count(shape) == 0) return;
 
+  const cpu::ExactComparisons subnormals_count(true);
   const Context context = without_scratch(given);
   write_apart(values, may_overlap(x, values), context, [&](const View& own_values) {
     write_apart(indices, may_overlap(x, indices), context, [&](const View& own_indices) {

@@ -15,6 +15,7 @@ namespace axfold::cpu {
 inline constexpr int64_t kKeySlackBytes = 256;
 // A panel has room for its steps, rounded up to this.
 inline constexpr int64_t kPanelRun = 16;
+inline constexpr int64_t kMostCountedLevels = 3;
 
 // How the bits of an element, extended by their sign, become a key.
 struct KeyCoding {
@@ -60,6 +61,11 @@ struct PanelKernels {
                         bool skips_nan, Key* counts);
   // Afterwards the wanted steps are those of the sorted lanes.
   void (*sort)(const Panels<Key>& panels, RankRange wanted, Lookahead& ahead);
+  // The same for one panel and a few ranks, by counting. Each level has a vector of ranks, and one
+  // of the same or the next. A lane whose count is 0 has ranks of 0. Returns false, having changed
+  // nothing, if it gives up.
+  bool (*place_ranks)(Key* keys, int64_t steps, const Key* counts, const Key* ranks, int64_t levels,
+                      const KeyCoding& coding, Lookahead& ahead);
   void (*take_step)(const Panels<Key>& panels, int64_t step, Key* keys);
   // Gives each panel `k` vectors of indices: of its lowest keys, the earliest of equals first.
   void (*insert_best)(const Panels<Key>& panels, int64_t k, Key* indices, Lookahead& ahead);
@@ -102,6 +108,7 @@ struct Entries {
 
 inline constexpr int64_t kLeastKeyRow = 16;
 inline constexpr int64_t kMostCollectedAtOnce = 64;
+inline constexpr int64_t kTileVectors = 8;  // a *tile* of floats
 
 template <class Key>
 struct RowKernels {
@@ -122,6 +129,15 @@ struct RowKernels {
   void (*lowest_of_groups)(const Key* keys, int64_t count, int64_t groups, Key* lowest);
   // Where a stable sort would put each key. It takes quadratic time.
   void (*find_ranks)(const Key* keys, int64_t count, Key* ranks);
+
+  // These two take floats as wide as the keys, and no mask.
+
+  // As sift(), of whole tiles, but it keeps elements. The range does not part the two zeros.
+  Sifted (*sift_floats)(const std::byte* elements, int64_t count, KeyRange<Key> range,
+                        std::byte* kept, int64_t& nans, Lookahead& ahead);
+  // For each tile, a vector with the best element of each lane.
+  void (*screen_floats)(const std::byte* elements, int64_t tiles, bool largest, std::byte* best,
+                        Lookahead& ahead);
 };
 
 struct SelectKernels : PanelKernels<int8_t>,

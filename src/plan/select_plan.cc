@@ -108,8 +108,14 @@ std::optional<SelectPlan> plan_brackets(const SelectShape& shape, int64_t quanti
 int64_t SelectShape::budget_bytes() const { return limits.scratch_bytes + bytes() / 32; }
 
 SelectPlan plan_quantiles(const SelectShape& shape, int64_t quantiles) {
-  if (shape.length <= limits.most_sorted_steps && fills_lanes(shape)) {
-    return plan_panels(kNetwork, shape);
+  if (fills_lanes(shape)) {
+    const int64_t least_counted = limits.least_counted_steps / (shape.element_bytes == 8 ? 2 : 1);
+    if (quantiles <= tuning::kFewQuantiles &&
+        shape.length >= least_counted * quantiles * quantiles &&
+        shape.length <= limits.most_counted_steps) {
+      return plan_panels(kCounting, shape);
+    }
+    if (shape.length <= limits.most_sorted_steps) return plan_panels(kNetwork, shape);
   }
   const int64_t row_bytes = shape.length * std::max<int64_t>(shape.element_bytes, 4);
   const int64_t line = std::min(kCacheLine / shape.element_bytes, shape.slices);
@@ -150,6 +156,10 @@ SelectPlan plan_topk(const SelectShape& shape, int64_t k) {
       4 * limits.staged_bytes / shape.element_bytes / std::max<int64_t>(least_piece, 1);
   SelectPlan plan = plan_rows(kFilter, shape, std::min(staged, winners / k / workers_for(shape)));
   plan.piece = std::max(plan.piece, least_piece);
+  if (shape.has_plain_floats && plan.group == 1 &&
+      k * tuning::kScreenedPerWinner <= limits.screened_piece) {
+    plan.piece = std::clamp(limits.screened_piece, plan.piece, shape.length);
+  }
   if (plan.group * k * plan.workers <= winners && 16 * k * plan.workers <= shape.length) {
     share_if_few(plan, shape);
   }
@@ -172,7 +182,7 @@ SelectPlan plan_reading(const SelectShape& shape, int64_t most_grouped) {
 }
 
 std::string SelectPlan::describe() const {
-  constexpr const char* kNames[] = {"network",  "insertion", "partition",
+  constexpr const char* kNames[] = {"network",  "counting",  "insertion", "partition",
                                     "brackets", "histogram", "filter"};
   std::string words = text(kNames[static_cast<int>(method)], " on keys of ", key_bytes,
                            " bytes: ", group, " slices and ", piece, " steps at a time");

@@ -10,7 +10,8 @@ struct SelectShape {
   int64_t length;  // of a slice
   int64_t slices;
   int64_t element_bytes;
-  bool in_rows;  // a slice's elements lie closer together than the slices do
+  bool has_plain_floats;  // float32 or float64, with no mask
+  bool in_rows;           // a slice's elements lie closer together than the slices do
   int64_t vector_bytes;
   int threads;
 
@@ -22,6 +23,7 @@ struct SelectShape {
 enum class SelectMethod : uint8_t {
   // Each lane takes a short slice.
   kNetwork,    // sorts them
+  kCounting,   // closes in on a few ranks by counting the keys below pivots
   kInsertion,  // top-k: keeps the best of each in order
   // Vectors run along a slice.
   kPartition,  // copies it, and selects in the copy

@@ -12,6 +12,9 @@ struct SelectThresholds {
   // Columns are read in runs this long, even if their keys then lie in L2.
   int64_t column_run_bytes = 256;
   int64_t most_sorted_steps = 1024;
+  // For one quantile; it grows with their square.
+  int64_t least_counted_steps = 96;
+  int64_t most_counted_steps = 2048;
   // The stretch of a long slice that is made into keys at once, and what is staged of several.
   int64_t piece = 4096;
   int64_t staged_bytes = 128 * kKiB;
@@ -25,6 +28,8 @@ struct SelectThresholds {
   // Quantiles are taken in batches of this many.
   int64_t most_quantiles = 8192;
   int64_t most_bins = 64 * kKiB;
+  // Floats are screened a tile at a time, in pieces that fit L2.
+  int64_t screened_piece = 32 * kKiB;
   // For more winners than this, the first limit comes from a sample.
   int64_t most_grouped_winners = 1024;
 };
@@ -41,6 +46,8 @@ inline constexpr int64_t kFewQuantiles = 3;
 // Insertion into lanes costs a slice its length times k.
 inline constexpr int64_t kMostInserted = 48;
 inline constexpr int64_t kMostInsertions = 2048;
+// With fewer elements than this for each winner, screening spares few tiles.
+inline constexpr int64_t kScreenedPerWinner = 192;
 // More winners are sorted by their digits.
 inline constexpr int64_t kMostRankedWinners = 192;
 

@@ -129,7 +129,7 @@ TEST(Quantile, EveryMethodInAnyLayoutAndOnAnyData) {
     ASSERT_TRUE(is_as_sorted(given, fenced_layout(random, given.result_shape().size(), false)))
         << "case " << i;
   }
-  for (const char* method : {"network", "partition", "brackets", "histogram"})
+  for (const char* method : {"network", "counting", "partition", "brackets", "histogram"})
     EXPECT_GT(seen[method], 25) << method;
 }
 
@@ -159,12 +159,16 @@ TEST(Quantile, OnBothSidesOfEachBorder) {
     int64_t length, slices, quantiles;
     std::string before, after;
   };
-  const Border borders[] = {{kUint8, 127, 70, 1, "network", "network"},
-                            {kFloat32, limits.most_sorted_steps, 17, 5, "network", "partition"},
-                            {kFloat32, 32, 1, 1, "network", "partition"},
-                            {kFloat32, limits.packed_row_bytes / 4, 2, 1, "partition", "brackets"},
-                            {kFloat64, limits.packed_row_bytes / 8, 3, 3, "partition", "brackets"},
-                            {kInt16, 4 * limits.most_bins - 1, 1, 5, "partition", "histogram"}};
+  const Border borders[] = {
+      {kUint8, 127, 70, 1, "counting", "counting"},
+      {kUint8, 127, 70, 5, "network", "network"},
+      {kFloat32, limits.least_counted_steps - 1, 70, 1, "network", "counting"},
+      {kFloat64, limits.most_counted_steps, 9, 2, "counting", "partition"},
+      {kFloat32, limits.most_sorted_steps, 17, 5, "network", "partition"},
+      {kFloat32, 32, 1, 1, "network", "partition"},
+      {kFloat32, limits.packed_row_bytes / 4, 2, 1, "partition", "brackets"},
+      {kFloat64, limits.packed_row_bytes / 8, 3, 3, "partition", "brackets"},
+      {kInt16, 4 * limits.most_bins - 1, 1, 5, "partition", "histogram"}};
   for (const auto& [dtype, length, slices, quantiles, before, after] : borders) {
     for (const int64_t past : {0, 1}) {
       const int axis = static_cast<int>(random.below(2));

@@ -68,6 +68,9 @@ class AnySelectLimits {
     draw(limits.panel_block_bytes, 512);
     draw(limits.column_run_bytes, 24);
     draw(limits.most_sorted_steps, 4, 40);
+    draw(limits.least_counted_steps, 32);
+    draw(limits.most_counted_steps, 4, 200);
+    draw(limits.screened_piece, 1024);
     draw(limits.piece, 50, 256);
     draw(limits.staged_bytes, 2048);
     draw(limits.packed_row_bytes, 256, 256);

@@ -2,6 +2,8 @@
 #include "cpu/kernels/entries.h"
 #include "cpu/kernels/select/best.h"
 #include "cpu/kernels/select/coding.h"
+#include "cpu/kernels/select/counting.h"
+#include "cpu/kernels/select/floats.h"
 #include "cpu/kernels/select/networks.h"
 #include "cpu/kernels/select/partition.h"
 
@@ -30,6 +32,7 @@ constexpr PanelKernels<Key> kPanelKernels = {
     .fill = fill_panels<Key>,
     .count_present = count_present<Key>,
     .sort = sort_panels<Key>,
+    .place_ranks = place_ranks<Key>,
     .take_step = take_step<Key>,
     .insert_best = insert_best<Key>,
     .decode = decode<Key>,
@@ -43,6 +46,8 @@ constexpr RowKernels<Key> kRowKernels = {
     .collect = collect<Key>,
     .lowest_of_groups = lowest_of_groups<Key>,
     .find_ranks = find_ranks<Key>,
+    .sift_floats = sift_floats<Key>,
+    .screen_floats = screen_floats<Key>,
 };
 
 }  // namespace

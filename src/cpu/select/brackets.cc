@@ -147,22 +147,49 @@ class Driver {
     return static_cast<Key>(coding_.magnitude != 0 ? coding_.infinity : coding_.absent - 1);
   }
 
-  void sift_piece(Worker& worker, const Worker& leader, const Window& group, const Window& piece,
-                  Lookahead& ahead) const {
+  // Floats compare as their keys do, except for the zeros, whose keys are -1 and 0. Many brackets
+  // are worth making keys for.
+  bool sifts_floats(const Brackets& brackets, int64_t count) const {
+    const auto parts_zeros = [](KeyRange<Key> range) { return range.low == 0 || range.high == -1; };
+    return reader_.has_plain_floats() && count % tile_ == 0 &&
+           brackets.count <= tuning::kFewQuantiles &&
+           std::none_of(brackets.ranges, brackets.ranges + brackets.count, parts_zeros);
+  }
+
+  // Leaves the keys to be copied in the worker's `kept`, and returns how many there are.
+  int64_t sift_line(const Worker& worker, const Lines& source, int64_t slice, int64_t count,
+                    const Brackets& brackets, Lookahead& ahead) const {
+    Tally& tally = worker.tallies[slice];
+    const bool as_floats = sifts_floats(brackets, count);
+    if (!as_floats) tally.missing += fill_row(source, slice, count, coding_, worker.keys, ahead);
+    int64_t kept = 0;
+    int64_t nans = 0;
+    for (int i = 0; i < brackets.count; ++i) {
+      const KeyRange<Key> range = brackets.ranges[i];
+      const bool copies = range.low < range.high;
+      const Sifted sifted =
+          as_floats
+              ? kernels_.sift_floats(source.elements + slice * source.stride, count, range,
+                                     reinterpret_cast<std::byte*>(worker.keys + kept), nans, ahead)
+              : kernels_.sift(worker.keys, count, range, copies ? worker.kept + kept : nullptr,
+                              ahead);
+      tally.sifted[i] += sifted;
+      kept += copies ? sifted.inside : 0;
+    }
+    if (as_floats) {
+      tally.missing.nans += nans;
+      kernels_.fill(reinterpret_cast<std::byte*>(worker.keys), nullptr, kept, coding_, worker.kept,
+                    ahead);
+    }
+    return kept;
+  }
+
+  void sift_piece(const Worker& worker, const Worker& leader, const Window& group,
+                  const Window& piece, Lookahead& ahead) const {
     const Lines source = reader_.rows(group, piece, worker.buffers);
     for (int64_t slice = 0; slice < group.count; ++slice) {
       Brackets& brackets = leader.brackets[slice];
-      Tally& tally = worker.tallies[slice];
-      tally.missing += fill_row(source, slice, piece.count, coding_, worker.keys, ahead);
-      int64_t kept = 0;
-      for (int i = 0; i < brackets.count; ++i) {
-        const KeyRange<Key> range = brackets.ranges[i];
-        const bool copies = range.low < range.high;
-        const Sifted sifted = kernels_.sift(worker.keys, piece.count, range,
-                                            copies ? worker.kept + kept : nullptr, ahead);
-        tally.sifted[i] += sifted;
-        kept += copies ? sifted.inside : 0;
-      }
+      const int64_t kept = sift_line(worker, source, slice, piece.count, brackets, ahead);
       if (kept == 0) continue;
       const int64_t at =
           std::atomic_ref(brackets.copied).fetch_add(kept, std::memory_order_relaxed);
@@ -217,7 +244,7 @@ class Driver {
     const int64_t piece_bytes = group.count * reader_.longest_piece() * int64_t{sizeof(Key)};
     team.for_each_piece(reader_.pieces(), piece_bytes, [&](int worker, int64_t piece) {
       Lookahead ahead;
-      reader_.aim_past(index, piece, 1 + leader.brackets[0].count, ahead);
+      reader_.aim_past(index, piece, leader.brackets[0].count + !reader_.has_plain_floats(), ahead);
       sift_piece(crew_[worker], leader, group, reader_.piece(piece), ahead);
     });
     team.for_each(group.count, [&](int member, int64_t slice) {
@@ -244,6 +271,7 @@ class Driver {
   const RowKernels<Key>& kernels_ = row_kernels<Key>();
   KeyCoding coding_;
   int64_t pitch_;
+  int64_t tile_ = tile_of<Key>();
   std::vector<uint8_t> has_failed_;
   Crew<Worker> crew_;
 };

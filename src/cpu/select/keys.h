@@ -21,6 +21,11 @@ const RowKernels<Key>& row_kernels() {
 }
 
 template <class Key>
+int64_t tile_of() {
+  return kTileVectors * kernels().vector_bytes / int64_t{sizeof(Key)};
+}
+
+template <class Key>
 Missing fill_row(const Lines& source, int64_t line, int64_t count, const KeyCoding& coding,
                  Key* keys, Lookahead& ahead) {
   const uint8_t* const flags = source.flags ? source.flags + line * source.flag_stride : nullptr;

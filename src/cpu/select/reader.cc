@@ -43,7 +43,8 @@ Conversion to_flags(const ConstView& mask) {
 }  // namespace
 
 Window Window::part(const Box& box) const {
-  Window part{{}, origin};
+  Window part;  // braces would zero all its axes
+  part.origin = origin;
   for (int i = 0; i < axes.size(); ++i) {
     for (size_t array = 0; array < kSelectArrays; ++array) {
       part.origin[array] += box[i].start * axes[i].strides[array];
@@ -78,12 +79,13 @@ SliceReader::SliceReader(const SelectViews& views, AxisSet reduced, DType dtype)
 SelectShape SliceReader::shape(int threads) const {
   const int64_t across = std::abs(kept_.axes.back().strides[kX]);
   const bool in_rows = across == 0 || std::abs(within_.axes.back().strides[kX]) <= across;
-  return {within_.count, kept_.count, size_of(dtype()), in_rows, kernels().vector_bytes, threads};
+  return {within_.count,          kept_.count, size_of(dtype()), has_plain_floats(), in_rows,
+          kernels().vector_bytes, threads};
 }
 
 void SliceReader::cut(const SelectPlan& plan) {
   groups_ = cut_into(kept_, plan.group, kernels().vector_bytes / plan.key_bytes);
-  pieces_ = cut_into(within_, plan.piece, kMostCollectedAtOnce);
+  pieces_ = cut_into(within_, plan.piece, kTileVectors * kernels().vector_bytes / plan.key_bytes);
 }
 
 ReadBuffers SliceReader::make_buffers(Arena& arena) const {

@@ -61,6 +61,9 @@ class SliceReader {
   DType dtype() const { return conversion_.to.dtype; }
   int64_t length() const { return within_.count; }
   bool is_masked() const { return views_[kWhere] != nullptr || views_[kHidden] != nullptr; }
+  bool has_plain_floats() const {
+    return is_float(dtype()) && size_of(dtype()) >= 4 && !is_masked();
+  }
   const ConstView& view(SelectArray array) const { return *views_[array]; }
   // Only outputs may be written through this.
   std::byte* data(SelectArray array) const {

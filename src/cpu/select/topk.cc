@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "cpu/select/winners.h"
+#include "plan/select_tuning.h"
 
 namespace axfold::cpu {
 namespace {
@@ -146,7 +147,7 @@ class Filter {
     fill_sample(reader_, slice, size, call_.coding, worker.buffers, worker.bench.keys);
     Key limit;
     Lookahead idle;
-    row_kernels<Key>().select(worker.bench.keys, worker.bench.spare, size, &rank, 1, &limit, idle);
+    kernels_.select(worker.bench.keys, worker.bench.spare, size, &rank, 1, &limit, idle);
     return limit;
   }
 
@@ -173,18 +174,43 @@ class Filter {
     });
   }
 
+  void take_line(const Worker& owner, const Lines& source, int64_t slice, int64_t count,
+                 int64_t first_index, Lookahead& ahead) const {
+    const std::byte* const elements = source.elements + slice * source.stride;
+    Winners<Key>& winners = owner.winners[slice];
+    // It stays clear of the end, so that it reads nothing beyond.
+    const auto take = [&](int64_t first, int64_t size, Key* keys, Lookahead& fetched) {
+      const int64_t back = first > 0 ? std::max<int64_t>(kLeastKeyRow - size, 0) : 0;
+      kernels_.fill(elements + (first - back) * call_.coding.element_bytes, nullptr, size + back,
+                    call_.coding, keys, fetched);
+      winners.take(keys + back, size, first_index + first, owner.bench, fetched);
+    };
+    if (!reader_.has_plain_floats() || count < call_.job.k * tuning::kScreenedPerWinner) {
+      return take(0, count, owner.piece, ahead);
+    }
+    const int64_t tile = tile_of<Key>();
+    const int64_t tiles = count / tile;
+    const int64_t screened = tiles * tile / kTileVectors;
+    auto* const best = reinterpret_cast<std::byte*>(owner.piece + screened + kLeastKeyRow);
+    Lookahead idle;
+    kernels_.screen_floats(elements, tiles, call_.job.largest, best, ahead);
+    kernels_.fill(best, nullptr, screened, call_.coding, owner.piece, idle);
+    Key* const keys = owner.piece + screened;
+    winners.screen(owner.piece, screened, owner.bench,
+                   [&](int64_t hit) { take(hit * tile, tile, keys, idle); });
+    if (count > tiles * tile) take(tiles * tile, count - tiles * tile, keys, idle);
+  }
+
   void read_part(const Team& team, int64_t part, int64_t index, const Window& group) {
     const Worker& owner = crew_[team.first + part];
     const int64_t pieces = reader_.pieces();
     for (int64_t i = pieces * part / team.size; i < pieces * (part + 1) / team.size; ++i) {
       const Window piece = reader_.piece(i);
       Lookahead ahead;
-      reader_.aim_past(index, i, 2, ahead);
+      reader_.aim_past(index, i, reader_.has_plain_floats() ? 1 : 2, ahead);
       const Lines source = reader_.rows(group, piece, owner.buffers);
       for (int64_t slice = 0; slice < group.count; ++slice) {
-        fill_row(source, slice, piece.count, call_.coding, owner.piece, ahead);
-        owner.winners[slice].take(owner.piece, piece.count, i * reader_.longest_piece(),
-                                  owner.bench, ahead);
+        take_line(owner, source, slice, piece.count, i * reader_.longest_piece(), ahead);
       }
     }
   }
@@ -223,6 +249,7 @@ class Filter {
 
   const Call& call_;
   const SliceReader& reader_;
+  const RowKernels<Key>& kernels_ = row_kernels<Key>();
   int64_t room_;
   Crew<Worker> crew_;
 };

@@ -9,6 +9,8 @@
 // of the one before.
 #pragma once
 
+#include <bit>
+#include <limits>
 #include <optional>
 
 #include "cpu/select/keys.h"
@@ -38,6 +40,30 @@ class Winners {
 
   void take(const Key* keys, int64_t count, int64_t first_index, const Bench<Key>& bench,
             Lookahead& ahead);
+  // For a piece that is known only by the keys of some of its elements, the best of each lane of
+  // each tile. Calls take_tile(its number) for those that may hold a winner.
+  void screen(const Key* best, int64_t count, const Bench<Key>& bench, const auto& take_tile) {
+    const int64_t lanes = kernels().vector_bytes / int64_t{sizeof(Key)};
+    Key keys[2 * kMostCollectedAtOnce];
+    int64_t places[2 * kMostCollectedAtOnce];
+    Lookahead idle;
+    const auto has_few = [&] {
+      const KeyRange<Key> range{std::numeric_limits<Key>::min(), limit_};
+      return limit_ < std::numeric_limits<Key>::max() &&
+             row_kernels<Key>().sift(best, count, range, nullptr, idle).inside <= 2 * k_;
+    };
+    if (!has_few()) limit_by_groups(best, count, bench);
+    for (int64_t done = 0; done < count && !is_closed_;) {
+      Entries<Key> hits{keys, places, 0};
+      done += row_kernels<Key>().collect(best + done, count - done, done,
+                                         {std::numeric_limits<Key>::min(), limit_},
+                                         kMostCollectedAtOnce, hits, idle);
+      for (int64_t i = 0, taken = -1; i < hits.count && !is_closed_; ++i) {
+        const int64_t tile = places[i] >> std::countr_zero<uint64_t>(lanes);
+        if (tile != taken && keys[i] <= limit_) take_tile(taken = tile);
+      }
+    }
+  }
   // Adds those of a later part of the slice.
   void absorb(Winners& later, const Bench<Key>& bench);
   // Best first. It ends the round.

@@ -81,11 +81,7 @@ int64_t collect(const Key* keys, int64_t count, int64_t first_index, KeyRange<Ke
     };
     if (all((is_outside(0) & is_outside(1)) & (is_outside(2) & is_outside(3)))) continue;
     uint64_t outside = 0;
-    unrolled<4>([&](auto i) AXFOLD_LAMBDA {
-      uint64_t lanes = 0;
-      hn::StoreMaskBits(high.kTag, is_outside(i).part[0], reinterpret_cast<uint8_t*>(&lanes));
-      outside |= lanes << (i * kLanes);
-    });
+    unrolled<4>([&](auto i) AXFOLD_LAMBDA { outside |= bits_of(is_outside(i)) << (i * kLanes); });
     const int64_t size = count - at < kRound ? count - at : kRound;
     for (uint64_t inside = ~outside & (~uint64_t{0} >> (64 - size)); inside != 0;
          inside &= inside - 1) {

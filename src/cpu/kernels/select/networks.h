@@ -78,7 +78,8 @@ AXFOLD_INLINE void halve(auto& held) {
 // part bitonic, and below the next. Before it the whole is bitonic, or if kMirrors, two sorted
 // halves.
 template <class Key, int kParts, bool kMirrors>
-[[gnu::noinline]] void separate(Key* keys, int64_t part, int64_t steps, Lookahead& lookahead) {
+[[gnu::noinline]] static void separate(Key* keys, int64_t part, int64_t steps,
+                                       Lookahead& lookahead) {
   constexpr int kHalf = kParts / 2;
   Fetcher ahead(lookahead);
   const int64_t pitch = part * kWidth<Key>;
@@ -108,7 +109,7 @@ template <class Key, int kParts, bool kMirrors>
 }
 
 template <class Key>
-[[gnu::noinline]] void sort_bitonic_runs(Key* keys, int64_t runs, Lookahead& lookahead) {
+[[gnu::noinline]] static void sort_bitonic_runs(Key* keys, int64_t runs, Lookahead& lookahead) {
   Fetcher ahead(lookahead);
   for (; runs > 0; --runs, keys += kPanelRun * kWidth<Key>) {
     ahead.fetch(kPanelRun * kVectorBytes);

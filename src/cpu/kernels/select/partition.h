@@ -1,7 +1,7 @@
 // Selection within a row: a quickselect for any number of ranks, and the sieve that shortens a row.
 #pragma once
 
-#include "cpu/kernels/select/vectors.h"
+#include "cpu/kernels/select/compress.h"
 #include "cpu/select/scatter.h"
 
 namespace axfold::cpu::AXFOLD_TARGET {
@@ -32,10 +32,10 @@ Sifted sift(const Key* keys, int64_t count, KeyRange<Key> range, Key* kept, Look
   Key* next = kept;
   for_each_vector([&](Keys<Key> some) AXFOLD_LAMBDA {
     const auto is_below = some < low;
-    const auto is_inside = ~is_below & (some < end);
     tally(below, is_below);
-    store(compressed(some, is_inside), next);
-    next += count_of(is_inside);
+    const Compressed<Key> inside = compressed<false>(some, ~is_below & (some < end));
+    store(inside.keys, next);
+    next += inside.count;
   });
   return {total_of(below), next - kept};
 }
@@ -51,14 +51,7 @@ int64_t partition(const Key* keys, int64_t count, Key pivot, Key* into, Lookahea
   Key* back = into + count - kLanes;
   const auto place_at = [&](int64_t first) AXFOLD_LAMBDA {
     const Keys<Key> some = load(keys + first);
-    const auto is_below = some < pivot;
-    Keys<Key> parted = compressed(some, is_below);
-    const int64_t below = count_of(is_below);
-    if constexpr (hn::CompressIsPartition<Key>::value == 0) {
-      const Keys<Key> rest(FromParts(),
-                           hn::Reverse(some.kTag, compressed(some, ~is_below).part[0]));
-      parted = select(KeyMask<Key>(FromParts(), hn::FirstN(some.kTag, below)), parted, rest);
-    }
+    const auto [parted, below] = compressed<true>(some, some < pivot);
     store(parted, front);
     store(parted, back);
     front += below;
@@ -130,7 +123,7 @@ struct Hunt {
 
 // It aims a little past the ranks, toward the middle, so that they fall in the smaller part.
 template <class Key>
-[[gnu::noinline]] Key guess_pivot(const Hunt<Key>& hunt) {
+[[gnu::noinline]] static Key guess_pivot(const Hunt<Key>& hunt) {
   constexpr int kSample = FewKeys<Key>::kMost;
   const int64_t count = hunt.count;
   const int64_t first = hunt.ranks[0] - hunt.first_rank;
@@ -156,7 +149,7 @@ template <class Key>
 }
 
 template <class Key>
-[[gnu::noinline]] void finish(const Hunt<Key>& hunt) {
+[[gnu::noinline]] static void finish(const Hunt<Key>& hunt) {
   const FewKeys<Key> few(hunt.keys, hunt.count);
   for (int64_t i = 0; i < hunt.rank_count; ++i) {
     hunt.found[i] = few.of_rank(hunt.ranks[i] - hunt.first_rank);

@@ -20,6 +20,9 @@ template <class Key>
 using KeyMask = Mask<Key, kWidth<Key>>;
 
 template <class Key>
+using FloatOf = std::conditional_t<sizeof(Key) == 8, double, float>;
+
+template <class Key>
 AXFOLD_INLINE Keys<Key> load(const Key* at) {
   return Keys<Key>::load(reinterpret_cast<const std::byte*>(at));
 }
@@ -56,15 +59,12 @@ AXFOLD_INLINE int64_t total_of(Lanes<T, N> a) {
   return hn::GetLane(hn::SumOfLanes(a.kTag, a.part[0]));
 }
 
+// A bit for each lane.
 template <class T, int N>
-AXFOLD_INLINE int64_t count_of(Mask<T, N> where) {
-  return static_cast<int64_t>(hn::CountTrue(where.kTag, where.part[0]));
-}
-
-// Those lanes come first, in order.
-template <class T, int N>
-AXFOLD_INLINE Lanes<T, N> compressed(Lanes<T, N> a, Mask<T, N> where) {
-  return Lanes<T, N>(FromParts(), hn::Compress(a.part[0], where.part[0]));
+AXFOLD_INLINE uint64_t bits_of(Mask<T, N> where) {
+  uint64_t lanes = 0;
+  hn::StoreMaskBits(where.kTag, where.part[0], reinterpret_cast<uint8_t*>(&lanes));
+  return lanes;
 }
 
 // Calls visit(each of 0 to kCount - 1, as a constant).
