@@ -1,9 +1,9 @@
-"""Time masks, weights, running totals, softmax and exact sums, as speed.py times plain reductions.
+"""Time what is beyond plain reductions, from masks to medians, as speed.py times those.
 
-    python jobs.py jobs.csv numpy torch=OTHER/bin/python jax limit axfold
+    python jobs.py jobs.csv numpy sorting torch=OTHER/bin/python jax bottleneck numbagg limit axfold
 
 There is a report for each family of the table. A mask keeps a random 70%. The peers have no exact
-sum, so they time their ordinary one.
+sum, so they time their ordinary one. `sorting` finds a median with NumPy's sort.
 """
 
 import math
@@ -24,23 +24,34 @@ class Job:
     x: Array
     mask: Array = None
     weights: Array = None
+    q: Array = None
+    k: int = 0
+
+    @property
+    def selects(self) -> bool:
+        return self.op.endswith(("median", "quantile", "topk"))
 
 
 def make_job(case: Case) -> Job:
     rng = np.random.default_rng(1)
     shapes = dict(pair.split("=") for pair in f"x={case['shape']} {case['options']}".split())
+    q, k, gaps = shapes.pop("q", None), int(shapes.pop("k", 0)), float(shapes.pop("nan", 0))
     draws = {key: rng.random([int(n) for n in text.split("x")]) for key, text in shapes.items()}
     op, dtype = case["op"], np.dtype(case["dtype"])
     if dtype.kind == "b":  # so rare that an early exit saves nothing
         x = draws["x"] > 1e-5 if op == "all" else draws["x"] < 1e-5
     else:
-        x = (draws["x"] * 200 if dtype.kind == "i" else draws["x"] - 0.25).astype(dtype)
+        x = (draws["x"] * 200 if dtype.kind in "iu" else draws["x"] - 0.25).astype(dtype)
+    if gaps:
+        x[rng.random(x.shape) < gaps] = np.nan
     return Job(
         op,
         tuple(map(int, case["axes"].split())),
         x.clip(0) if op == "count_nonzero" else x,
         draws["mask"] < 0.7 if "mask" in draws else None,
         (draws["weights"] + 0.1).astype(dtype) if "weights" in draws else None,
+        None if q is None else np.array(q.split("/"), dtype),
+        k,
     )
 
 
@@ -48,6 +59,13 @@ def as_in_numpy(xp: Any, job: Job) -> Array:
     x, axes = job.x, job.axes
     if job.op == "average":
         return xp.average(x, axes, np.broadcast_to(job.weights, x.shape))
+    if job.op == "topk":
+        if xp is not np:
+            return xp.topk(x, job.k, axes[0])[0]
+        best = np.partition(x, -job.k, axes[0]).take(range(-job.k, 0), axes[0])
+        return np.flip(np.sort(best, axes[0]), axes[0])
+    if job.q is not None:
+        return getattr(xp, job.op)(x, job.q, axes)
     if job.op == "softmax" and xp is np:
         powers = np.exp(x - x.max(axes, keepdims=True))
         return powers / powers.sum(axes, keepdims=True)
@@ -60,19 +78,51 @@ def numpy_call(job: Job) -> Call:
     return lambda: as_in_numpy(np, job)
 
 
+def sorting_call(job: Job) -> Call:
+    if job.op != "median":
+        raise NotOffered
+    axis = job.axes[0]
+    middle = [(job.x.shape[axis] - 1) // 2, job.x.shape[axis] // 2]
+    return lambda: np.sort(job.x, axis).take(middle, axis).mean(axis)
+
+
+def bottleneck_call(job: Job) -> Call:
+    import bottleneck
+
+    if not job.op.endswith("median"):
+        raise NotOffered
+    return lambda: getattr(bottleneck, job.op)(job.x, job.axes[0])
+
+
+def numbagg_call(job: Job) -> Call:
+    import numbagg
+
+    if not job.op.endswith(("median", "quantile")):
+        raise NotOffered
+    return lambda: numbagg.nanquantile(job.x, 0.5 if job.q is None else job.q, axis=job.axes)
+
+
 def torch_call(job: Job) -> Call:
     import torch
 
-    if job.op in ("where_sum", "where_mean", "average", "ptp"):
+    if job.op in ("where_sum", "where_mean", "average", "ptp") or job.x.dtype == np.uint8:
         raise NotOffered
     torch.set_num_threads(THREADS)
-    function, x = getattr(torch, job.op.removeprefix("exact_")), torch.from_numpy(job.x)
+    x = torch.from_numpy(job.x)
+    if job.op == "topk":
+        return lambda: torch.topk(x, job.k, job.axes[0])[0]
+    if job.selects:  # its own median gives the lower of two
+        q = 0.5 if job.q is None else torch.from_numpy(job.q)
+        return lambda: getattr(torch, job.op.replace("median", "quantile"))(x, q, job.axes[0])
+    function = getattr(torch, job.op.removeprefix("exact_"))
     return lambda: function(x, job.axes[0])
 
 
 def jax_call(job: Job) -> Call:
     import jax
 
+    if job.selects:
+        raise NotOffered
     jax.config.update("jax_enable_x64", True)
 
     @jax.jit

@@ -52,6 +52,7 @@ def show_arrays(x: Array) -> list[bool]:
     size = np.abs(wide)
     total = wide.sum(0) if x.dtype.kind == "f" else x.sum(0)
     norms = np.hypot.reduce(size, -1)
+    medians = np.median(wide / 2, 0) * 2  # whose sum of two may not overflow
     return [
         compare("sum, first axis", lambda: axfold.sum(x, 0), lambda: x.sum(0), total, size.sum(0)),
         compare(
@@ -71,6 +72,13 @@ def show_arrays(x: Array) -> list[bool]:
         compare("max of all", lambda: axfold.max(x), x.max, x.max()),
         compare(
             "argmax, first axis", lambda: axfold.argmax(x, 0), lambda: x.argmax(0), x.argmax(0)
+        ),
+        compare(
+            "median, first axis",
+            lambda: axfold.median(x, 0),
+            lambda: np.median(x, 0),
+            medians,
+            np.abs(medians),
         ),
         compare("transpose", lambda: axfold.transpose(x), lambda: x.T.copy(), x.T),
     ]

@@ -6,6 +6,8 @@ bench: build .venv/bench.stamp $(CURDIR)/.venv-integrations/installed.stamp
 	  jax numbagg cv2 limit axfold > build/speed.txt
 	@cat build/speed.txt
 	$(python) bench/chart.py build/speed.txt build/speed.png
-	$(python) bench/jobs.py bench/jobs.csv numpy torch=$(integrations)/bin/python jax limit axfold
+	$(python) bench/jobs.py bench/jobs.csv numpy sorting torch=$(integrations)/bin/python jax \
+	  bottleneck numbagg limit axfold
+	$(python) bench/order_data.py
 	$(python) bench/sweep.py
 	$(python) bench/beyond_the_table.py

@@ -38,7 +38,7 @@ def test_a_folder_includes_only_lower_ones(folder):
 
 
 def test_a_change_to_a_family_or_to_the_table_rebuilds_no_other_kernels():
-    kernels = [*SOURCE.glob("*/kernels/*"), *SOURCE.glob("reducers/families/*")]
+    kernels = [*SOURCE.glob("*/kernels/**/*.*"), *SOURCE.glob("reducers/families/*")]
     assert kernels
     for path in kernels:
         shunned = ("reducers/families/", "reducers/table.h", "axfold/reduce.h")

@@ -29,7 +29,7 @@ def tour(path):
 def test_every_line_agrees_with_numpy(x, tmp_path):
     np.save(tmp_path / "my array.npy", x)
     result = tour(tmp_path / "my array.npy")
-    assert (result.returncode, result.stdout.count(" ok\n")) == (0, 8), (
+    assert (result.returncode, result.stdout.count(" ok\n")) == (0, 9), (
         result.stdout + result.stderr
     )
 

@@ -2,19 +2,20 @@
 //
 // They work on *keys*: signed integers that order as the elements do, on every target. Keys lie in
 // one of two forms. A *row* holds those of one slice, with kKeySlackBytes to spare after it. A
-// *panel* holds a vector of slices, one to a lane, with a vector for each step.
+// *rack* holds a vector of slices, one to a lane, with a vector for each step.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
+#include "axfold/dtype.h"
 #include "cpu/lookahead.h"
 
 namespace axfold::cpu {
 
 inline constexpr int64_t kKeySlackBytes = 256;
-// A panel has room for its steps, rounded up to this.
-inline constexpr int64_t kPanelRun = 16;
+// A rack has room for its steps, rounded up to this.
+inline constexpr int64_t kRackRun = 16;
 inline constexpr int64_t kMostCountedLevels = 3;
 
 // How the bits of an element, extended by their sign, become a key.
@@ -37,9 +38,9 @@ struct Lines {
 };
 
 template <class Key>
-struct Panels {
+struct Racks {
   Key* keys;
-  int64_t pitch;  // in keys, from one panel to the next
+  int64_t pitch;  // in keys, from one rack to the next
   int64_t count;
   int64_t steps;
 };
@@ -50,25 +51,28 @@ struct RankRange {
   int64_t last;
 };
 
-// Counts and indices share the keys' lanes, so a panel of bytes has at most 127 steps.
+// Counts and indices share the keys' lanes, so a rack of bytes has at most 127 steps.
 template <class Key>
-struct PanelKernels {
+struct RackKernels {
   // There is a line for each step, of whole vectors. Returns whether it met a NaN.
-  bool (*fill)(const Lines& source, const KeyCoding& coding, const Panels<Key>& panels,
+  bool (*fill)(const Lines& source, const KeyCoding& coding, const Racks<Key>& racks,
                Lookahead& ahead);
   // For each lane, the keys that count. None does beside a NaN that is not skipped.
-  void (*count_present)(const Lines& source, const KeyCoding& coding, const Panels<Key>& panels,
+  void (*count_present)(const Lines& source, const KeyCoding& coding, const Racks<Key>& racks,
                         bool skips_nan, Key* counts);
   // Afterwards the wanted steps are those of the sorted lanes.
-  void (*sort)(const Panels<Key>& panels, RankRange wanted, Lookahead& ahead);
-  // The same for one panel and a few ranks, by counting. Each level has a vector of ranks, and one
+  void (*sort)(const Racks<Key>& racks, RankRange wanted, Lookahead& ahead);
+  // The same for one rack and a few ranks, by counting. Each level has a vector of ranks, and one
   // of the same or the next. A lane whose count is 0 has ranks of 0. Returns false, having changed
   // nothing, if it gives up.
   bool (*place_ranks)(Key* keys, int64_t steps, const Key* counts, const Key* ranks, int64_t levels,
                       const KeyCoding& coding, Lookahead& ahead);
-  void (*take_step)(const Panels<Key>& panels, int64_t step, Key* keys);
-  // Gives each panel `k` vectors of indices: of its lowest keys, the earliest of equals first.
-  void (*insert_best)(const Panels<Key>& panels, int64_t k, Key* indices, Lookahead& ahead);
+  void (*take_step)(const Racks<Key>& racks, int64_t step, Key* keys);
+  // A lane takes steps[its count - 1], or `none` if that is 0.
+  void (*take_by_count)(const Racks<Key>& racks, const Key* counts, const uint8_t* steps, Key none,
+                        Key* keys);
+  // Gives each rack `k` vectors of indices: of its lowest keys, the earliest of equals first.
+  void (*insert_best)(const Racks<Key>& racks, int64_t k, Key* indices, Lookahead& ahead);
   void (*decode)(const Key* keys, int64_t count, const KeyCoding& coding, std::byte* elements);
 };
 
@@ -108,7 +112,7 @@ struct Entries {
 
 inline constexpr int64_t kLeastKeyRow = 16;
 inline constexpr int64_t kMostCollectedAtOnce = 64;
-inline constexpr int64_t kTileVectors = 8;  // a *tile* of floats
+inline constexpr int64_t kPatchVectors = 8;  // a *patch* of floats
 
 template <class Key>
 struct RowKernels {
@@ -124,30 +128,32 @@ struct RowKernels {
   // Returns how many it has looked at.
   int64_t (*collect)(const Key* keys, int64_t count, int64_t first_index, KeyRange<Key> range,
                      int64_t enough, Entries<Key>& entries, Lookahead& ahead);
-  // Deals the keys to a multiple of 16 groups, no more than there are keys, and finds the lowest of
-  // each.
-  void (*lowest_of_groups)(const Key* keys, int64_t count, int64_t groups, Key* lowest);
+  // Deals the keys to a multiple of 16 strands, no more than there are keys, and finds the lowest
+  // of each.
+  void (*lowest_of_strands)(const Key* keys, int64_t count, int64_t strands, Key* lowest);
   // Where a stable sort would put each key. It takes quadratic time.
   void (*find_ranks)(const Key* keys, int64_t count, Key* ranks);
 
   // These two take floats as wide as the keys, and no mask.
 
-  // As sift(), of whole tiles, but it keeps elements. The range does not part the two zeros.
+  // As sift(), of whole patches, but it keeps elements. The range does not part the two zeros.
   Sifted (*sift_floats)(const std::byte* elements, int64_t count, KeyRange<Key> range,
                         std::byte* kept, int64_t& nans, Lookahead& ahead);
-  // For each tile, a vector with the best element of each lane.
-  void (*screen_floats)(const std::byte* elements, int64_t tiles, bool largest, std::byte* best,
+  // For each patch, a vector with the best element of each lane.
+  void (*screen_floats)(const std::byte* elements, int64_t patches, bool largest, std::byte* best,
                         Lookahead& ahead);
 };
 
-struct SelectKernels : PanelKernels<int8_t>,
-                       PanelKernels<int16_t>,
-                       PanelKernels<int32_t>,
-                       PanelKernels<int64_t>,
+struct SelectKernels : RackKernels<int8_t>,
+                       RackKernels<int16_t>,
+                       RackKernels<int32_t>,
+                       RackKernels<int64_t>,
                        RowKernels<int32_t>,
                        RowKernels<int64_t> {
   // Moves each of `lower` that fraction of the way to its `upper`, rounding up to a vector.
   void (*interpolate)(double* lower, const double* upper, const double* fractions, int64_t count);
+  // The same bits for a fraction of a half, on floats of any dtype.
+  void (*average)(std::byte* lower, const std::byte* upper, int64_t count, DType dtype);
 };
 
 }  // namespace axfold::cpu

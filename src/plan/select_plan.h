@@ -35,12 +35,12 @@ enum class SelectMethod : uint8_t {
 struct SelectPlan {
   SelectMethod method;
   int64_t key_bytes;
-  int64_t group = 1;  // slices that are read together
-  int64_t piece = 0;  // and how many steps of them at a time
+  int64_t band = 1;   // slices that are read together
+  int64_t block = 0;  // and how many steps of them at a time
   int workers = 1;
-  bool shares_groups = false;  // all workers take each group, since there are few
-  int64_t sample = 0;          // from each slice
-  int64_t capacity = 0;        // the keys that are kept of each, or the winners of one round
+  bool shares_bands = false;  // all workers take each band, since there are few
+  int64_t sample = 0;         // from each slice
+  int64_t capacity = 0;       // the keys that are kept of each, or the winners of one round
 
   std::string describe() const;
 };
@@ -49,7 +49,7 @@ SelectPlan plan_quantiles(const SelectShape& shape, int64_t quantiles);
 // Also for a slice whose brackets have missed.
 SelectPlan plan_histogram(const SelectShape& shape);
 SelectPlan plan_topk(const SelectShape& shape, int64_t k);
-// For work that only reads each slice a piece at a time.
-SelectPlan plan_reading(const SelectShape& shape, int64_t most_grouped);
+// For work that only reads each slice a block at a time.
+SelectPlan plan_reading(const SelectShape& shape, int64_t widest_band);
 
 }  // namespace axfold

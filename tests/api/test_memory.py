@@ -58,6 +58,24 @@ MEASURE = """
         measure(f"transpose, {layout}", x, lambda: [axfold.transpose(x)])
         measure(f"equalization_scale, {layout}", x, lambda: [axfold.equalization_scale(x, x)])
 
+    # Selection, on one huge slice, on a few, and on many.
+    noise = np.random.default_rng(0).random(24_000_000, np.float32)
+    levels, kept = np.linspace(0, 1, 10_000), np.arange(8) != 1
+    few = noise[:6_000_000]
+    tall = [noise, few.view("f8"), few.view("u1"), noise.reshape(-1, 120), few.reshape(-1, 8)]
+    for x in *tall, few.reshape(2000, -1), few.reshape(3, -1):
+        label = f"{x.dtype} {x.shape}"
+        for q in [0.5], levels[::2200], levels[:: 1 if x.ndim == 1 else 1500]:
+            measure(f"{len(q)} quantiles, {label}", x, lambda: [axfold.quantile(x, q, 0)])
+        measure(f"top 3, {label}", x, lambda: axfold.topk(x, 3, 0))
+    x = noise[:1_000_000]
+    measure("top half", x, lambda: axfold.topk(x, x.size // 2))
+    hidden = np.ma.array(noise.reshape(-1, 8), mask=noise.reshape(-1, 8) < 0.1)
+    measure("masked median", noise, lambda: [axfold.median(hidden, where=kept)])
+    for x in noise, few.reshape(3, -1):
+        given = {"reduction": "median", "axis": 0}, {"dy": x[0, ...]}
+        measure("gradient of median", x, lambda: [axfold._native.run("reduce_backward", x, *given)])
+
     # None of these is unwrapped by copying it.
     waves, ticks = base.view("c8").reshape(2, -1), base.view("M8[s]").reshape(2, -1)
     masked = np.ma.array(np.ones((24, 1_000_000), "i1"), mask=np.eye(24, 1_000_000, dtype=bool))

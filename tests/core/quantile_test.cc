@@ -53,7 +53,8 @@ struct Case {
 bool is_between(Real result, Real lower, Real upper, Real fraction, DType dtype) {
   if (fraction == 0 || lower == upper) {
     return result == rounded(dtype, rounded(is_float(dtype) ? kFloat64 : dtype, lower)) &&
-           std::signbit(result) == std::signbit(lower);
+           (std::signbit(result) == std::signbit(lower) ||
+            (fraction > 0 && std::signbit(result) == std::signbit(upper)));
   }
   const Real exact = lower * (1 - fraction) + upper * fraction;
   if (std::isnan(exact)) return std::isnan(result);
@@ -178,6 +179,23 @@ TEST(Quantile, OnBothSidesOfEachBorder) {
       EXPECT_EQ(method_in(given.plan()), past == 0 ? before : after) << given.x.describe();
       ASSERT_TRUE(is_as_sorted(given));
     }
+  }
+}
+
+// Counting gives up on some of these, and the ties of others hold its floor down.
+TEST(Quantile, CountingOnTiesAndTails) {
+  Random random(6);
+  for (int i = 0; i < 130; ++i) {
+    const DType dtype = kDTypes[i % kDTypes.size()];
+    Case given = any_case(random, dtype, {400 + random.below(700), 33}, {0});
+    given.q.resize(1 + random.below(2), random.unit());
+    if (i % 3 == 0) {
+      Values values = given.x.values();
+      for (Real& value : values) value = std::round(std::exp(4 * random.unit()) * (1 + i % 2));
+      given.x.set_values(values);
+    }
+    ASSERT_EQ(method_in(given.plan()), "counting");
+    ASSERT_TRUE(is_as_sorted(given)) << "case " << i;
   }
 }
 

@@ -65,20 +65,20 @@ class AnySelectLimits {
     const auto draw = [&](auto& limit, auto... lower) {
       limit = random.pick<std::remove_reference_t<decltype(limit)>>({limit, lower...});
     };
-    draw(limits.panel_block_bytes, 512);
+    draw(limits.band_key_bytes, 512);
     draw(limits.column_run_bytes, 24);
     draw(limits.most_sorted_steps, 4, 40);
     draw(limits.least_counted_steps, 32);
     draw(limits.most_counted_steps, 4, 200);
-    draw(limits.screened_piece, 1024);
-    draw(limits.piece, 50, 256);
+    draw(limits.screened_block, 1024);
+    draw(limits.block, 50, 256);
     draw(limits.staged_bytes, 2048);
     draw(limits.packed_row_bytes, 256, 256);
     draw(limits.scratch_bytes, 512, 8192, 65'536);
     draw(limits.bracket_reach, 0.25);
     draw(limits.most_quantiles, 7);
     draw(limits.most_bins, 256);
-    draw(limits.most_grouped_winners, 8);
+    draw(limits.most_dealt_winners, 8);
   }
   AnySelectLimits(const AnySelectLimits&) = delete;
   AnySelectLimits& operator=(const AnySelectLimits&) = delete;

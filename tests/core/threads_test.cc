@@ -8,9 +8,36 @@
 #include <thread>
 
 #include "checks.h"
+#include "plan/select_tuning.h"
 
 namespace axfold::test {
 namespace {
+
+// Each method of selection, with the workers together or apart.
+TEST(ThreadsSelecting, GiveTheBitsOfOne) {
+  Random random(3);
+  const Array q =
+      Array::of(kFloat64, {14}, {0.5, 0, 1, .1, .2, .3, .4, .6, .7, .8, .9, .01, .99, .05});
+  for (const Dims& shape : {Dims{25, 4000}, Dims{200, 500}, Dims{20'000, 5}, Dims{100'000, 1}}) {
+    const Array x = random.array(kFloat32, shape, Content::kSpread);
+    const auto compute = [&](int threads) {
+      const WithThreads pool(threads);
+      const Array middle(kFloat32, {shape[1]});
+      const Array several(kFloat32, {14, shape[1]});
+      const Array values(kFloat32, {5, shape[1]});
+      const Array indices(kInt64, values.shape);
+      const Array dx(kFloat32, shape);
+      median(x, {0}, middle);
+      topk(x, 5, 0, values, indices);
+      tuning::select_thresholds.scratch_bytes = 700'000;
+      quantile(x, q, {0}, several);
+      tuning::select_thresholds = {};
+      quantile_backward(x, q, {0}, several, dx);
+      return std::vector{middle.bits(), several.bits(), indices.bits(), dx.bits()};
+    };
+    EXPECT_EQ(compute(3), compute(1));
+  }
+}
 
 class Threads : public testing::Test {
  protected:

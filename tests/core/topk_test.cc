@@ -78,8 +78,8 @@ TEST(Topk, OnBothSidesOfEachBorder) {
                                                  {tuning::kMostInsertions / 8, 8},
                                                  {40, 8},
                                                  {1000, tuning::kMostRankedWinners - 8},
-                                                 {limits.piece, 10},
-                                                 {3 * limits.piece, limits.most_grouped_winners}};
+                                                 {limits.block, 10},
+                                                 {3 * limits.block, limits.most_dealt_winners}};
   for (const auto& [length, k] : borders) {
     for (const DType dtype : {kUint8, kFloat32, kFloat64}) {
       for (const int64_t past : {0, 1}) {
@@ -88,6 +88,17 @@ TEST(Topk, OnBothSidesOfEachBorder) {
         ASSERT_TRUE(is_as_sorted(random, x, k + past, 1, random.one_in(2)));
       }
     }
+  }
+}
+
+TEST(Topk, LongRowsOfFloatsAreScreened) {
+  Random random(3);
+  for (int i = 0; i < 100; ++i) {
+    const int64_t k = 1 + random.below(12);
+    const Dims shape{2, k * tuning::kScreenedPerWinner + random.below(i % 10 == 0 ? 40'000 : 2000)};
+    const Array x =
+        patterned(random, i % 2 == 0 ? kFloat32 : kFloat64, shape, {.fence = any_fence(random)});
+    ASSERT_TRUE(is_as_sorted(random, x, k, 1, random.one_in(2))) << "case " << i;
   }
 }
 

@@ -106,5 +106,8 @@ def test_refusals(gpu):
         axfold.max(gpu.put(sample(3)), where=gpu.put(np.zeros(3, bool)))
     with pytest.raises((TypeError, ValueError), match=r"cumsum: .*(CUDA|GPU)"):
         axfold.cumsum(gpu.put(sample(3)))
+    for name, arguments in ("median", ()), ("nanquantile", ([0.5],)), ("topk", (1,)):
+        with pytest.raises(TypeError, match=rf"{name}: x is a CUDA array"):
+            getattr(axfold, name)(gpu.put(sample(3)), *arguments)
     with pytest.raises(TypeError, match="sum: out is"):
         axfold.sum(gpu.put(sample((2, 3))), 0, out=np.zeros(3, "f4"))

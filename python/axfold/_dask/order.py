@@ -1,4 +1,4 @@
-"""The graphs of order statistics. A quantile needs whole slices; top-k merges the chunks' winners."""
+"""Graphs of order statistics. A quantile needs whole slices; top-k merges the chunks' winners."""
 
 import math
 import operator
@@ -32,7 +32,7 @@ from .tree import FAN_IN, unchanged
 def _check_slice_fits(name: str, x: da.Array, axes: list[int]) -> None:
     """A chunk may be as large as Dask would make it, or as one is already."""
     needed = math.prod(x.shape[axis] for axis in axes) * x.dtype.itemsize
-    present = math.prod(x.chunksize) * x.dtype.itemsize
+    present = math.prod(map(max, x.chunks)) * x.dtype.itemsize
     limit = parse_bytes(dask.config.get("array.chunk-size"))
     if needed > limit and needed > present:
         raise ValueError(
@@ -97,12 +97,6 @@ def _merge(options: Options, nested: Any, computing_meta: bool = False, **_: Any
     return _Winners(values, np.take_along_axis(indices, places, axis))
 
 
-def _finish(
-    options: Options, field: str, nested: Any, computing_meta: bool = False, **_: Any
-) -> Any:
-    return nested if computing_meta else getattr(_merge(options, nested), field)
-
-
 def topk_in_tree(x: da.Array, given: Options) -> tuple[da.Array, ...]:
     """Computed together, the values and the indices read each chunk once."""
     axes = listed_axes("topk", given["axis"], x.ndim) or []
@@ -115,20 +109,24 @@ def topk_in_tree(x: da.Array, given: Options) -> tuple[da.Array, ...]:
     winners = x.map_blocks(
         partial(_winners_of_chunk, options, starts), meta=np.empty((0,) * x.ndim, object)
     )
+    merge = partial(_merge, options)
+    merged = da.reduction(
+        winners,
+        unchanged,
+        merge,
+        axis,
+        True,
+        object,
+        split_every=FAN_IN,
+        combine=merge,
+        name="topk",
+        concatenate=False,
+        meta=np.empty((0,) * x.ndim, object),
+    )
+    chunks = (*x.chunks[:axis], (options["k"],), *x.chunks[axis + 1 :])
     return tuple(
-        da.reduction(
-            winners,
-            unchanged,
-            partial(_finish, options, field),
-            axis,
-            True,
-            dtype,
-            split_every=FAN_IN,
-            combine=partial(_merge, options),
-            name="topk",
-            concatenate=False,
-            output_size=options["k"],
-            meta=np.empty((0,) * x.ndim, dtype),
+        merged.map_blocks(
+            operator.attrgetter(field), chunks=chunks, meta=np.empty((0,) * x.ndim, dtype)
         )
         for field, dtype in (("values", spec.dtype), ("indices", np.int64))
     )

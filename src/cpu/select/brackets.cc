@@ -28,17 +28,17 @@ class Driver {
         plan_(call.plan),
         coding_(ascending_keys(reader_.dtype())),
         pitch_(plan_.capacity + kKeySlackBytes),
-        has_failed_(reader_.groups() * reader_.most_grouped()),
-        crew_(plan_, reader_.groups(), call.budget_bytes, call.context,
+        has_failed_(reader_.bands() * reader_.widest_band()),
+        crew_(plan_, reader_.bands(), call.budget_bytes, call.context,
               [&](Arena& arena, int worker) { return make_worker(arena, worker); }) {}
 
   std::vector<SelectOffsets> run() {
-    crew_.for_each_group(reader_.most_grouped() * reader_.length() * int64_t{sizeof(Key)},
-                         [&](const Team& team, int64_t group) { do_group(team, group); });
+    crew_.for_each_band(reader_.widest_band() * reader_.length() * int64_t{sizeof(Key)},
+                        [&](const Team& team, int64_t band) { do_band(team, band); });
     std::vector<SelectOffsets> failed;
-    const int64_t each = reader_.most_grouped();
+    const int64_t each = reader_.widest_band();
     for (int64_t i = 0; i < std::ssize(has_failed_); ++i) {
-      if (has_failed_[i] != 0) failed.push_back(reader_.group(i / each).offsets_of(i % each));
+      if (has_failed_[i] != 0) failed.push_back(reader_.band(i / each).offsets_of(i % each));
     }
     return failed;
   }
@@ -68,11 +68,11 @@ class Driver {
   };
 
   Worker make_worker(Arena& arena, int worker) const {
-    const int64_t slices = reader_.most_grouped();
-    const int64_t led = worker == 0 || !plan_.shares_groups ? slices : 0;
+    const int64_t slices = reader_.widest_band();
+    const int64_t led = worker == 0 || !plan_.shares_bands ? slices : 0;
     return {reader_.make_buffers(arena),
-            arena.take<Key>(reader_.longest_piece()),
-            arena.take<Key>(reader_.longest_piece()),
+            arena.take<Key>(reader_.longest_block()),
+            arena.take<Key>(reader_.longest_block()),
             arena.take<Tally>(slices),
             arena.take<Key>(led > 0 || worker < slices ? plan_.capacity : 0),
             WantedRanks(job_.levels, arena),
@@ -151,7 +151,7 @@ class Driver {
   // are worth making keys for.
   bool sifts_floats(const Brackets& brackets, int64_t count) const {
     const auto parts_zeros = [](KeyRange<Key> range) { return range.low == 0 || range.high == -1; };
-    return reader_.has_plain_floats() && count % tile_ == 0 &&
+    return reader_.has_plain_floats() && count % patch_ == 0 &&
            brackets.count <= tuning::kFewQuantiles &&
            std::none_of(brackets.ranges, brackets.ranges + brackets.count, parts_zeros);
   }
@@ -184,12 +184,12 @@ class Driver {
     return kept;
   }
 
-  void sift_piece(const Worker& worker, const Worker& leader, const Window& group,
-                  const Window& piece, Lookahead& ahead) const {
-    const Lines source = reader_.rows(group, piece, worker.buffers);
-    for (int64_t slice = 0; slice < group.count; ++slice) {
+  void sift_block(const Worker& worker, const Worker& leader, const Window& band,
+                  const Window& block, Lookahead& ahead) const {
+    const Lines source = reader_.rows(band, block, worker.buffers);
+    for (int64_t slice = 0; slice < band.count; ++slice) {
       Brackets& brackets = leader.brackets[slice];
-      const int64_t kept = sift_line(worker, source, slice, piece.count, brackets, ahead);
+      const int64_t kept = sift_line(worker, source, slice, block.count, brackets, ahead);
       if (kept == 0) continue;
       const int64_t at =
           std::atomic_ref(brackets.copied).fetch_add(kept, std::memory_order_relaxed);
@@ -232,22 +232,22 @@ class Driver {
     return true;
   }
 
-  void do_group(const Team& team, int64_t index) {
-    const Window group = reader_.group(index);
+  void do_band(const Team& team, int64_t index) {
+    const Window band = reader_.band(index);
     const Worker& leader = crew_[team.first];
     for (int i = 0; i < team.size; ++i)
-      std::fill_n(crew_[team.first + i].tallies, group.count, Tally());
-    team.for_each(group.count, [&](int worker, int64_t slice) {
-      set_brackets(crew_[worker], group.offsets_of(slice), leader.copies + slice * pitch_,
+      std::fill_n(crew_[team.first + i].tallies, band.count, Tally());
+    team.for_each(band.count, [&](int worker, int64_t slice) {
+      set_brackets(crew_[worker], band.offsets_of(slice), leader.copies + slice * pitch_,
                    leader.brackets[slice]);
     });
-    const int64_t piece_bytes = group.count * reader_.longest_piece() * int64_t{sizeof(Key)};
-    team.for_each_piece(reader_.pieces(), piece_bytes, [&](int worker, int64_t piece) {
+    const int64_t block_bytes = band.count * reader_.longest_block() * int64_t{sizeof(Key)};
+    team.for_each_block(reader_.blocks(), block_bytes, [&](int worker, int64_t block) {
       Lookahead ahead;
-      reader_.aim_past(index, piece, leader.brackets[0].count + !reader_.has_plain_floats(), ahead);
-      sift_piece(crew_[worker], leader, group, reader_.piece(piece), ahead);
+      reader_.aim_past(index, block, leader.brackets[0].count + !reader_.has_plain_floats(), ahead);
+      sift_block(crew_[worker], leader, band, reader_.block(block), ahead);
     });
-    team.for_each(group.count, [&](int member, int64_t slice) {
+    team.for_each(band.count, [&](int member, int64_t slice) {
       Worker& worker = crew_[member];
       const Brackets& brackets = leader.brackets[slice];
       Tally& tally = leader.tallies[slice];
@@ -258,11 +258,11 @@ class Driver {
       }
       worker.wanted.aim(count_present(reader_.length(), tally.missing, job_.skips_nan));
       Key found[2 * tuning::kMostBrackets] = {};
-      has_failed_[index * reader_.most_grouped() + slice] =
+      has_failed_[index * reader_.widest_band() + slice] =
           !find_ranks(worker, brackets, tally, leader.copies + slice * pitch_, found);
-      worker.wanted.record(found, leader.neighbours, slice, group.count);
+      worker.wanted.record(found, leader.neighbours, slice, band.count);
     });
-    leader.neighbours.write(job_, group, group.count, 0, job_.levels.size(), true);
+    leader.neighbours.write(job_, band, band.count, 0, job_.levels.size(), Mixing::kByFractions);
   }
 
   const Quantiles& job_;
@@ -271,7 +271,7 @@ class Driver {
   const RowKernels<Key>& kernels_ = row_kernels<Key>();
   KeyCoding coding_;
   int64_t pitch_;
-  int64_t tile_ = tile_of<Key>();
+  int64_t patch_ = patch_of<Key>();
   std::vector<uint8_t> has_failed_;
   Crew<Worker> crew_;
 };

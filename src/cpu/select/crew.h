@@ -1,4 +1,4 @@
-// The workers of one call, their memory, and how they share its groups.
+// The workers of one call, their memory, and how they share its bands.
 #pragma once
 
 #include <algorithm>
@@ -30,7 +30,7 @@ class Arena {
   int64_t used_ = 0;
 };
 
-// The workers that take a group: one, or all.
+// The workers that take a band: one, or all.
 struct Team {
   const Context& context;
   int first;
@@ -41,10 +41,10 @@ struct Team {
     for_each_task(context, size, tasks,
                   [&](int member, int64_t task) { body(first + member, task); });
   }
-  // The same, several neighbouring pieces to a task.
-  void for_each_piece(int64_t pieces, int64_t bytes_each, const auto& body) const {
-    for_each_block(context, size, pieces, bytes_each,
-                   [&](int member, int64_t piece) { body(first + member, piece); });
+  // The same, several neighbouring blocks to a task.
+  void for_each_block(int64_t blocks, int64_t bytes_each, const auto& body) const {
+    cpu::for_each_block(context, size, blocks, bytes_each,
+                        [&](int member, int64_t block) { body(first + member, block); });
   }
 };
 
@@ -54,10 +54,10 @@ class Crew {
  public:
   // Calls make(an arena, a worker) to measure, and again to allocate. There are as many as the
   // plan has, if the budget allows.
-  Crew(const SelectPlan& plan, int64_t groups, int64_t budget_bytes, const Context& context,
+  Crew(const SelectPlan& plan, int64_t bands, int64_t budget_bytes, const Context& context,
        const auto& make)
-      : context_(context), groups_(groups), shares_groups_(plan.shares_groups) {
-    const int64_t wanted = shares_groups_ ? plan.workers : std::min<int64_t>(plan.workers, groups);
+      : context_(context), bands_(bands), shares_bands_(plan.shares_bands) {
+    const int64_t wanted = shares_bands_ ? plan.workers : std::min<int64_t>(plan.workers, bands);
     Arena measured;
     int count = 0;
     int64_t bytes = 0;
@@ -75,14 +75,14 @@ class Crew {
   Worker& operator[](int worker) { return workers_[worker].own; }
   Team everyone() const { return {context_, 0, size()}; }
 
-  // Calls body(a team, a group's index).
-  void for_each_group(int64_t bytes_each, const auto& body) const {
-    if (shares_groups_) {
-      for (int64_t group = 0; group < groups_; ++group) body(everyone(), group);
+  // Calls body(a team, a band's index).
+  void for_each_band(int64_t bytes_each, const auto& body) const {
+    if (shares_bands_) {
+      for (int64_t band = 0; band < bands_; ++band) body(everyone(), band);
       return;
     }
-    for_each_block(context_, size(), groups_, bytes_each, [&](int worker, int64_t group) {
-      body(Team{context_, worker, 1}, group);
+    for_each_block(context_, size(), bands_, bytes_each, [&](int worker, int64_t band) {
+      body(Team{context_, worker, 1}, band);
     });
   }
 
@@ -93,8 +93,8 @@ class Crew {
   };
 
   const Context& context_;
-  int64_t groups_;
-  bool shares_groups_;
+  int64_t bands_;
+  bool shares_bands_;
   std::optional<Scratch> scratch_;
   std::vector<Apart> workers_;
 };

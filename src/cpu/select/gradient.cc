@@ -82,7 +82,7 @@ void spread_quantile_gradient(const SelectViews& views, AxisSet reduced, int64_t
   const SelectPlan plan = plan_reading(shape, tuning::select_thresholds.most_quantiles / levels);
   reader.cut(plan);
   const int64_t pitch = 2 * levels;
-  const int64_t block = reader.most_grouped() * reader.longest_piece();
+  const int64_t staged = reader.widest_band() * reader.longest_block();
   struct Worker {
     ReadBuffers buffers;
     Debts* debts;
@@ -93,69 +93,69 @@ void spread_quantile_gradient(const SelectViews& views, AxisSet reduced, int64_t
   };
   shape.element_bytes = size_of(views[kX]->dtype);
   Crew<Worker> crew(
-      plan, reader.groups(), shape.budget_bytes() / 2, context, [&](Arena& arena, int /*worker*/) {
-        const int64_t slices = reader.most_grouped();
+      plan, reader.bands(), shape.budget_bytes() / 2, context, [&](Arena& arena, int /*worker*/) {
+        const int64_t slices = reader.widest_band();
         return Worker{
             reader.make_buffers(arena),       arena.take<Debts>(slices),
             arena.take<Debt>(slices * pitch), arena.take<int64_t>(slices * pitch),
-            arena.take<double>(block),        arena.take<std::byte>(block * kStagingBytes)};
+            arena.take<double>(staged),       arena.take<std::byte>(staged * kStagingBytes)};
       });
 
-  const auto write = [&](const Worker& worker, const Window& group, const Window& piece) {
+  const auto write = [&](const Worker& worker, const Window& band, const Window& block) {
     AxisList axes;
-    for (const Window* window : {&group, &piece}) {
+    for (const Window* window : {&band, &block}) {
       for (const auto& axis : window->axes)
         append_merged(axes, {axis.extent, 0, axis.strides[kOut]});
     }
     make_dense(axes, &Axis::from, 8);
     MoveAhead idle;
     stage_block(reinterpret_cast<const std::byte*>(worker.dx),
-                reader.data(kOut) + group.origin[kOut] + piece.origin[kOut], axes,
+                reader.data(kOut) + band.origin[kOut] + block.origin[kOut], axes,
                 {{DType::kFloat64}, encoding_of(*views[kOut])}, worker.scratch, idle);
   };
 
-  crew.for_each_group(8 * reader.most_grouped() * reader.length(), [&](const Team& team,
-                                                                       int64_t index) {
-    const Window group = reader.group(index);
+  crew.for_each_band(8 * reader.widest_band() * reader.length(), [&](const Team& team,
+                                                                     int64_t index) {
+    const Window band = reader.band(index);
     const Worker& leader = crew[team.first];
-    group.for_each([&](int64_t slice, const SelectOffsets& at) {
+    band.for_each([&](int64_t slice, const SelectOffsets& at) {
       leader.debts[slice].first = leader.room + slice * pitch;
       leader.debts[slice].gather(
           reinterpret_cast<const GradedResult*>(reader.data(kSecond) + at[kSecond]), levels,
           skips_nan);
     });
     for (int i = 0; i < team.size; ++i)
-      std::fill_n(crew[team.first + i].creditors, group.count * pitch, 0);
+      std::fill_n(crew[team.first + i].creditors, band.count * pitch, 0);
 
-    team.for_each_piece(reader.pieces(), 8 * block, [&](int member, int64_t number) {
+    team.for_each_block(reader.blocks(), 8 * staged, [&](int member, int64_t number) {
       const Worker& worker = crew[member];
-      const Window piece = reader.piece(number);
-      const Lines source = reader.rows(group, piece, worker.buffers);
-      for (int64_t slice = 0; slice < group.count; ++slice) {
+      const Window block = reader.block(number);
+      const Lines source = reader.rows(band, block, worker.buffers);
+      for (int64_t slice = 0; slice < band.count; ++slice) {
         leader.debts[slice].for_each_creditor(
-            source, slice, piece.count,
+            source, slice, block.count,
             [&](int64_t /*place*/, int64_t debt) { ++worker.creditors[slice * pitch + debt]; });
       }
     });
-    for (int64_t slice = 0; slice < group.count; ++slice) {
+    for (int64_t slice = 0; slice < band.count; ++slice) {
       for (int64_t debt = slice * pitch; debt < slice * pitch + leader.debts[slice].count; ++debt) {
         int64_t creditors = 0;
         for (int i = 0; i < team.size; ++i) creditors += crew[team.first + i].creditors[debt];
         leader.room[debt].amount /= std::max<int64_t>(creditors, 1);
       }
     }
-    team.for_each_piece(reader.pieces(), 8 * block, [&](int member, int64_t number) {
+    team.for_each_block(reader.blocks(), 8 * staged, [&](int member, int64_t number) {
       const Worker& worker = crew[member];
-      const Window piece = reader.piece(number);
-      const Lines source = reader.rows(group, piece, worker.buffers);
-      std::fill_n(worker.dx, group.count * piece.count, 0);
-      for (int64_t slice = 0; slice < group.count; ++slice) {
+      const Window block = reader.block(number);
+      const Lines source = reader.rows(band, block, worker.buffers);
+      std::fill_n(worker.dx, band.count * block.count, 0);
+      for (int64_t slice = 0; slice < band.count; ++slice) {
         const Debts& debts = leader.debts[slice];
-        debts.for_each_creditor(source, slice, piece.count, [&](int64_t place, int64_t debt) {
-          worker.dx[slice * piece.count + place] = debts.first[debt].amount;
+        debts.for_each_creditor(source, slice, block.count, [&](int64_t place, int64_t debt) {
+          worker.dx[slice * block.count + place] = debts.first[debt].amount;
         });
       }
-      write(worker, group, piece);
+      write(worker, band, block);
     });
   });
 }

@@ -71,7 +71,7 @@ class Driver {
     }
     select_in_batches();
     leader.wanted.record(leader.found, leader.neighbours, 0, 1);
-    leader.neighbours.write(job_, slice_, 1, 0, job_.levels.size(), true);
+    leader.neighbours.write(job_, slice_, 1, 0, job_.levels.size(), Mixing::kByFractions);
   }
 
  private:
@@ -95,8 +95,8 @@ class Driver {
     const int64_t levels = worker == 0 ? job_.levels.size() : 0;
     const int64_t capacity = worker == 0 ? capacity_ : 0;
     return {reader_.make_buffers(arena),
-            arena.take<Key>(reader_.longest_piece()),
-            arena.take<uint32_t>(reader_.longest_piece()),
+            arena.take<Key>(reader_.longest_block()),
+            arena.take<uint32_t>(reader_.longest_block()),
             arena.take<int64_t>(kDroppedBins + most_bins_ + 4 * job_.levels.size()),
             {},
             arena.take<Key>(capacity),
@@ -109,13 +109,13 @@ class Driver {
   // Calls visit(a worker that holds some keys and their bins, how many).
   void read(const auto& visit) {
     const auto origin = static_cast<Unsigned>(~coding_.absent);
-    const int64_t piece_bytes = 4 * reader_.longest_piece() * int64_t{sizeof(Key)};
-    crew_.everyone().for_each_piece(reader_.pieces(), piece_bytes, [&](int member, int64_t index) {
+    const int64_t block_bytes = 4 * reader_.longest_block() * int64_t{sizeof(Key)};
+    crew_.everyone().for_each_block(reader_.blocks(), block_bytes, [&](int member, int64_t index) {
       Worker& worker = crew_[member];
-      const Window piece = reader_.piece(index);
-      const int64_t count = piece.count;
+      const Window block = reader_.block(index);
+      const int64_t count = block.count;
       Lookahead idle;
-      worker.missing += fill_row(reader_.rows(slice_, piece, worker.buffers), 0, count, coding_,
+      worker.missing += fill_row(reader_.rows(slice_, block, worker.buffers), 0, count, coding_,
                                  worker.keys, idle);
       const Key* __restrict const keys = worker.keys;
       uint32_t* __restrict const bins = worker.bins;

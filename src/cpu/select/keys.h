@@ -12,7 +12,7 @@ KeyCoding ascending_keys(DType dtype);
 KeyCoding best_first_keys(DType dtype, bool largest);
 
 template <class Key>
-const PanelKernels<Key>& panel_kernels() {
+const RackKernels<Key>& rack_kernels() {
   return *kernels().select;
 }
 template <class Key>
@@ -21,8 +21,8 @@ const RowKernels<Key>& row_kernels() {
 }
 
 template <class Key>
-int64_t tile_of() {
-  return kTileVectors * kernels().vector_bytes / int64_t{sizeof(Key)};
+int64_t patch_of() {
+  return kPatchVectors * kernels().vector_bytes / int64_t{sizeof(Key)};
 }
 
 template <class Key>
@@ -39,23 +39,23 @@ Missing fill_sample(const SliceReader& reader, const SelectOffsets& slice, int64
                     const KeyCoding& coding, const ReadBuffers& buffers, Key* keys) {
   Missing missing;
   Lookahead idle;
-  for (int64_t first = 0; first < size; first += reader.longest_piece()) {
-    const int64_t count = std::min(reader.longest_piece(), size - first);
+  for (int64_t first = 0; first < size; first += reader.longest_block()) {
+    const int64_t count = std::min(reader.longest_block(), size - first);
     missing += fill_row(reader.sample(slice, size, first, count, buffers), 0, count, coding,
                         keys + first, idle);
   }
   return missing;
 }
 
-// Room for the panels of a group. They lie an odd number of cache lines apart, since all are filled
+// Room for the racks of a band. They lie an odd number of cache lines apart, since all are filled
 // side by side.
 template <class Key>
-Panels<Key> make_panels(const SliceReader& reader, Arena& arena) {
+Racks<Key> make_racks(const SliceReader& reader, Arena& arena) {
   const int64_t vector_bytes = kernels().vector_bytes;
   const int64_t steps = reader.length();
-  const int64_t bytes = (steps <= kPanelRun ? steps : round_up(steps, kPanelRun)) * vector_bytes;
+  const int64_t bytes = (steps <= kRackRun ? steps : round_up(steps, kRackRun)) * vector_bytes;
   const int64_t pitch = (ceil_div(bytes, kCacheLine) | 1) * kCacheLine / int64_t{sizeof(Key)};
-  const int64_t count = ceil_div(reader.most_grouped() * int64_t{sizeof(Key)}, vector_bytes);
+  const int64_t count = ceil_div(reader.widest_band() * int64_t{sizeof(Key)}, vector_bytes);
   return {arena.take<Key>(count * pitch), pitch, count, steps};
 }
 

@@ -19,11 +19,11 @@ class Driver {
         counts_ranks_(call.plan.method == SelectMethod::kCounting),
         coding_(ascending_keys(reader_.dtype())),
         lanes_(kernels().vector_bytes / int64_t{sizeof(Key)}),
-        most_slices_(round_up(reader_.most_grouped(), lanes_)),
+        most_slices_(round_up(reader_.widest_band(), lanes_)),
         levels_at_once_(
             std::clamp<int64_t>(tuning::kFinishedAtOnce / most_slices_, 1, job_.levels.size())),
         tabled_levels_(levels_worth_a_table()),
-        crew_(call.plan, reader_.groups(), call.budget_bytes, call.context,
+        crew_(call.plan, reader_.bands(), call.budget_bytes, call.context,
               [&](Arena& arena, int /*worker*/) { return make_worker(arena); }) {
     for (int64_t level = 0; level < job_.levels.size(); ++level) {
       const auto [rank, fraction] = job_.levels.position(level, reader_.length());
@@ -32,15 +32,14 @@ class Driver {
   }
 
   void run() {
-    crew_.for_each_group(
-        4 * most_slices_ * reader_.length() * int64_t{sizeof(Key)},
-        [&](const Team& team, int64_t group) { do_group(crew_[team.first], group); });
+    crew_.for_each_band(4 * most_slices_ * reader_.length() * int64_t{sizeof(Key)},
+                        [&](const Team& team, int64_t band) { do_band(crew_[team.first], band); });
   }
 
  private:
   struct Worker {
     ReadBuffers buffers;
-    Panels<Key> panels;
+    Racks<Key> racks;
     Key* counts;
     Neighbours<Key> neighbours;
     // For each count, the position of a few levels, worked out when a slice first has gaps.
@@ -49,13 +48,13 @@ class Driver {
   };
 
   Worker make_worker(Arena& arena) const {
-    return {reader_.make_buffers(arena), make_panels<Key>(reader_, arena),
+    return {reader_.make_buffers(arena), make_racks<Key>(reader_, arena),
             arena.take<Key>(most_slices_), Neighbours<Key>(arena, levels_at_once_ * most_slices_),
             arena.take<Position>(tabled_levels_ * (reader_.length() + 1))};
   }
 
   int64_t levels_worth_a_table() const {
-    const int64_t slices = reader_.groups() * most_slices_;
+    const int64_t slices = reader_.bands() * most_slices_;
     const int64_t room = slices > reader_.length() ? 16 * tuning::kKiB / (reader_.length() + 1) : 0;
     return std::min(room, job_.levels.size());
   }
@@ -75,15 +74,15 @@ class Driver {
     return worker.table[level * (reader_.length() + 1) + count];
   }
 
-  // Leaves each panel as if it were sorted, wherever a level will look.
-  void count_ranks(const Worker& worker, const Panels<Key>& panels, int64_t slices, bool has_gaps,
+  // Leaves each rack as if it were sorted, wherever a level will look.
+  void count_ranks(const Worker& worker, const Racks<Key>& racks, int64_t slices, bool has_gaps,
                    Lookahead& ahead) const {
-    if (!has_gaps) std::fill_n(worker.counts, slices, static_cast<Key>(panels.steps));
-    std::fill(worker.counts + slices, worker.counts + panels.count * lanes_, 0);
+    if (!has_gaps) std::fill_n(worker.counts, slices, static_cast<Key>(racks.steps));
+    std::fill(worker.counts + slices, worker.counts + racks.count * lanes_, 0);
     Key ranks[2 * kMostCountedLevels * kCacheLine / sizeof(Key)];
-    for (int64_t panel = 0; panel < panels.count; ++panel) {
-      const Key* const counts = worker.counts + panel * lanes_;
-      const bool is_as_before = panel > 0 && std::equal(counts, counts + lanes_, counts - lanes_);
+    for (int64_t rack = 0; rack < racks.count; ++rack) {
+      const Key* const counts = worker.counts + rack * lanes_;
+      const bool is_as_before = rack > 0 && std::equal(counts, counts + lanes_, counts - lanes_);
       for (int64_t level = 0; level < job_.levels.size() && !is_as_before; ++level) {
         Position position{};
         for (int64_t lane = 0; lane < lanes_; ++lane) {
@@ -94,88 +93,120 @@ class Driver {
               static_cast<Key>(position.rank + (position.fraction > 0));
         }
       }
-      Key* const keys = panels.keys + panel * panels.pitch;
-      if (!kernels_.place_ranks(keys, panels.steps, counts, ranks, job_.levels.size(), coding_,
+      Key* const keys = racks.keys + rack * racks.pitch;
+      if (!kernels_.place_ranks(keys, racks.steps, counts, ranks, job_.levels.size(), coding_,
                                 ahead)) {
-        kernels_.sort({keys, 0, 1, panels.steps}, {0, panels.steps}, ahead);
+        kernels_.sort({keys, 0, 1, racks.steps}, {0, racks.steps}, ahead);
       }
     }
   }
 
-  // These two set the neighbours of one level, from `at` on.
+  // The next three set the neighbours of one level, from `at` on.
 
-  void pick_alike(const Worker& worker, const Panels<Key>& panels, Position position, int64_t at,
-                  bool is_between) const {
+  void pick_alike(const Worker& worker, const Racks<Key>& racks, int64_t level, int64_t at,
+                  Mixing mixing) const {
     const Neighbours<Key>& into = worker.neighbours;
-    kernels_.take_step(panels, position.rank, into.lower + at);
-    if (!is_between) return;
-    kernels_.take_step(panels, position.rank + (position.fraction > 0), into.upper + at);
-    std::fill_n(into.finisher.fractions + at, panels.count * lanes_, position.fraction);
+    const auto [rank, fraction] = job_.levels.position(level, racks.steps);
+    kernels_.take_step(racks, rank, into.lower + at);
+    if (mixing != Mixing::kNone) kernels_.take_step(racks, rank + (fraction > 0), into.upper + at);
+    if (mixing != Mixing::kByFractions) return;
+    std::fill_n(into.finisher.fractions + at, racks.count * lanes_, fraction);
   }
 
-  void pick_each(const Worker& worker, const Panels<Key>& panels, int64_t level, int64_t at) const {
-    Key* __restrict const lower = worker.neighbours.lower + at;
-    Key* __restrict const upper = worker.neighbours.upper + at;
-    double* __restrict const fractions = worker.neighbours.finisher.fractions + at;
-    const Key* const counts = worker.counts;
-    const int64_t lanes = lanes_;
-    const auto pick = [&](const auto& position_of) {
-      for (int64_t panel = 0, slice = 0; panel < panels.count; ++panel) {
-        const Key* const keys = panels.keys + panel * panels.pitch;
-        for (int64_t lane = 0; lane < lanes; ++lane, ++slice) {
-          const Position position = position_of(counts[slice]);
-          lower[slice] = keys[position.rank * lanes + lane];
-          upper[slice] = keys[(position.rank + 1) * lanes + lane];  // unused, if it is past the end
-          fractions[slice] = position.fraction;
-        }
+  void pick_by_count(const Worker& worker, const Racks<Key>& racks, int64_t level, int64_t at,
+                     Mixing mixing) const {
+    const Neighbours<Key>& into = worker.neighbours;
+    uint8_t lower[tuning::kMostBlendedSteps];
+    uint8_t upper[tuning::kMostBlendedSteps];
+    double fractions[tuning::kMostBlendedSteps + 1] = {job_.levels.position(level, 0).fraction};
+    for (int64_t count = 1; count <= racks.steps; ++count) {
+      const auto [rank, fraction] = position_among(worker, level, count);
+      lower[count - 1] = rank;
+      upper[count - 1] = rank + (fraction > 0);
+      fractions[count] = fraction;
+    }
+    const auto none = static_cast<Key>(coding_.absent);
+    kernels_.take_by_count(racks, worker.counts, lower, none, into.lower + at);
+    if (mixing != Mixing::kNone)
+      kernels_.take_by_count(racks, worker.counts, upper, none, into.upper + at);
+    if (mixing != Mixing::kByFractions) return;
+    std::transform(worker.counts, worker.counts + racks.count * lanes_,
+                   into.finisher.fractions + at, [&](Key count) { return fractions[count]; });
+  }
+
+  void pick_each(const Worker& worker, const Racks<Key>& racks, int64_t level, int64_t at) const {
+    const Neighbours<Key>& into = worker.neighbours;
+    const auto none = static_cast<Key>(coding_.absent);
+    for (int64_t rack = 0; rack < racks.count; ++rack) {
+      const Key* const keys = racks.keys + rack * racks.pitch;
+      for (int64_t lane = 0; lane < lanes_; ++lane, ++at) {
+        const Key count = worker.counts[rack * lanes_ + lane];
+        const auto [rank, fraction] = position_among(worker, level, count);
+        into.lower[at] = count == 0 ? none : keys[rank * lanes_ + lane];
+        into.upper[at] = keys[(rank + (fraction > 0)) * lanes_ + lane];
+        into.finisher.fractions[at] = fraction;
       }
-    };
-    if (level >= tabled_levels_)
-      return pick([&](Key count) { return job_.levels.position(level, count); });
-    const Position* const table = worker.table + level * (reader_.length() + 1);
-    pick([table](Key count) { return table[count]; });
+    }
   }
 
-  void do_group(Worker& worker, int64_t index) const {
-    const Window group = reader_.group(index);
-    Panels<Key> panels = worker.panels;
-    panels.count = ceil_div(group.count, lanes_);
-    const int64_t pitch = panels.count * lanes_;
-    const int64_t merges = std::bit_width(static_cast<uint64_t>(panels.steps - 1) / kPanelRun);
+  // The least that some levels need. A slice with no result has the key of a NaN, if x holds
+  // floats.
+  Mixing mixing_for(int64_t first, int64_t levels, bool has_gaps) const {
+    if (job_.gives_between || (has_gaps && !is_float(reader_.dtype()))) return Mixing::kByFractions;
+    bool are_elements = true;
+    bool are_halves = reader_.view(kOut).dtype == reader_.dtype() && is_float(reader_.dtype());
+    for (int64_t level = first; level < first + levels; ++level) {
+      const bool is_median =
+          job_.levels.method == QuantileMethod::kLinear && job_.levels.q[level] == 0.5;
+      are_elements &= has_gaps ? only_picks(job_.levels.method)
+                               : job_.levels.position(level, reader_.length()).fraction == 0;
+      are_halves &= is_median;
+    }
+    if (are_elements) return Mixing::kNone;
+    return are_halves ? Mixing::kAverage : Mixing::kByFractions;
+  }
+
+  void do_band(Worker& worker, int64_t index) const {
+    const Window band = reader_.band(index);
+    Racks<Key> racks = worker.racks;
+    racks.count = ceil_div(band.count, lanes_);
+    const int64_t pitch = racks.count * lanes_;
+    const int64_t merges = std::bit_width(static_cast<uint64_t>(racks.steps - 1) / kRackRun);
     Lookahead ahead;
     reader_.aim_past(index, 0, counts_ranks_ ? 2 + 5 * job_.levels.size() : 2 + 3 * merges / 2,
                      ahead);
 
-    const Lines source = reader_.columns(group, lanes_, worker.buffers);
-    const bool has_gaps = kernels_.fill(source, coding_, panels, ahead) || reader_.is_masked();
+    const Lines source = reader_.columns(band, lanes_, worker.buffers);
+    const bool has_gaps = kernels_.fill(source, coding_, racks, ahead) || reader_.is_masked();
     if (has_gaps) {
-      kernels_.count_present(source, coding_, panels, job_.skips_nan, worker.counts);
+      kernels_.count_present(source, coding_, racks, job_.skips_nan, worker.counts);
       fill_table(worker);
     }
     if (counts_ranks_) {
-      count_ranks(worker, panels, group.count, has_gaps, ahead);
+      count_ranks(worker, racks, band.count, has_gaps, ahead);
     } else {
-      kernels_.sort(panels, has_gaps ? RankRange{0, panels.steps} : wanted_, ahead);
+      kernels_.sort(racks, has_gaps ? RankRange{0, racks.steps} : wanted_, ahead);
     }
 
     for (int64_t first = 0; first < job_.levels.size(); first += levels_at_once_) {
       const int64_t levels = std::min(levels_at_once_, job_.levels.size() - first);
-      const auto position = [&](int64_t i) {
-        return job_.levels.position(first + i, panels.steps);
-      };
-      bool is_between = has_gaps || job_.gives_between;
-      for (int64_t i = 0; i < levels && !is_between; ++i) is_between = position(i).fraction > 0;
+      const Mixing mixing = mixing_for(first, levels, has_gaps);
       for (int64_t i = 0; i < levels; ++i) {
-        has_gaps ? pick_each(worker, panels, first + i, i * pitch)
-                 : pick_alike(worker, panels, position(i), i * pitch, is_between);
+        if (!has_gaps) {
+          pick_alike(worker, racks, first + i, i * pitch, mixing);
+        } else if (racks.steps <= tuning::kMostBlendedSteps) {
+          pick_by_count(worker, racks, first + i, i * pitch, mixing);
+        } else {
+          pick_each(worker, racks, first + i, i * pitch);
+        }
       }
-      worker.neighbours.write(job_, group, pitch, first, levels, is_between);
+      worker.neighbours.write(job_, band, pitch, first, levels, mixing);
     }
   }
 
   const Quantiles& job_;
   const SliceReader& reader_;
-  const PanelKernels<Key>& kernels_ = panel_kernels<Key>();
+  const RackKernels<Key>& kernels_ = rack_kernels<Key>();
   bool counts_ranks_;
   KeyCoding coding_;
   int64_t lanes_;

@@ -13,27 +13,28 @@ Finisher::Finisher(Arena& arena, int64_t count)
       fractions(arena.take<double>(count)),
       scratch(arena.take<std::byte>(count * kStagingBytes)) {}
 
-void Finisher::write(const Quantiles& job, const Window& group, int64_t pitch, int64_t first_level,
-                     int64_t levels, bool is_between) const {
+void Finisher::write(const Quantiles& job, const Window& band, int64_t pitch, int64_t first_level,
+                     int64_t levels, Mixing mixing) const {
   const ConstView& out = *job.views[kOut];
   const auto deliver = [&](const void* results, DType dtype, int64_t offset = 0) {
     AxisList slices;
-    for (const auto& axis : group.axes) slices.push_back({axis.extent, 0, axis.strides[kOut]});
+    for (const auto& axis : band.axes) slices.push_back({axis.extent, 0, axis.strides[kOut]});
     make_dense(slices, &Axis::from, size_of(dtype));
     AxisList axes;
     append_merged(axes, {levels, pitch * size_of(dtype), job.level_stride});
     for (const Axis& axis : slices) append_merged(axes, axis);
-    offset += group.origin[kOut] + first_level * job.level_stride;
+    offset += band.origin[kOut] + first_level * job.level_stride;
     MoveAhead idle;
     stage_block(static_cast<const std::byte*>(results),
                 static_cast<std::byte*>(const_cast<void*>(out.data)) + offset, axes,
                 {{dtype}, encoding_of(out)}, scratch, idle);
   };
   const DType dtype = job.views[kX]->dtype;
-  if (!is_between || !is_float(out.dtype)) return deliver(lower, dtype);
+  const int64_t count = levels * pitch;
+  if (mixing == Mixing::kAverage) kernels().select->average(lower, upper, count, dtype);
+  if (mixing != Mixing::kByFractions || !is_float(out.dtype)) return deliver(lower, dtype);
 
   // Each is widened into an array that is free by then.
-  const int64_t count = levels * pitch;
   const ConvertKernel widen = kernels().converter(dtype, DType::kFloat64);
   std::byte* const wide_upper = scratch;
   std::byte* const wide_lower = upper;

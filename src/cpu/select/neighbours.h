@@ -6,13 +6,19 @@
 
 namespace axfold::cpu {
 
+enum class Mixing : uint8_t {
+  kNone,     // only the lower neighbours are set
+  kAverage,  // of floats that the result's dtype is too; a result that is an element is set in both
+  kByFractions,
+};
+
 // Decoded neighbours, with room to work.
 struct Finisher {
   Finisher(Arena& arena, int64_t count);
 
-  // Each level has `pitch` entries, of which the group's slices are the first.
-  void write(const Quantiles& job, const Window& group, int64_t pitch, int64_t first_level,
-             int64_t levels, bool is_between) const;
+  // Each level has `pitch` entries, of which the band's slices are the first.
+  void write(const Quantiles& job, const Window& band, int64_t pitch, int64_t first_level,
+             int64_t levels, Mixing mixing) const;
 
   std::byte* lower;
   std::byte* upper;
@@ -25,13 +31,13 @@ struct Neighbours {
   Neighbours(Arena& arena, int64_t count)
       : lower(arena.take<Key>(count)), upper(arena.take<Key>(count)), finisher(arena, count) {}
 
-  // Unless `is_between`, every fraction is 0, and only `lower` need be set.
-  void write(const Quantiles& job, const Window& group, int64_t pitch, int64_t first_level,
-             int64_t levels, bool is_between) const {
+  void write(const Quantiles& job, const Window& band, int64_t pitch, int64_t first_level,
+             int64_t levels, Mixing mixing) const {
     const KeyCoding coding = ascending_keys(job.views[kX]->dtype);
-    panel_kernels<Key>().decode(lower, levels * pitch, coding, finisher.lower);
-    if (is_between) panel_kernels<Key>().decode(upper, levels * pitch, coding, finisher.upper);
-    finisher.write(job, group, pitch, first_level, levels, is_between);
+    rack_kernels<Key>().decode(lower, levels * pitch, coding, finisher.lower);
+    if (mixing != Mixing::kNone)
+      rack_kernels<Key>().decode(upper, levels * pitch, coding, finisher.upper);
+    finisher.write(job, band, pitch, first_level, levels, mixing);
   }
 
   Key* lower;

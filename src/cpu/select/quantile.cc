@@ -19,7 +19,7 @@ void find_quantiles(const Quantiles& job, const Context& context) {
       }
       return;
     case SelectMethod::kHistogram:
-      for (int64_t i = 0; i < reader.groups(); ++i) by_histogram(call, reader.group(i).origin);
+      for (int64_t i = 0; i < reader.bands(); ++i) by_histogram(call, reader.band(i).origin);
       return;
     default:
       return by_lanes(call);

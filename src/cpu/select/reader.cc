@@ -84,12 +84,19 @@ SelectShape SliceReader::shape(int threads) const {
 }
 
 void SliceReader::cut(const SelectPlan& plan) {
-  groups_ = cut_into(kept_, plan.group, kernels().vector_bytes / plan.key_bytes);
-  pieces_ = cut_into(within_, plan.piece, kTileVectors * kernels().vector_bytes / plan.key_bytes);
+  bands_ = cut_into(kept_, plan.band, kernels().vector_bytes / plan.key_bytes);
+  blocks_ = cut_into(within_, plan.block, kPatchVectors * kernels().vector_bytes / plan.key_bytes);
+}
+
+int64_t SliceReader::start_of_block(int64_t index) const {
+  const Box box = blocks_.box(index);
+  int64_t start = 0;
+  for (int i = 0; i < box.size(); ++i) start = start * within_.axes[i].extent + box[i].start;
+  return start;
 }
 
 ReadBuffers SliceReader::make_buffers(Arena& arena) const {
-  const int64_t count = most_grouped() * longest_piece();
+  const int64_t count = widest_band() * longest_block();
   bool converts = conversion_.from.dtype != dtype();
   for (const SelectArray mask : {kHidden, kWhere}) {
     converts |= views_[mask] != nullptr && !to_flags(*views_[mask]).is_plain();
@@ -134,13 +141,12 @@ Lines SliceReader::read(const Window& lines, const Window& along, bool may_stay,
   return source;
 }
 
-Lines SliceReader::rows(const Window& group, const Window& piece,
-                        const ReadBuffers& buffers) const {
-  return read(group, piece, piece.count >= kLeastKeyRow, buffers);
+Lines SliceReader::rows(const Window& band, const Window& block, const ReadBuffers& buffers) const {
+  return read(band, block, block.count >= kLeastKeyRow, buffers);
 }
 
-Lines SliceReader::columns(const Window& group, int64_t lanes, const ReadBuffers& buffers) const {
-  return read(within_, group, group.count % lanes == 0, buffers);
+Lines SliceReader::columns(const Window& band, int64_t lanes, const ReadBuffers& buffers) const {
+  return read(within_, band, band.count % lanes == 0, buffers);
 }
 
 Lines SliceReader::sample(const SelectOffsets& slice, int64_t size, int64_t first, int64_t count,
@@ -176,15 +182,15 @@ Lines SliceReader::sample(const SelectOffsets& slice, int64_t size, int64_t firs
   return {buffers.elements, 0, is_masked() ? buffers.flags : nullptr, 0};
 }
 
-void SliceReader::aim_past(int64_t group_index, int64_t piece_index, int64_t passes,
+void SliceReader::aim_past(int64_t band_index, int64_t block_index, int64_t passes,
                            Lookahead& ahead) const {
   if (!fetches_) return;
-  if (++piece_index == pieces()) {
-    piece_index = 0;
-    if (++group_index == groups()) return;
+  if (++block_index == blocks()) {
+    block_index = 0;
+    if (++band_index == bands()) return;
   }
-  const Window slices = group(group_index);
-  const Window steps = piece(piece_index);
+  const Window slices = band(band_index);
+  const Window steps = block(block_index);
   ahead.aim_at_next(data(kX) + slices.origin[kX] + steps.origin[kX], axes_of(slices, steps, kX),
                     size_of(view(kX).dtype));
   if (ahead.credit != Lookahead::kIdle) ahead.cost *= passes;

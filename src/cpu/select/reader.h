@@ -1,5 +1,5 @@
 // Reads slices for the kernels of quantiles and top-k: in place if they can take them so, and else
-// staged. A *group* of slices is read a *piece* at a time.
+// staged. A *band* of slices is read a *block* at a time.
 #pragma once
 
 #include <array>
@@ -55,7 +55,7 @@ class SliceReader {
   SliceReader(const SelectViews& views, AxisSet reduced, DType dtype);
 
   SelectShape shape(int threads) const;
-  // Before anything below. A group of short slices is whole vectors, if it can be.
+  // Before anything below. A band of short slices is whole vectors, if it can be.
   void cut(const SelectPlan& plan);
 
   DType dtype() const { return conversion_.to.dtype; }
@@ -71,25 +71,27 @@ class SliceReader {
   }
   const Window& whole_slice() const { return within_; }
 
-  int64_t groups() const { return groups_.count(); }
-  int64_t pieces() const { return pieces_.count(); }
-  int64_t most_grouped() const { return groups_.volume(); }
-  int64_t longest_piece() const { return pieces_.volume(); }
-  Window group(int64_t index) const { return kept_.part(groups_.box(index)); }
-  Window piece(int64_t index) const { return within_.part(pieces_.box(index)); }
+  int64_t bands() const { return bands_.count(); }
+  int64_t blocks() const { return blocks_.count(); }
+  int64_t widest_band() const { return bands_.volume(); }
+  int64_t longest_block() const { return blocks_.volume(); }
+  Window band(int64_t index) const { return kept_.part(bands_.box(index)); }
+  Window block(int64_t index) const { return within_.part(blocks_.box(index)); }
+  // The elements of the blocks before it.
+  int64_t start_of_block(int64_t index) const;
 
   ReadBuffers make_buffers(Arena& arena) const;
 
   // A line for each slice.
-  Lines rows(const Window& group, const Window& piece, const ReadBuffers& buffers) const;
+  Lines rows(const Window& band, const Window& block, const ReadBuffers& buffers) const;
   // A line for each step, which may be read to the end of a vector of that many lanes.
-  Lines columns(const Window& group, int64_t lanes, const ReadBuffers& buffers) const;
+  Lines columns(const Window& band, int64_t lanes, const ReadBuffers& buffers) const;
   // One line, of places `first` to `first + count` in a sample of a slice.
   Lines sample(const SelectOffsets& slice, int64_t size, int64_t first, int64_t count,
                const ReadBuffers& buffers) const;
 
-  // For what follows that piece of that group. Kernels will report its size `passes` times.
-  void aim_past(int64_t group, int64_t piece, int64_t passes, Lookahead& ahead) const;
+  // For what follows that block of that band. Kernels will report its size `passes` times.
+  void aim_past(int64_t band, int64_t block, int64_t passes, Lookahead& ahead) const;
 
  private:
   Lines read(const Window& lines, const Window& along, bool may_stay,
@@ -100,8 +102,8 @@ class SliceReader {
   Conversion conversion_;
   Window kept_;
   Window within_;
-  Partition groups_;
-  Partition pieces_;
+  Partition bands_;
+  Partition blocks_;
   bool fetches_;
 };
 

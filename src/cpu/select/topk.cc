@@ -59,32 +59,31 @@ void by_insertion(const Call& call) {
   const SliceReader& reader = call.reader;
   const int64_t k = call.job.k;
   const int64_t lanes = kernels().vector_bytes / int64_t{sizeof(Key)};
-  const int64_t most_slices = round_up(reader.most_grouped(), lanes);
+  const int64_t most_slices = round_up(reader.widest_band(), lanes);
   struct Worker {
     ReadBuffers buffers;
-    Panels<Key> panels;
+    Racks<Key> racks;
     Key* indices;
   };
-  Crew<Worker> crew(call.plan, reader.groups(), call.budget_bytes, call.context,
+  Crew<Worker> crew(call.plan, reader.bands(), call.budget_bytes, call.context,
                     [&](Arena& arena, int /*worker*/) {
-                      return Worker{reader.make_buffers(arena), make_panels<Key>(reader, arena),
+                      return Worker{reader.make_buffers(arena), make_racks<Key>(reader, arena),
                                     arena.take<Key>(most_slices * k)};
                     });
-  const int64_t group_bytes = most_slices * reader.length() * int64_t{sizeof(Key)};
-  crew.for_each_group(2 * group_bytes, [&](const Team& team, int64_t index) {
+  const int64_t band_bytes = most_slices * reader.length() * int64_t{sizeof(Key)};
+  crew.for_each_band(2 * band_bytes, [&](const Team& team, int64_t index) {
     const Worker& worker = crew[team.first];
-    const Window group = reader.group(index);
-    Panels<Key> panels = worker.panels;
-    panels.count = ceil_div(group.count, lanes);
+    const Window band = reader.band(index);
+    Racks<Key> racks = worker.racks;
+    racks.count = ceil_div(band.count, lanes);
     Lookahead idle;
     Lookahead ahead;
     reader.aim_past(index, 0, 1, ahead);
-    panel_kernels<Key>().fill(reader.columns(group, lanes, worker.buffers), call.coding, panels,
-                              idle);
-    panel_kernels<Key>().insert_best(panels, k, worker.indices, ahead);
+    rack_kernels<Key>().fill(reader.columns(band, lanes, worker.buffers), call.coding, racks, idle);
+    rack_kernels<Key>().insert_best(racks, k, worker.indices, ahead);
     with_key(call.coding.element_bytes, [&]<class Bits>(Bits) {
-      group.for_each([writer = Writer<Bits>(reader), all = worker.indices, k, lanes](
-                         int64_t slice, const SelectOffsets& at) {
+      band.for_each([writer = Writer<Bits>(reader), all = worker.indices, k, lanes](
+                        int64_t slice, const SelectOffsets& at) {
         const Key* const indices = all + (slice & -lanes) * k + (slice & (lanes - 1));
         for (int64_t place = 0; place < k; ++place) writer.write(at, place, indices[place * lanes]);
       });
@@ -92,7 +91,7 @@ void by_insertion(const Call& call) {
   });
 }
 
-// Workers that share a group each take one part of its slices, since ties need an order.
+// Workers that share a band each take one part of its slices, since ties need an order.
 template <class Key>
 class Filter {
  public:
@@ -100,12 +99,12 @@ class Filter {
       : call_(call),
         reader_(call.reader),
         room_(Winners<Key>::room_for(call.plan.capacity)),
-        crew_(call.plan, reader_.groups(), call.budget_bytes, call.context,
+        crew_(call.plan, reader_.bands(), call.budget_bytes, call.context,
               [&](Arena& arena, int /*worker*/) { return make_worker(arena); }) {}
 
   void run() {
-    crew_.for_each_group(reader_.most_grouped() * reader_.length() * int64_t{sizeof(Key)},
-                         [&](const Team& team, int64_t group) { do_group(team, group); });
+    crew_.for_each_band(reader_.widest_band() * reader_.length() * int64_t{sizeof(Key)},
+                        [&](const Team& team, int64_t band) { do_band(team, band); });
   }
 
  private:
@@ -116,7 +115,7 @@ class Filter {
   };
   struct Worker {
     ReadBuffers buffers;
-    Key* piece;
+    Key* block;
     Bench<Key> bench;
     // For each slice.
     Key* keys;
@@ -126,9 +125,9 @@ class Filter {
   };
 
   Worker make_worker(Arena& arena) const {
-    const int64_t slices = reader_.most_grouped();
+    const int64_t slices = reader_.widest_band();
     return {reader_.make_buffers(arena),
-            arena.take<Key>(reader_.longest_piece()),
+            arena.take<Key>(reader_.longest_block()),
             {arena.take<Key>(room_), arena.take<Key>(room_)},
             arena.take<Key>(slices * room_),
             arena.take<int64_t>(slices * room_),
@@ -155,9 +154,9 @@ class Filter {
     return std::min(call_.plan.capacity, call_.job.k - progress.written);
   }
 
-  void start_round(const Team& team, const Window& group) {
+  void start_round(const Team& team, const Window& band) {
     const Worker& leader = crew_[team.first];
-    group.for_each([&](int64_t slice, const SelectOffsets& at) {
+    band.for_each([&](int64_t slice, const SelectOffsets& at) {
       const Progress& progress = leader.progress[slice];
       const int64_t wanted = wanted_by(progress);
       std::optional<Key> limit;
@@ -186,31 +185,31 @@ class Filter {
       winners.take(keys + back, size, first_index + first, owner.bench, fetched);
     };
     if (!reader_.has_plain_floats() || count < call_.job.k * tuning::kScreenedPerWinner) {
-      return take(0, count, owner.piece, ahead);
+      return take(0, count, owner.block, ahead);
     }
-    const int64_t tile = tile_of<Key>();
-    const int64_t tiles = count / tile;
-    const int64_t screened = tiles * tile / kTileVectors;
-    auto* const best = reinterpret_cast<std::byte*>(owner.piece + screened + kLeastKeyRow);
+    const int64_t patch = patch_of<Key>();
+    const int64_t patches = count / patch;
+    const int64_t screened = patches * patch / kPatchVectors;
+    auto* const best = reinterpret_cast<std::byte*>(owner.block + screened + kLeastKeyRow);
     Lookahead idle;
-    kernels_.screen_floats(elements, tiles, call_.job.largest, best, ahead);
-    kernels_.fill(best, nullptr, screened, call_.coding, owner.piece, idle);
-    Key* const keys = owner.piece + screened;
-    winners.screen(owner.piece, screened, owner.bench,
-                   [&](int64_t hit) { take(hit * tile, tile, keys, idle); });
-    if (count > tiles * tile) take(tiles * tile, count - tiles * tile, keys, idle);
+    kernels_.screen_floats(elements, patches, call_.job.largest, best, ahead);
+    kernels_.fill(best, nullptr, screened, call_.coding, owner.block, idle);
+    Key* const keys = owner.block + screened;
+    winners.screen(owner.block, screened, owner.bench,
+                   [&](int64_t hit) { take(hit * patch, patch, keys, idle); });
+    if (count > patches * patch) take(patches * patch, count - patches * patch, keys, idle);
   }
 
-  void read_part(const Team& team, int64_t part, int64_t index, const Window& group) {
+  void read_part(const Team& team, int64_t part, int64_t index, const Window& band) {
     const Worker& owner = crew_[team.first + part];
-    const int64_t pieces = reader_.pieces();
-    for (int64_t i = pieces * part / team.size; i < pieces * (part + 1) / team.size; ++i) {
-      const Window piece = reader_.piece(i);
+    const int64_t blocks = reader_.blocks();
+    for (int64_t i = blocks * part / team.size; i < blocks * (part + 1) / team.size; ++i) {
+      const Window block = reader_.block(i);
       Lookahead ahead;
       reader_.aim_past(index, i, reader_.has_plain_floats() ? 1 : 2, ahead);
-      const Lines source = reader_.rows(group, piece, owner.buffers);
-      for (int64_t slice = 0; slice < group.count; ++slice) {
-        take_line(owner, source, slice, piece.count, i * reader_.longest_piece(), ahead);
+      const Lines source = reader_.rows(band, block, owner.buffers);
+      for (int64_t slice = 0; slice < band.count; ++slice) {
+        take_line(owner, source, slice, block.count, reader_.start_of_block(i), ahead);
       }
     }
   }
@@ -234,15 +233,15 @@ class Filter {
     return progress.written == call_.job.k;
   }
 
-  void do_group(const Team& team, int64_t index) {
-    const Window group = reader_.group(index);
-    std::uninitialized_fill_n(crew_[team.first].progress, group.count, Progress());
+  void do_band(const Team& team, int64_t index) {
+    const Window band = reader_.band(index);
+    std::uninitialized_fill_n(crew_[team.first].progress, band.count, Progress());
     for (bool is_done = false; !is_done;) {
-      start_round(team, group);
+      start_round(team, band);
       team.for_each(team.size,
-                    [&](int /*worker*/, int64_t part) { read_part(team, part, index, group); });
+                    [&](int /*worker*/, int64_t part) { read_part(team, part, index, band); });
       is_done = true;
-      group.for_each(
+      band.for_each(
           [&](int64_t slice, const SelectOffsets& at) { is_done &= end_round(team, slice, at); });
     }
   }

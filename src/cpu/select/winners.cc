@@ -61,11 +61,11 @@ Key Winners<Key>::kth_lowest(const Bench<Key>& bench, int64_t count) const {
 }
 
 template <class Key>
-void Winners<Key>::limit_by_groups(const Key* keys, int64_t count, const Bench<Key>& bench) {
-  const int64_t groups = round_up(2 * k_, 16);
-  if (earlier_ || 2 * groups > count) return;
-  row_kernels<Key>().lowest_of_groups(keys, count, groups, bench.keys);
-  limit_ = std::min(limit_, kth_lowest(bench, groups));
+void Winners<Key>::limit_by_strands(const Key* keys, int64_t count, const Bench<Key>& bench) {
+  const int64_t strands = round_up(2 * k_, 16);
+  if (earlier_ || 2 * strands > count) return;
+  row_kernels<Key>().lowest_of_strands(keys, count, strands, bench.keys);
+  limit_ = std::min(limit_, kth_lowest(bench, strands));
   has_limit_ = true;
 }
 
@@ -95,14 +95,14 @@ void Winners<Key>::take_from(Key lowest, const Key* keys, int64_t count, int64_t
                              const Bench<Key>& bench, Lookahead& ahead) {
   if (is_closed_) return;
   const int64_t enough = room_for(k_) - kMostCollectedAtOnce;
-  bool has_grouped = !has_limit_;
-  if (has_grouped) limit_by_groups(keys, count, bench);
+  bool has_dealt = !has_limit_;
+  if (has_dealt) limit_by_strands(keys, count, bench);
   for (int64_t done = 0; done < count && !is_closed_ && lowest <= limit_;) {
     done += row_kernels<Key>().collect(keys + done, count - done, first_index + done,
                                        {lowest, limit_}, enough, entries_, ahead);
     if (entries_.count < enough) return;
     keep_best(bench);
-    if (!std::exchange(has_grouped, true)) limit_by_groups(keys + done, count - done, bench);
+    if (!std::exchange(has_dealt, true)) limit_by_strands(keys + done, count - done, bench);
   }
 }
 

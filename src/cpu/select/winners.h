@@ -1,9 +1,9 @@
-// The best k of one slice, which arrives in order, a piece at a time.
+// The best k of one slice, which arrives in order, a block at a time.
 //
 // Only keys up to a *limit* are looked at twice. They gather in a buffer, and when that is full,
-// the best k stay and the last of them tightens the limit. A piece also gives a limit by itself: if
-// its keys are dealt to groups, the k-th lowest of the groups' lowest is one. That makes keys that
-// improve all the way hardly slower than others.
+// the best k stay and the last of them tightens the limit. A block also gives a limit by itself: if
+// its keys are dealt to strands, the k-th lowest of the strands' lowest is one. That makes keys
+// that improve all the way hardly slower than others.
 //
 // More winners than memory holds are found in *rounds*, each of which goes on from the last winner
 // of the one before.
@@ -40,9 +40,9 @@ class Winners {
 
   void take(const Key* keys, int64_t count, int64_t first_index, const Bench<Key>& bench,
             Lookahead& ahead);
-  // For a piece that is known only by the keys of some of its elements, the best of each lane of
-  // each tile. Calls take_tile(its number) for those that may hold a winner.
-  void screen(const Key* best, int64_t count, const Bench<Key>& bench, const auto& take_tile) {
+  // For a block that is known only by the keys of some of its elements, the best of each lane of
+  // each patch. Calls take_patch(its number) for those that may hold a winner.
+  void screen(const Key* best, int64_t count, const Bench<Key>& bench, const auto& take_patch) {
     const int64_t lanes = kernels().vector_bytes / int64_t{sizeof(Key)};
     Key keys[2 * kMostCollectedAtOnce];
     int64_t places[2 * kMostCollectedAtOnce];
@@ -52,15 +52,15 @@ class Winners {
       return limit_ < std::numeric_limits<Key>::max() &&
              row_kernels<Key>().sift(best, count, range, nullptr, idle).inside <= 2 * k_;
     };
-    if (!has_few()) limit_by_groups(best, count, bench);
+    if (!has_few()) limit_by_strands(best, count, bench);
     for (int64_t done = 0; done < count && !is_closed_;) {
       Entries<Key> hits{keys, places, 0};
       done += row_kernels<Key>().collect(best + done, count - done, done,
                                          {std::numeric_limits<Key>::min(), limit_},
                                          kMostCollectedAtOnce, hits, idle);
       for (int64_t i = 0, taken = -1; i < hits.count && !is_closed_; ++i) {
-        const int64_t tile = places[i] >> std::countr_zero<uint64_t>(lanes);
-        if (tile != taken && keys[i] <= limit_) take_tile(taken = tile);
+        const int64_t patch = places[i] >> std::countr_zero<uint64_t>(lanes);
+        if (patch != taken && keys[i] <= limit_) take_patch(taken = patch);
       }
     }
   }
@@ -73,7 +73,7 @@ class Winners {
   void take_from(Key lowest, const Key* keys, int64_t count, int64_t first_index,
                  const Bench<Key>& bench, Lookahead& ahead);
   Key kth_lowest(const Bench<Key>& bench, int64_t count) const;
-  void limit_by_groups(const Key* keys, int64_t count, const Bench<Key>& bench);
+  void limit_by_strands(const Key* keys, int64_t count, const Bench<Key>& bench);
   void keep_best(const Bench<Key>& bench);
 
   Entries<Key> entries_;  // in the order of their indices

@@ -9,14 +9,14 @@ namespace axfold::cpu::AXFOLD_TARGET {
 // Each lane keeps its best so far in order. A new key is compared with all of them at once, and
 // those that it beats move down. With kKnown, which is then `k`, they stay in registers.
 template <class Key, int kKnown>
-void insert_into(const Panels<Key>& given, int64_t k, Key* indices, Lookahead& lookahead) {
+void insert_into(const Racks<Key>& given, int64_t k, Key* indices, Lookahead& lookahead) {
   constexpr int kLanes = kWidth<Key>;
   constexpr int kRoom = kKnown > 0 ? kKnown : tuning::kMostInserted;
-  const Panels<Key> panels = given;
+  const Racks<Key> racks = given;
   const int places = kKnown > 0 ? kKnown : static_cast<int>(k);
   Fetcher ahead(lookahead);
-  for (int64_t panel = 0; panel < panels.count; ++panel) {
-    const Key* const keys = panels.keys + panel * panels.pitch;
+  for (int64_t rack = 0; rack < racks.count; ++rack) {
+    const Key* const keys = racks.keys + rack * racks.pitch;
     Held<Key, kRoom> best;
     Held<Key, kRoom> where;
     Keys<Key> index = 0;
@@ -42,7 +42,7 @@ void insert_into(const Panels<Key>& given, int64_t k, Key* indices, Lookahead& l
     } else {
       for (int step = 0; step < places; ++step) insert(step, step, std::true_type());
     }
-    for (int64_t step = places; step < panels.steps; ++step) {
+    for (int64_t step = places; step < racks.steps; ++step) {
       ahead.fetch(kVectorBytes);
       insert(step, places - 1, std::false_type());
     }
@@ -52,11 +52,11 @@ void insert_into(const Panels<Key>& given, int64_t k, Key* indices, Lookahead& l
 }
 
 template <class Key>
-void insert_best(const Panels<Key>& panels, int64_t k, Key* indices, Lookahead& ahead) {
+void insert_best(const Racks<Key>& racks, int64_t k, Key* indices, Lookahead& ahead) {
   constexpr int kMostInRegisters = sizeof(Key) == 4 ? 8 : 0;
-  if (k > kMostInRegisters) return insert_into<Key, 0>(panels, k, indices, ahead);
+  if (k > kMostInRegisters) return insert_into<Key, 0>(racks, k, indices, ahead);
   unrolled<kMostInRegisters>([&](auto i) AXFOLD_LAMBDA {
-    if (k == i + 1) insert_into<Key, i + 1>(panels, k, indices, ahead);
+    if (k == i + 1) insert_into<Key, i + 1>(racks, k, indices, ahead);
   });
 }
 
@@ -95,20 +95,20 @@ int64_t collect(const Key* keys, int64_t count, int64_t first_index, KeyRange<Ke
 }
 
 template <class Key>
-void lowest_of_groups(const Key* keys, int64_t count, int64_t groups, Key* lowest) {
+void lowest_of_strands(const Key* keys, int64_t count, int64_t strands, Key* lowest) {
   constexpr int kLanes = kWidth<Key>;
   constexpr int kVectors = 16 / kLanes;
-  const int64_t whole = count / groups * groups;
-  for (int64_t group = 0; group < groups; group += 16) {
+  const int64_t whole = count / strands * strands;
+  for (int64_t strand = 0; strand < strands; strand += 16) {
     Held<Key, kVectors> held;
     unrolled<kVectors>([&](auto i) AXFOLD_LAMBDA { held.set(i, kHighest<Key>); });
     // Ascending or descending keys are no worse than others only if the last few count too.
-    const int64_t end = whole + group + 16 <= count ? count : whole;
-    for (int64_t at = group; at < end; at += groups) {
+    const int64_t end = whole + strand + 16 <= count ? count : whole;
+    for (int64_t at = strand; at < end; at += strands) {
       unrolled<kVectors>(
           [&](auto i) AXFOLD_LAMBDA { held.set(i, min(held[i], load(keys + at + i * kLanes))); });
     }
-    unrolled<kVectors>([&](auto i) AXFOLD_LAMBDA { store(held[i], lowest + group + i * kLanes); });
+    unrolled<kVectors>([&](auto i) AXFOLD_LAMBDA { store(held[i], lowest + strand + i * kLanes); });
   }
 }
 

@@ -124,21 +124,21 @@ Missing fill_row(const std::byte* elements, const uint8_t* flags, int64_t count,
 
 // It goes along the lines, whose stride may be one that caches take badly.
 template <class Key>
-bool fill_panels(const Lines& given, const KeyCoding& coding, const Panels<Key>& into,
-                 Lookahead& lookahead) {
+bool fill_racks(const Lines& given, const KeyCoding& coding, const Racks<Key>& into,
+                Lookahead& lookahead) {
   constexpr int kLanes = kWidth<Key>;
-  const Panels<Key> panels = into;
+  const Racks<Key> racks = into;
   Lines source = given;
   return with_coder<Key>(
       coding, source.flags != nullptr, [&]<class Code>(const Code coder) AXFOLD_LAMBDA {
         Fetcher ahead(lookahead);
         KeyMask<Key> has_nan = Keys<Key>(0) < 0;
-        for (int64_t step = 0; step < panels.steps; ++step) {
-          Key* keys = panels.keys + step * kLanes;
+        for (int64_t step = 0; step < racks.steps; ++step) {
+          Key* keys = racks.keys + step * kLanes;
 #pragma GCC unroll 2
-          for (int64_t panel = 0; panel < panels.count; ++panel, keys += panels.pitch) {
+          for (int64_t rack = 0; rack < racks.count; ++rack, keys += racks.pitch) {
             ahead.fetch(kVectorBytes);
-            const auto coded = coder(source.elements, source.flags, panel * kLanes);
+            const auto coded = coder(source.elements, source.flags, rack * kLanes);
             store(coded.keys, keys);
             if constexpr (Code::kHasNan) has_nan = has_nan | coded.is_nan;
           }
@@ -150,22 +150,22 @@ bool fill_panels(const Lines& given, const KeyCoding& coding, const Panels<Key>&
 }
 
 template <class Key>
-void count_present(const Lines& source, const KeyCoding& coding, const Panels<Key>& panels,
+void count_present(const Lines& source, const KeyCoding& coding, const Racks<Key>& racks,
                    bool skips_nan, Key* counts) {
   constexpr int kLanes = kWidth<Key>;
   const Keys<Key> nan = static_cast<Key>(coding.nan);
-  for (int64_t panel = 0; panel < panels.count; ++panel) {
-    const Key* const keys = panels.keys + panel * panels.pitch;
+  for (int64_t rack = 0; rack < racks.count; ++rack) {
+    const Key* const keys = racks.keys + rack * racks.pitch;
     Keys<Key> nans = 0;
     Keys<Key> absent = 0;
-    for (int64_t step = 0; coding.magnitude != 0 && step < panels.steps; ++step) {
+    for (int64_t step = 0; coding.magnitude != 0 && step < racks.steps; ++step) {
       tally(nans, load(keys + step * kLanes) == nan);
     }
-    for (int64_t step = 0; source.flags != nullptr && step < panels.steps; ++step) {
-      tally(absent, absent_at<Key>(source.flags + step * source.flag_stride + panel * kLanes));
+    for (int64_t step = 0; source.flags != nullptr && step < racks.steps; ++step) {
+      tally(absent, absent_at<Key>(source.flags + step * source.flag_stride + rack * kLanes));
     }
-    const Keys<Key> present = Keys<Key>(static_cast<Key>(panels.steps)) - absent;
-    store(skips_nan ? present - nans : zero_where(nans > 0, present), counts + panel * kLanes);
+    const Keys<Key> present = Keys<Key>(static_cast<Key>(racks.steps)) - absent;
+    store(skips_nan ? present - nans : zero_where(nans > 0, present), counts + rack * kLanes);
   }
 }
 

@@ -1,4 +1,4 @@
-// Finds a few ranks in each lane of a panel without sorting it.
+// Finds a few ranks in each lane of a rack without sorting it.
 //
 // Each lane has a floor, and knows how many of its keys lie below that. A pass counts the keys
 // below a pivot, which becomes the floor if the rank is still above it. Once the rank is among the
@@ -136,7 +136,7 @@ class Counting {
     sort_runs<Key, kSample>(sample_, 0, 1, ahead_);
   }
 
-  // The key that has about that many below it in the panel, or `otherwise` past the sample's ends.
+  // The key that has about that many below it in the rack, or `otherwise` past the sample's ends.
   AXFOLD_INLINE V from_sample(Keys<Real> below, V otherwise) const {
     const Keys<Real> place = below * to<Real>(sampled_) / to<Real>(max(counts_, V(1)));
     V key = otherwise;

@@ -43,14 +43,14 @@ Sifted sift_floats(const std::byte* elements, int64_t count, KeyRange<Key> range
 
 // NaN is the largest, so one makes the best of the largest NaN, and it takes all for the smallest.
 template <class Float, bool kLargest>
-void screen_as(const std::byte* elements, int64_t tiles, std::byte* best, Lookahead& lookahead) {
+void screen_as(const std::byte* elements, int64_t patches, std::byte* best, Lookahead& lookahead) {
   using V = Keys<Float>;
   Fetcher ahead(lookahead);
-  for (; tiles > 0; --tiles, elements += kTileVectors * kVectorBytes, best += kVectorBytes) {
-    ahead.fetch(kTileVectors * kVectorBytes);
+  for (; patches > 0; --patches, elements += kPatchVectors * kVectorBytes, best += kVectorBytes) {
+    ahead.fetch(kPatchVectors * kVectorBytes);
     V found = kLargest ? V::load(elements) : V(reducers::kInfinity<Float>);
     auto gives_nan = is_nan(V::load(elements));
-    unrolled<kTileVectors>([&](auto i) AXFOLD_LAMBDA {
+    unrolled<kPatchVectors>([&](auto i) AXFOLD_LAMBDA {
       const V some = V::load(elements + i * kVectorBytes);
       if constexpr (kLargest) {
         found = max(found, some);
@@ -66,10 +66,10 @@ void screen_as(const std::byte* elements, int64_t tiles, std::byte* best, Lookah
 }
 
 template <class Key>
-void screen_floats(const std::byte* elements, int64_t tiles, bool largest, std::byte* best,
+void screen_floats(const std::byte* elements, int64_t patches, bool largest, std::byte* best,
                    Lookahead& ahead) {
-  (largest ? screen_as<FloatOf<Key>, true> : screen_as<FloatOf<Key>, false>)(elements, tiles, best,
-                                                                             ahead);
+  (largest ? screen_as<FloatOf<Key>, true> : screen_as<FloatOf<Key>, false>)(elements, patches,
+                                                                             best, ahead);
 }
 
 }  // namespace axfold::cpu::AXFOLD_TARGET

@@ -1,4 +1,4 @@
-// Sorts the lanes of a panel with a network, whose work does not depend on the data.
+// Sorts the lanes of a rack with a network, whose work does not depend on the data.
 //
 // Runs of up to 16 steps are sorted in registers, by Batcher's merge exchange. Bitonic merges then
 // join them, up to four stages to a pass. Every comparator puts the lower key first, so steps past
@@ -58,7 +58,7 @@ void sort_runs(Key* keys, int64_t pitch, int64_t runs, Lookahead& lookahead) {
 
 template <class Key>
 void sort_runs_of(int64_t steps, Key* keys, int64_t pitch, int64_t runs, Lookahead& ahead) {
-  unrolled<kPanelRun - 1>([&](auto i) AXFOLD_LAMBDA {
+  unrolled<kRackRun - 1>([&](auto i) AXFOLD_LAMBDA {
     if (steps == i + 2) sort_runs<Key, i + 2>(keys, pitch, runs, ahead);
   });
 }
@@ -111,19 +111,19 @@ template <class Key, int kParts, bool kMirrors>
 template <class Key>
 [[gnu::noinline]] static void sort_bitonic_runs(Key* keys, int64_t runs, Lookahead& lookahead) {
   Fetcher ahead(lookahead);
-  for (; runs > 0; --runs, keys += kPanelRun * kWidth<Key>) {
-    ahead.fetch(kPanelRun * kVectorBytes);
-    Held<Key, kPanelRun> held;
-    unrolled<kPanelRun>([&](auto i) AXFOLD_LAMBDA { held.set(i, load(keys + i * kWidth<Key>)); });
-    halve<0, kPanelRun>(held);
-    unrolled<kPanelRun>([&](auto i) AXFOLD_LAMBDA { store(held[i], keys + i * kWidth<Key>); });
+  for (; runs > 0; --runs, keys += kRackRun * kWidth<Key>) {
+    ahead.fetch(kRackRun * kVectorBytes);
+    Held<Key, kRackRun> held;
+    unrolled<kRackRun>([&](auto i) AXFOLD_LAMBDA { held.set(i, load(keys + i * kWidth<Key>)); });
+    halve<0, kRackRun>(held);
+    unrolled<kRackRun>([&](auto i) AXFOLD_LAMBDA { store(held[i], keys + i * kWidth<Key>); });
   }
 }
 
-// Of `size` steps, a power of two above kPanelRun. A part with no wanted step is left unsorted.
+// Of `size` steps, a power of two above kRackRun. A part with no wanted step is left unsorted.
 template <class Key, bool kMirrors>
 void merge(Key* keys, int64_t size, int64_t steps, RankRange wanted, Lookahead& ahead) {
-  const int stages = __builtin_ctzll(size / kPanelRun);
+  const int stages = __builtin_ctzll(size / kRackRun);
   const int now = kMirrors ? (stages - 1) % 3 + 1 : 3;
   const int64_t part = size >> now;
   if constexpr (kMirrors) {
@@ -135,8 +135,8 @@ void merge(Key* keys, int64_t size, int64_t steps, RankRange wanted, Lookahead& 
   const int64_t begin = wanted.first < 0 ? 0 : wanted.first & -part;
   int64_t end = size < steps ? size : steps;
   if (wanted.last < end) end = wanted.last + 1;
-  if (part == kPanelRun) {
-    return sort_bitonic_runs(keys + begin * kWidth<Key>, (end - begin + part - 1) / kPanelRun,
+  if (part == kRackRun) {
+    return sort_bitonic_runs(keys + begin * kWidth<Key>, (end - begin + part - 1) / kRackRun,
                              ahead);
   }
   for (int64_t at = begin; at < end; at += part) {
@@ -146,14 +146,14 @@ void merge(Key* keys, int64_t size, int64_t steps, RankRange wanted, Lookahead& 
 }
 
 template <class Key>
-void sort_panel(Key* keys, int64_t steps, RankRange wanted, Lookahead& ahead) {
+void sort_rack(Key* keys, int64_t steps, RankRange wanted, Lookahead& ahead) {
   constexpr int kLanes = kWidth<Key>;
-  const int64_t whole = steps & -kPanelRun;
-  const int64_t padded = (steps + kPanelRun - 1) & -kPanelRun;
-  sort_runs<Key, kPanelRun>(keys, kPanelRun * kLanes, whole / kPanelRun, ahead);
+  const int64_t whole = steps & -kRackRun;
+  const int64_t padded = (steps + kRackRun - 1) & -kRackRun;
+  sort_runs<Key, kRackRun>(keys, kRackRun * kLanes, whole / kRackRun, ahead);
   sort_runs_of(steps - whole, keys + whole * kLanes, 0, 1, ahead);
   for (int64_t step = steps; step < padded; ++step) store<Key>(kHighest<Key>, keys + step * kLanes);
-  for (int64_t size = 2 * kPanelRun; size / 2 < steps; size *= 2) {
+  for (int64_t size = 2 * kRackRun; size / 2 < steps; size *= 2) {
     for (int64_t at = 0; at + size / 2 < steps; at += size) {
       merge<Key, true>(keys + at * kLanes, size, padded - at,
                        size < steps ? RankRange{0, size} : wanted, ahead);
@@ -162,21 +162,35 @@ void sort_panel(Key* keys, int64_t steps, RankRange wanted, Lookahead& ahead) {
 }
 
 template <class Key>
-void sort_panels(const Panels<Key>& panels, RankRange wanted, Lookahead& ahead) {
-  if (panels.steps <= kPanelRun) {
-    return sort_runs_of(panels.steps, panels.keys, panels.pitch, panels.count, ahead);
+void sort_racks(const Racks<Key>& racks, RankRange wanted, Lookahead& ahead) {
+  if (racks.steps <= kRackRun) {
+    return sort_runs_of(racks.steps, racks.keys, racks.pitch, racks.count, ahead);
   }
-  for (int64_t panel = 0; panel < panels.count; ++panel) {
-    sort_panel(panels.keys + panel * panels.pitch, panels.steps, wanted, ahead);
+  for (int64_t rack = 0; rack < racks.count; ++rack) {
+    sort_rack(racks.keys + rack * racks.pitch, racks.steps, wanted, ahead);
   }
 }
 
 template <class Key>
-void take_step(const Panels<Key>& given, int64_t step, Key* keys) {
-  const Panels<Key> panels = given;
-  for (int64_t panel = 0; panel < panels.count; ++panel) {
-    store(load(panels.keys + panel * panels.pitch + step * kWidth<Key>),
-          keys + panel * kWidth<Key>);
+void take_step(const Racks<Key>& given, int64_t step, Key* keys) {
+  const Racks<Key> racks = given;
+  for (int64_t rack = 0; rack < racks.count; ++rack) {
+    store(load(racks.keys + rack * racks.pitch + step * kWidth<Key>), keys + rack * kWidth<Key>);
+  }
+}
+
+template <class Key>
+void take_by_count(const Racks<Key>& given, const Key* counts, const uint8_t* steps, Key none,
+                   Key* keys) {
+  const Racks<Key> racks = given;
+  for (int64_t rack = 0; rack < racks.count; ++rack) {
+    Keys<Key> left = load(counts + rack * kWidth<Key>);
+    Keys<Key> taken = none;
+    for (int64_t i = 0; i < racks.steps; ++i, left = left - 1) {
+      taken =
+          select(left == 1, load(racks.keys + rack * racks.pitch + steps[i] * kWidth<Key>), taken);
+    }
+    store(taken, keys + rack * kWidth<Key>);
   }
 }
 
