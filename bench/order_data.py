@@ -1,6 +1,7 @@
 """How much the data and its size matter to medians, quantiles and top-k.
 
-The first table has times as multiples of that on uniform data. The second has nanoseconds an
+The first table has times as multiples of that on uniform data: `heavy` is Cauchy, and `extreme` is
+scaled by a lognormal with a sigma of 8. The second has nanoseconds an
 element at 20 MB and at 200 MB, with more slices or longer ones.
 """
 
@@ -30,7 +31,9 @@ CASES: list[tuple[str, Function, str, Shape, int]] = [
     ("median", axfold.nanmedian, "float32", (3, 0), 0),
     ("median", axfold.nanmedian, "float32", (25, 0), 0),
     ("median", axfold.nanmedian, "float32", (365, 0), 0),
-    ("median", axfold.nanmedian, "float64", (0, 2000), 1),
+    ("median", axfold.nanmedian, "float64", (200, 0), 0),
+    ("median", axfold.nanmedian, "float64", (1100, 0), 0),
+    ("median", axfold.nanmedian, "float32", (0, 2000), 1),
     ("median", axfold.nanmedian, "float32", (0, 5000), 1),
     ("median", axfold.nanmedian, "float64", (0, 30), 0),
     ("median", axfold.nanmedian, "float32", (0,), 0),
@@ -63,7 +66,7 @@ def sized(shape: Shape, elements: int) -> Shape:
 def uniform(shape: Shape, dtype: str) -> Array:
     rng = np.random.default_rng(0)
     if np.dtype(dtype).kind == "f":
-        return (rng.random(shape, "f8" if dtype == "float64" else "f4") - 0.25).astype(dtype)
+        return (rng.random(shape, "f8" if dtype == "float64" else "f4") - 0.5).astype(dtype)
     return rng.integers(0, np.iinfo(dtype).max, shape, dtype)
 
 
@@ -78,6 +81,10 @@ def kinds_of_data(x: Array, axis: int) -> Iterator[tuple[str, Array | None]]:
     yield "constant", np.full_like(x, 3)
     yield "2-valued", (rng.random(x.shape) < 0.5).astype(x.dtype)
     yield "heavy", (tails.clip(-6e4, 6e4) if is_float else abs(tails).clip(0, 255)).astype(x.dtype)
+    spread = (
+        x * np.exp(8 * rng.standard_normal(x.shape)) if x.dtype.itemsize > 2 and is_float else None
+    )
+    yield "extreme", None if spread is None else spread.astype(x.dtype)
     yield "99% NaN", np.where(rng.random(x.shape) < 0.99, np.nan, x) if is_float else None
 
 

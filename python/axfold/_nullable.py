@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from . import _native
 from ._signature import Arrays, Options, Run, inputs
-from ._specs import ROWS
+from ._specs import QUANTILES, ROWS
 from ._types import Array
 
 
@@ -22,17 +22,19 @@ def run(inner: Run, name: str, x: Array, options: Options, arrays: Arrays) -> Ar
         return inner(name, values, options, arrays)
     if name == "nancumsum":
         return inner(name, np.where(gaps, values.dtype.type(0), values), options, arrays)
-    if name not in ROWS or any(type(a) is not np.ndarray for a in inputs(values, arrays)):
+    reduces = name in ROWS or name in QUANTILES
+    if not reduces or any(type(a) is not np.ndarray for a in inputs(values, arrays)):
         return None if values.dtype != bool else _run_as_floats(inner, name, parts, options, arrays)
 
     def slices_where(test: str) -> NDArray[np.bool_]:
         along = {"axis": options.get("axis"), "keepdims": options.get("keepdims")}
         return np.asarray(_native.run(test, gaps, along, {"where": arrays.get("where")}))
 
-    row = ROWS[name]
-    skips = row.skips_nan or name == "count"
+    skips = name.startswith("nan") or name == "count"
     if skips:
-        needs_one = name.endswith(("min", "max")) and "initial" not in options
+        needs_one = (
+            name.endswith(("min", "max")) or name in QUANTILES
+        ) and "initial" not in options
         gives_nan = slices_where("all") if needs_one else np.zeros((), bool)
     else:
         gives_nan = slices_where("any")

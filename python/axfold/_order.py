@@ -22,14 +22,25 @@ __all__ = [
 ]
 
 
-def _plain_q(name: str, q: Any) -> Any:
+def _plain_q(name: str, q: Any, x: Array) -> Any:
     """Numbers stay weak, and they and tensors stay in sight of torch.compile."""
-    if getattr(q, "requires_grad", False):
-        raise TypeError(f"{name}: q requires a gradient; expected one that does not")
-    items = q if type(q) in (list, tuple) else [q]
-    if hasattr(q, "requires_grad") or all(type(item) in (int, float) for item in items):
+    if all(type(item) in (int, float) for item in (q if type(q) in (list, tuple) else [q])):
         return q
-    return as_ndarray(name, q)
+    if hasattr(q, "requires_grad"):
+        if q.requires_grad:
+            raise TypeError(f"{name}: q requires a gradient; expected one that does not")
+        if hasattr(x, "requires_grad"):
+            return q
+        from ._torch import host_view
+
+        q = host_view(name, q.cpu())
+    try:
+        values = as_ndarray(name, q)
+        if values.dtype.kind in "biuf" or values.dtype.name == "bfloat16":
+            return values
+    except (TypeError, ValueError):
+        pass
+    raise TypeError(f"{name}: q is {q!r}; expected a real number, or an array of them with no mask")
 
 
 def _quantile(
@@ -40,7 +51,7 @@ def _quantile(
         method = own["method"]
         if not isinstance(method, str):
             raise ValueError(f"{name}: method is {method!r}; expected a name, such as 'linear'")
-        options |= {"q": _plain_q(name, own["q"]), "method": method}
+        options |= {"q": _plain_q(name, own["q"], x), "method": method}
     if type(x) is ndarray and where is None and x.dtype.kind not in "cmM":
         return _native.run(name, x, options, {"out": out})  # there is nothing to unwrap
     return run(name, x, options, given(out=out, where=mask_given(where)))
@@ -133,7 +144,7 @@ def topk(
     options = {
         "k": k,
         "axis": axis,
-        "largest": bool(largest) and is_set("topk", "largest", largest),
+        "largest": is_set("topk", "largest", largest) and bool(largest),
     }
     result: tuple[Array, Array] = run("topk", x, options, {})
     return result

@@ -29,11 +29,9 @@ def run(inner: Run, name: str, x: xr.DataArray, options: Options, arrays: Arrays
     coords = (kept.transpose(*dims) if name == "transpose" else kept).coords
 
     def labelled(part: Array) -> xr.DataArray:
-        return (
-            xr.DataArray(part, dims=dims, name=x.name, attrs=x.attrs)
-            .assign_coords(coords)
-            .assign_coords(new)
-        )
+        array = xr.DataArray(part, coords, dims, attrs=x.attrs).assign_coords(new)
+        array.name = x.name  # or one that has none would take Dask's key
+        return array
 
     return mapped(labelled, result)
 

@@ -146,7 +146,7 @@ void run_quantile(const QuantileArguments& given, const View& out, const Context
     fail(operation, ": where selects nothing in some slice; expected an element in each, as ",
          out.dtype, " has no NaN");
   }
-  const cpu::ExactComparisons subnormals_count(true);
+  const cpu::ExactArithmetic in_any_float_mode;
   write_apart(out, checked.overlaps(out), without_scratch(context), [&](const View& target) {
     const auto [level_strides, first] = checked.split("out", target);
     checked.find(given.x, checked.masks, level_strides, first, false, context);
@@ -171,7 +171,7 @@ void run_quantile_backward(const QuantileArguments& given, const ConstView& dy, 
   check_placed(operation, "dx", dx, context);
   if (element_count(dx.shape) == 0) return;
   if (element_count(dy.shape) == 0) return fill(dx, 0, context);
-  const cpu::ExactComparisons subnormals_count(true);
+  const cpu::ExactArithmetic in_any_float_mode;
   const Context own = without_scratch(context);
   write_apart(dx, checked.overlaps(dx) || may_overlap(dy, dx), own,
               [&](const View& target) { differentiate(given, checked, dy, target, own); });

@@ -111,7 +111,6 @@ struct Entries {
 };
 
 inline constexpr int64_t kLeastKeyRow = 16;
-inline constexpr int64_t kMostCollectedAtOnce = 64;
 inline constexpr int64_t kPatchVectors = 8;  // a *patch* of floats
 
 template <class Key>
@@ -124,7 +123,7 @@ struct RowKernels {
                  Key* found, Lookahead& ahead);
   // Copies the keys in a range to `kept`, unless that is null. The range lacks the highest Key.
   Sifted (*sift)(const Key* keys, int64_t count, KeyRange<Key> range, Key* kept, Lookahead& ahead);
-  // Appends the keys in a range, until there are `enough` or up to kMostCollectedAtOnce more.
+  // Appends the keys in a range, until there are `enough`.
   // Returns how many it has looked at.
   int64_t (*collect)(const Key* keys, int64_t count, int64_t first_index, KeyRange<Key> range,
                      int64_t enough, Entries<Key>& entries, Lookahead& ahead);

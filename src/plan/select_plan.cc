@@ -155,7 +155,7 @@ SelectPlan plan_histogram(const SelectShape& shape) {
 
 SelectPlan plan_topk(const SelectShape& shape, int64_t k) {
   if (k <= tuning::kMostInserted && shape.length * k <= tuning::kMostInsertions &&
-      shape.length <= limits.most_sorted_steps && fills_lanes(shape)) {
+      shape.length <= tuning::kMostInsertedSteps && fills_lanes(shape)) {
     return plan_racks(kInsertion, shape);
   }
   // There is room for two of each winner: as an entry, and twice more as a key.
@@ -182,19 +182,23 @@ SelectPlan plan_topk(const SelectShape& shape, int64_t k) {
         std::min(winners / least_round, ceil_div(shape.slices, plan.band)), 1, plan.workers));
   }
   plan.capacity = std::clamp<int64_t>(winners / plan.workers / plan.band, 1, k);
-  if (!is_dealt || plan.capacity < k) plan.sample = std::min(2 * plan.capacity, shape.length / 16);
+  // A sample spares a long slice whose keys keep improving most of its new limits.
+  const bool is_long = k >= tuning::kLeastSampledWinners && shape.length >= 256 * k;
+  if (!is_dealt || is_long || plan.capacity < k) {
+    plan.sample = std::min(2 * plan.capacity, shape.length / 16);
+  }
   return plan;
 }
 
 SelectPlan plan_reading(const SelectShape& shape, int64_t widest_band) {
-  SelectPlan plan = plan_rows(kFilter, shape, widest_band);
+  SelectPlan plan = plan_rows(kReading, shape, widest_band);
   share_if_few(plan, shape);
   return plan;
 }
 
 std::string SelectPlan::describe() const {
   constexpr const char* kNames[] = {"network",  "counting",  "insertion", "partition",
-                                    "brackets", "histogram", "filter"};
+                                    "brackets", "histogram", "filter",    "reading"};
   std::string words = text(kNames[static_cast<int>(method)], " on keys of ", key_bytes,
                            " bytes: ", band, " slices and ", block, " steps at a time");
   if (sample > 0) words += text(", a sample of ", sample);

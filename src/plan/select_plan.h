@@ -30,6 +30,7 @@ enum class SelectMethod : uint8_t {
   kBrackets,   // copies only what lies near the wanted ranks, as a sample has them
   kHistogram,  // counts its keys by their leading bits, until the wanted bins can be copied
   kFilter,     // top-k: passes over what cannot beat the best so far
+  kReading,    // selects nothing, as in a gradient
 };
 
 struct SelectPlan {

@@ -146,9 +146,9 @@ def test_topk_of_special_values():
         ),
         (lambda x: axfold.percentile(x, [5, -1]), ValueError, "percentile: q has -1; .* 0 to 100"),
         (lambda x: axfold.nanquantile(x, np.nan), ValueError, "nanquantile: q has nan"),
-        (lambda x: axfold.quantile(x, "half"), TypeError, "quantile: q has dtype"),
-        (lambda x: axfold.quantile(x, None), TypeError, "quantile: q has dtype"),
-        (lambda x: axfold.quantile(x, np.ma.masked), TypeError, "quantile: .* masked"),
+        (lambda x: axfold.quantile(x, "half"), TypeError, "quantile: q is 'half'"),
+        (lambda x: axfold.quantile(x, None), TypeError, "quantile: q is None"),
+        (lambda x: axfold.quantile(x, np.ma.masked), TypeError, "quantile: q is masked"),
         (
             lambda x: axfold.quantile(x, 0.5, method="mid"),
             ValueError,
@@ -164,7 +164,7 @@ def test_topk_of_special_values():
         (lambda x: axfold.topk(x, -1), ValueError, "topk: k is -1"),
         (lambda x: axfold.topk(x, 1.0), TypeError, "topk: k is 1.0; expected an integer"),
         (lambda x: axfold.topk(x, 1, None), TypeError, "topk: axis is None"),
-        (lambda x: axfold.topk(x, 1, largest="no"), TypeError, "topk: largest is 'no'"),
+        (lambda x: axfold.topk(x, 1, largest=None), TypeError, "topk: largest is None"),
     ],
 )
 def test_refusals(call, error, message):

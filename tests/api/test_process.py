@@ -68,6 +68,7 @@ def test_every_function_on_a_small_stack(run_python, kibibytes):
         x = np.random.default_rng(0).random((2,) * 17 + (1,) * 47).astype(">f4").T
         axes = tuple(range(0, 64, 2))
         names = [name for name in axfold.__all__ if name.startswith(("arg", "nan"))]
+        names = [name for name in names if not name.endswith("tile")]
         smooth = ["abs_max", "logsumexp", "max", "mean", "norm_l2", "prod", "std", "sum", "var"]
 
         def compute():
@@ -76,6 +77,9 @@ def test_every_function_on_a_small_stack(run_python, kibibytes):
                 y = getattr(axfold, name)(x, axes)
                 given = dict(reduction=name, axis=axes), dict(y=y, dy=y)
                 results += [y, axfold._native.run("reduce_backward", x, *given)]
+            results += [axfold.nanquantile(x, 0.3, axes), axfold.topk(x, 1, 63)]
+            line = np.random.default_rng(1).random(300_000)
+            results += [axfold.median(line), axfold.topk(line, 2000)]
             square = np.arange(250_000.0).reshape(500, 500)
             results += [axfold.transpose(x), axfold.transpose(square, out=square)]
             results += [axfold.equalization_scale(square, square)]

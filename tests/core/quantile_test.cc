@@ -1,7 +1,9 @@
 // Holds each way to find quantiles, and their gradient, to sorting.
 
 #include <map>
+#include <numeric>
 
+#include "cpu/float_mode.h"
 #include "cpu/select/positions.h"
 #include "ranking.h"
 
@@ -189,9 +191,12 @@ TEST(Quantile, CountingOnTiesAndTails) {
     const DType dtype = kDTypes[i % kDTypes.size()];
     Case given = any_case(random, dtype, {400 + random.below(700), 33}, {0});
     given.q.resize(1 + random.below(2), random.unit());
-    if (i % 3 == 0) {
+    if (i % 3 != 2) {
       Values values = given.x.values();
-      for (Real& value : values) value = std::round(std::exp(4 * random.unit()) * (1 + i % 2));
+      for (Real& value : values) {
+        value = i % 3 == 0 ? std::round(std::exp(4 * random.unit()))
+                           : (random.unit() - 0.5) * std::exp(40 * random.unit());
+      }
       given.x.set_values(values);
     }
     ASSERT_EQ(method_in(given.plan()), "counting");
@@ -218,6 +223,22 @@ TEST(Quantile, NeverOverflowsAndHasLimitsAtInfinity) {
   }
   EXPECT_EQ(at(kInt8, -128, 127, 0.5), -0.5);
   EXPECT_EQ(at(kUint64, 0, highest(kUint64), 0.5), 0x1p63);
+}
+
+TEST(Quantile, SubnormalsCountInAnyFloatMode) {
+  Bits bits(5001);
+  std::iota(bits.begin(), bits.end(), 1);
+  const Array x(kFloat32, {5001});
+  const Array middle(kFloat32, {});
+  const Array best(kFloat32, {1});
+  x.set_bits(bits);
+  const uint64_t mode = cpu::float_mode();
+  cpu::set_float_mode(mode | cpu::kFlushesResults | cpu::kReadsSubnormalsAsZero);
+  median(x, {0}, middle);
+  topk(x, 1, 0, best, Array(kInt64, {1}));
+  cpu::set_float_mode(mode);
+  EXPECT_EQ(middle.bits(), Bits{2501});
+  EXPECT_EQ(best.bits(), Bits{5001});
 }
 
 TEST(Quantile, MayOverwriteItsInput) {

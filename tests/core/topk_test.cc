@@ -74,12 +74,15 @@ TEST(Topk, OnBothSidesOfEachBorder) {
   Random random(2);
   const WithThreads threads(3);
   const tuning::SelectThresholds limits;
-  const std::pair<int64_t, int64_t> borders[] = {{127, 3},
-                                                 {tuning::kMostInsertions / 8, 8},
-                                                 {40, 8},
-                                                 {1000, tuning::kMostRankedWinners - 8},
-                                                 {limits.block, 10},
-                                                 {3 * limits.block, limits.most_dealt_winners}};
+  const std::pair<int64_t, int64_t> borders[] = {
+      {127, 3},
+      {tuning::kMostInsertions / 8, 8},
+      {40, 8},
+      {tuning::kMostInsertedSteps, 2},
+      {256 * tuning::kLeastSampledWinners, tuning::kLeastSampledWinners - 1},
+      {1000, tuning::kMostRankedWinners - 8},
+      {limits.block, 10},
+      {3 * limits.block, limits.most_dealt_winners}};
   for (const auto& [length, k] : borders) {
     for (const DType dtype : {kUint8, kFloat32, kFloat64}) {
       for (const int64_t past : {0, 1}) {

@@ -75,6 +75,19 @@ def test_compiled_with_no_break():
         torch.testing.assert_close(*(torch.autograd.grad(y.sum(), x) for y, _ in outputs))
 
 
+def test_compiled_with_a_k_and_a_q_that_change():
+    def function(x, k, q):
+        return axfold.topk(x, k)[0].sum() + axfold.quantile(x, q)
+
+    axfold.sum(torch.ones(1))
+    compiled, x = torch.compile(function, fullgraph=True, backend="eager"), torch.randn(5, 7)
+    for k, q in (2, 0.3), (3, 0.4), (4, 0.5):
+        torch.testing.assert_close(compiled(x, k, q), function(x, k, q))
+    with pytest.raises(ValueError, match="topk: k is"):
+        axfold.topk(x, 2**70)
+    assert axfold.quantile(np.arange(3.0), torch.tensor(0.5, dtype=torch.bfloat16)) == 1
+
+
 def test_operators_keep_torchs_rules():
     axfold.sum(torch.ones(1))
     x, q = torch.randn(5, 4).T.requires_grad_(), torch.tensor([0.3])
@@ -142,6 +155,7 @@ def test_xarray_gets_a_quantile_dimension(lazy):
     xr.testing.assert_allclose(axfold.nanmedian(given, "time"), x.median("time"))
     best, places = axfold.topk(given, 2, "time")
     assert best.dims == places.dims == x.dims and list(best.coords) == ["site"]
+    assert axfold.median(given.rename(None), "time").name is None and best.name == "rain"
     with pytest.raises(ValueError, match=r"quantile: q has shape \(1, 1\)"):
         axfold.quantile(given, [[0.5]])
 
@@ -149,3 +163,6 @@ def test_xarray_gets_a_quantile_dimension(lazy):
 def test_a_nullable_column():
     column = pd.array([1, None, 4, 10], "Int64")
     assert axfold.nanmedian(column) == 4 and np.isnan(axfold.median(column))
+    large = pd.array([2**62 + 1, None, 2**62 + 3], "Int64")
+    assert_same_bits(axfold.nanquantile(large, 0.5, method="higher"), np.int64(2**62 + 3))
+    assert np.isnan(axfold.nanquantile(column, 0.5, method="lower", where=[0, 1, 0, 0]))

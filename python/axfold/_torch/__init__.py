@@ -64,9 +64,13 @@ def _number(operation: str, name: str, value: Any) -> float:
 
 
 def _integer(operation: str, name: str, value: Any) -> Any:
-    if isinstance(value, bool) or not hasattr(value, "__index__"):
+    """Within int64, so that the operator gets to say what is wrong with it."""
+    if isinstance(value, torch.SymInt):
+        return value
+    if isinstance(value, bool) or not (isinstance(value, int) or hasattr(value, "__index__")):
         raise TypeError(f"{operation}: {name} is {value!r}; expected an integer")
-    return value if isinstance(value, (int, torch.SymInt)) else operator.index(value)
+    whole = value if isinstance(value, int) else operator.index(value)
+    return whole if abs(whole) < 2**63 else 2**63 - 1
 
 
 def _q_on_host(operation: str, q: Array) -> Tensor:

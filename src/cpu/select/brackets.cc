@@ -27,7 +27,7 @@ class Driver {
         reader_(call.reader),
         plan_(call.plan),
         coding_(ascending_keys(reader_.dtype())),
-        pitch_(plan_.capacity + kKeySlackBytes),
+        pitch_(row_pitch<Key>(plan_.capacity)),
         has_failed_(reader_.bands() * reader_.widest_band()),
         crew_(plan_, reader_.bands(), call.budget_bytes, call.context,
               [&](Arena& arena, int worker) { return make_worker(arena, worker); }) {}

@@ -20,6 +20,12 @@ const RowKernels<Key>& row_kernels() {
   return *kernels().select;
 }
 
+// From one row of keys to the next.
+template <class Key>
+int64_t row_pitch(int64_t count) {
+  return round_up(count, kLeastKeyRow) + kKeySlackBytes / int64_t{sizeof(Key)};
+}
+
 template <class Key>
 int64_t patch_of() {
   return kPatchVectors * kernels().vector_bytes / int64_t{sizeof(Key)};

@@ -41,6 +41,8 @@ class Driver {
     ReadBuffers buffers;
     Racks<Key> racks;
     Key* counts;
+    Key* row;
+    Key* spare;
     Neighbours<Key> neighbours;
     // For each count, the position of a few levels, worked out when a slice first has gaps.
     Position* table;
@@ -48,8 +50,12 @@ class Driver {
   };
 
   Worker make_worker(Arena& arena) const {
-    return {reader_.make_buffers(arena), make_racks<Key>(reader_, arena),
-            arena.take<Key>(most_slices_), Neighbours<Key>(arena, levels_at_once_ * most_slices_),
+    return {reader_.make_buffers(arena),
+            make_racks<Key>(reader_, arena),
+            arena.take<Key>(most_slices_),
+            arena.take<Key>(reader_.length()),
+            arena.take<Key>(reader_.length()),
+            Neighbours<Key>(arena, levels_at_once_ * most_slices_),
             arena.take<Position>(tabled_levels_ * (reader_.length() + 1))};
   }
 
@@ -74,6 +80,30 @@ class Driver {
     return worker.table[level * (reader_.length() + 1) + count];
   }
 
+  // For a rack that counting has given up on. Networks fall behind as lanes grow long, and sooner
+  // on wide keys.
+  void place_otherwise(const Worker& worker, Key* keys, const Key* ranks, Lookahead& ahead) const {
+    const int64_t steps = reader_.length();
+    if constexpr (sizeof(Key) >= 4) {
+      if (steps * int64_t{sizeof(Key) == 8 ? 4 : 1} >= tuning::kLeastPartitionedLane) {
+        for (int64_t lane = 0; lane < lanes_; ++lane) {
+          Dims wanted;
+          for (int64_t i = 0; i < 2 * job_.levels.size(); ++i)
+            wanted.push_back(ranks[i * lanes_ + lane]);
+          sort_descending(wanted, std::negate());
+          for (int64_t step = 0; step < steps; ++step)
+            worker.row[step] = keys[step * lanes_ + lane];
+          Key found[2 * kMostCountedLevels];
+          row_kernels<Key>().select(worker.row, worker.spare, steps, wanted.data(), wanted.size(),
+                                    found, ahead);
+          for (int i = 0; i < wanted.size(); ++i) keys[wanted[i] * lanes_ + lane] = found[i];
+        }
+        return;
+      }
+    }
+    kernels_.sort({keys, 0, 1, steps}, {0, steps}, ahead);
+  }
+
   // Leaves each rack as if it were sorted, wherever a level will look.
   void count_ranks(const Worker& worker, const Racks<Key>& racks, int64_t slices, bool has_gaps,
                    Lookahead& ahead) const {
@@ -96,7 +126,7 @@ class Driver {
       Key* const keys = racks.keys + rack * racks.pitch;
       if (!kernels_.place_ranks(keys, racks.steps, counts, ranks, job_.levels.size(), coding_,
                                 ahead)) {
-        kernels_.sort({keys, 0, 1, racks.steps}, {0, racks.steps}, ahead);
+        place_otherwise(worker, keys, ranks, ahead);
       }
     }
   }

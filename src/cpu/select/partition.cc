@@ -11,7 +11,7 @@ class Driver {
       : job_(call.job),
         reader_(call.reader),
         coding_(ascending_keys(reader_.dtype())),
-        pitch_(round_up(reader_.length(), kLeastKeyRow) + kLeastKeyRow),
+        pitch_(row_pitch<Key>(reader_.length())),
         crew_(call.plan, reader_.bands(), call.budget_bytes, call.context,
               [&](Arena& arena, int worker) {
                 return make_worker(arena, worker, worker == 0 || !call.plan.shares_bands);

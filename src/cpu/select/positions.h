@@ -17,7 +17,7 @@ struct Position {
 struct Levels {
   std::span<const double> q;
   QuantileMethod method;
-  bool is_single;  // `q` came as float32 or narrower, and NumPy would compute in that
+  bool is_single;  // `q` came as float32, in which NumPy then computes, or as a narrower float
 
   int64_t size() const { return std::ssize(q); }
   // Among no elements, the rank is 0 and the fraction NaN.

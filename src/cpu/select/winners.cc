@@ -15,22 +15,26 @@ constexpr Key kLowestKey = std::numeric_limits<Key>::min();
 template <class Key>
 constexpr Key kHighestKey = std::numeric_limits<Key>::max();
 
-// Stable, a byte at a time from the lowest. Bytes in which no two keys differ are passed over.
+// Stable, a digit at a time from the lowest. Digits in which no two keys differ are passed over.
 template <class Key>
 Entries<Key> sort_by_digits(Entries<Key> from, Entries<Key> into) {
   using Unsigned = std::make_unsigned_t<Key>;
-  const Key lowest = *std::min_element(from.keys, from.keys + from.count);
-  const auto offset = [lowest](Key key) { return static_cast<Unsigned>(key) - lowest; };
-  Unsigned varying = 0;
-  for (int64_t i = 0; i < from.count; ++i) varying |= offset(from.keys[i]);
-  for (size_t shift = 0; shift < 8 * sizeof(Key); shift += 8) {
-    if ((varying >> shift & 0xff) == 0) continue;
-    int64_t next[256] = {};
-    for (int64_t i = 0; i < from.count; ++i) ++next[offset(from.keys[i]) >> shift & 0xff];
-    std::exclusive_scan(next, next + 256, next, int64_t{0});
-    for (int64_t i = 0; i < from.count; ++i) {
+  constexpr int kBits = 8;
+  constexpr int kDigits = sizeof(Key);
+  const int64_t count = from.count;
+  const auto digit = [](Key key, int place) {
+    return static_cast<Unsigned>(key ^ kLowestKey<Key>) >> place * kBits & ((1 << kBits) - 1);
+  };
+  int64_t next[kDigits][1 << kBits] = {};
+  for (const Key key : std::span(from.keys, count)) {
+    for (int place = 0; place < kDigits; ++place) ++next[place][digit(key, place)];
+  }
+  for (int place = 0; place < kDigits; ++place) {
+    if (next[place][digit(from.keys[0], place)] == count) continue;
+    std::exclusive_scan(next[place], next[place] + (1 << kBits), next[place], int64_t{0});
+    for (int64_t i = 0; i < count; ++i) {
       const Key key = from.keys[i];
-      const int64_t at = next[offset(key) >> shift & 0xff]++;
+      const int64_t at = next[place][digit(key, place)]++;
       into.keys[at] = key;
       into.indices[at] = from.indices[i];
     }
@@ -94,7 +98,7 @@ template <class Key>
 void Winners<Key>::take_from(Key lowest, const Key* keys, int64_t count, int64_t first_index,
                              const Bench<Key>& bench, Lookahead& ahead) {
   if (is_closed_) return;
-  const int64_t enough = room_for(k_) - kMostCollectedAtOnce;
+  const int64_t enough = 2 * k_ + kSpare;
   bool has_dealt = !has_limit_;
   if (has_dealt) limit_by_strands(keys, count, bench);
   for (int64_t done = 0; done < count && !is_closed_ && lowest <= limit_;) {
@@ -130,7 +134,7 @@ void Winners<Key>::absorb(Winners& later, const Bench<Key>& bench) {
 template <class Key>
 Entries<Key> Winners<Key>::sorted(const Bench<Key>& bench) {
   // Ranking a few too many is quicker than dropping them first.
-  if (entries_.count > k_ + 16) keep_best(bench);
+  if (entries_.count > k_ + kSpare) keep_best(bench);
   const auto [keys, indices, count] = entries_;
   const Entries<Key> behind{keys + count, indices + count, count};
   Entries<Key> sorted = behind;

@@ -27,8 +27,11 @@ struct Bench {
 template <class Key>
 class Winners {
  public:
+  // Beyond 2k, before any are dropped.
+  static constexpr int64_t kSpare = 16;
+
   // The entries that one of these needs room for, and the keys of each row of a Bench.
-  static int64_t room_for(int64_t k) { return 2 * k + 32 + kMostCollectedAtOnce; }
+  static int64_t room_for(int64_t k) { return 2 * (k + kSpare); }
 
   struct Last {
     Key key;
@@ -44,8 +47,8 @@ class Winners {
   // each patch. Calls take_patch(its number) for those that may hold a winner.
   void screen(const Key* best, int64_t count, const Bench<Key>& bench, const auto& take_patch) {
     const int64_t lanes = kernels().vector_bytes / int64_t{sizeof(Key)};
-    Key keys[2 * kMostCollectedAtOnce];
-    int64_t places[2 * kMostCollectedAtOnce];
+    Key keys[kSpare];
+    int64_t places[kSpare];
     Lookahead idle;
     const auto has_few = [&] {
       const KeyRange<Key> range{std::numeric_limits<Key>::min(), limit_};
@@ -53,12 +56,12 @@ class Winners {
              row_kernels<Key>().sift(best, count, range, nullptr, idle).inside <= 2 * k_;
     };
     if (!has_few()) limit_by_strands(best, count, bench);
-    for (int64_t done = 0; done < count && !is_closed_;) {
+    for (int64_t done = 0, taken = -1; done < count && !is_closed_;) {
       Entries<Key> hits{keys, places, 0};
-      done += row_kernels<Key>().collect(best + done, count - done, done,
-                                         {std::numeric_limits<Key>::min(), limit_},
-                                         kMostCollectedAtOnce, hits, idle);
-      for (int64_t i = 0, taken = -1; i < hits.count && !is_closed_; ++i) {
+      done +=
+          row_kernels<Key>().collect(best + done, count - done, done,
+                                     {std::numeric_limits<Key>::min(), limit_}, kSpare, hits, idle);
+      for (int64_t i = 0; i < hits.count && !is_closed_; ++i) {
         const int64_t patch = places[i] >> std::countr_zero<uint64_t>(lanes);
         if (patch != taken && keys[i] <= limit_) take_patch(taken = patch);
       }

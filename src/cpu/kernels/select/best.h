@@ -66,15 +66,13 @@ int64_t collect(const Key* keys, int64_t count, int64_t first_index, KeyRange<Ke
   using Unsigned = std::make_unsigned_t<Key>;
   constexpr int kLanes = kWidth<Key>;
   constexpr int kRound = 4 * kLanes;
-  static_assert(kRound <= kMostCollectedAtOnce);
   Fetcher ahead(lookahead);
   Entries<Key> entries = given;
   // Moving the range down to the lowest key leaves it one end to compare with.
   const Unsigned shift = static_cast<Unsigned>(kLowest<Key>) - static_cast<Unsigned>(range.low);
   const auto shifts = Lanes<Unsigned, kLanes>(shift);
   const Keys<Key> high = static_cast<Key>(range.high + shift);
-  int64_t at = 0;
-  for (; at < count && entries.count < enough; at += kRound) {
+  for (int64_t at = 0; at < count; at += kRound) {
     ahead.fetch(4 * kVectorBytes);
     const auto is_outside = [&](int i) AXFOLD_LAMBDA {
       return bits<Key>(bits<Unsigned>(load(keys + at + i * kLanes)) + shifts) > high;
@@ -88,10 +86,13 @@ int64_t collect(const Key* keys, int64_t count, int64_t first_index, KeyRange<Ke
       const int64_t place = at + __builtin_ctzll(inside);
       entries.keys[entries.count] = keys[place];
       entries.indices[entries.count++] = first_index + place;
+      if (entries.count < enough) continue;
+      given.count = enough;
+      return place + 1;
     }
   }
   given.count = entries.count;
-  return at < count ? at : count;
+  return count;
 }
 
 template <class Key>

@@ -48,6 +48,7 @@ class Counting {
       const V up_to_last = select(last == kHighest<Key>, counts_, count_below(last + 1));
       take(bounds.below, up_to_last, last);
       if (!any(lacks_upper)) return true;
+      if (any(lacks_upper & (upper_rank - up_to_last > 2 * kNext))) break;
       bounds.floor = last + 1;
       bounds.below = up_to_last;
     }
@@ -149,9 +150,9 @@ class Counting {
     return key;
   }
 
-  AXFOLD_INLINE V between(const Bounds& bounds, V aim) const {
+  AXFOLD_INLINE V between(const Bounds& bounds, V aim, bool halves) const {
     if constexpr (kIsWide) {
-      if (coding_.magnitude != 0) {
+      if (coding_.magnitude != 0 && !halves) {
         const auto recoded = [](V bits) AXFOLD_LAMBDA {
           return select(bits < 0, bits ^ kHighest<Key>, bits);
         };
@@ -167,13 +168,14 @@ class Counting {
   AXFOLD_INLINE Bounds close_in(V lower_rank, V upper_rank) const {
     Bounds bounds{lowest_, 0, highest_, counts_};
     const V aim = lower_rank - 1;
-    const int most_passes = kIsWide && coding_.magnitude != 0 ? 10 : 16;
+    const int most_passes = kIsWide && coding_.magnitude != 0 ? 12 : 16;
     V count = 0;
     for (int pass = 0; pass < most_passes; ++pass) {
       const auto is_open =
           (upper_rank - bounds.below > kNext - 1) & (bounds.floor < bounds.ceiling);
       if (!any(is_open)) break;
-      V pivot = between(bounds, aim);
+      // Halving the keys is for floats that span many binades.
+      V pivot = between(bounds, aim, pass >= 5 && pass % 2 == 1);
       if constexpr (kIsWide) {
         // The second is meant to land on the other side of the rank.
         const Keys<Real> stretch = to<Real>(counts_) * Real{1.0 / kSample};
