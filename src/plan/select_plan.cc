@@ -63,11 +63,15 @@ SelectPlan plan_rows(SelectMethod method, const SelectShape& shape, int64_t wide
   return plan;
 }
 
-// Few bands would leave some worker idle, or waiting for the last.
+// Few bands would leave some worker idle, or waiting for the last. But only one worker can begin
+// and end a slice, so they share only a wide band, or very long slices.
 void share_if_few(SelectPlan& plan, const SelectShape& shape) {
   const int64_t bands = ceil_div(shape.slices, plan.band);
-  plan.shares_bands = plan.workers > 1 && bands < tuning::kTasksPerWorker * plan.workers &&
-                      plan.block * 2 * plan.workers <= shape.length;
+  const bool is_worth_it =
+      plan.band >= plan.workers
+          ? bands < tuning::kTasksPerWorker * plan.workers
+          : bands < plan.workers && bands <= ceil_div(shape.length, 64 * limits.block);
+  plan.shares_bands = is_worth_it && plan.workers > 1 && 4 * plan.block <= shape.length;
 }
 
 // A team holds its band, and each worker a spare row. Columns that are read less than a cache line
@@ -90,7 +94,7 @@ std::optional<SelectPlan> plan_partition(const SelectShape& shape, int64_t quant
 }
 
 // A larger sample gives narrower brackets. It starts at the size where the two costs balance, and
-// grows until what they hold fits the budget.
+// grows until what they hold fits the budget. Failing that, bands narrow, and then workers go.
 std::optional<SelectPlan> plan_brackets(const SelectShape& shape, int64_t quantiles) {
   const auto length = static_cast<double>(shape.length);
   const int64_t balanced = std::llround(std::cbrt(length * length / 16));
@@ -103,12 +107,15 @@ std::optional<SelectPlan> plan_brackets(const SelectShape& shape, int64_t quanti
       // Between two keys of the sample lie a stretch of the slice's, give or take as many.
       const double span = (limits.bracket_reach * std::sqrt(plan.sample) + 6) * quantiles;
       plan.capacity = std::max<int64_t>((span + 4 * std::sqrt(span) + 1) * stretch, plan.sample);
-      const int64_t held_slices = plan.band * (plan.shares_bands ? 1 : plan.workers);
+      const int64_t held_slices =
+          std::min(plan.band * (plan.shares_bands ? 1 : plan.workers), shape.slices);
       const int64_t rows = held_slices + std::min<int64_t>(held_slices, plan.workers);
       if (rows * plan.capacity * plan.key_bytes <= shape.budget_bytes() * 7 / 8) return plan;
     }
   }
-  return std::nullopt;
+  SelectShape narrower = shape;
+  narrower.threads = workers_for(shape) / 2;
+  return narrower.threads > 0 ? plan_brackets(narrower, quantiles) : std::nullopt;
 }
 
 }  // namespace

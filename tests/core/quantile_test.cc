@@ -184,6 +184,15 @@ TEST(Quantile, OnBothSidesOfEachBorder) {
   }
 }
 
+TEST(Quantile, ManyThreadsKeepTheQuickMethod) {
+  const WithThreads threads(256);
+  for (const Dims& shape : {Dims{1024, 40'000}, Dims{60, 200'000}, Dims{1, 50'000'000}}) {
+    const std::string plan = describe_quantile({nullptr, kFloat32, shape}, 1, {1});
+    EXPECT_EQ(method_in(plan), "brackets") << plan;
+    EXPECT_EQ(plan.ends_with("together"), shape[0] == 1) << plan;
+  }
+}
+
 // Counting gives up on some of these, and the ties of others hold its floor down.
 TEST(Quantile, CountingOnTiesAndTails) {
   Random random(6);
