@@ -69,10 +69,12 @@ Racks<Key> make_racks(const SliceReader& reader, Arena& arena) {
 void with_key(int64_t bytes, const auto& visit) {
   if (bytes == 1) return visit(int8_t());
   if (bytes == 2) return visit(int16_t());
-  bytes == 4 ? visit(int32_t()) : visit(int64_t());
+  if (bytes == 4) return visit(int32_t());
+  visit(int64_t());
 }
 void with_row_key(int64_t bytes, const auto& visit) {
-  bytes == 4 ? visit(int32_t()) : visit(int64_t());
+  if (bytes == 4) return visit(int32_t());
+  visit(int64_t());
 }
 
 }  // namespace axfold::cpu

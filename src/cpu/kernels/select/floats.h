@@ -22,10 +22,11 @@ Sifted sift_floats(const std::byte* elements, int64_t count, KeyRange<Key> range
   Keys<Key> below = 0;
   Keys<Key> numbers = 0;
   std::byte* next = kept;
-  for (const std::byte* const end = elements + count * sizeof(Key); elements < end;) {
+  for (const std::byte* const end = elements + count * sizeof(Key); elements < end;
+       elements += 4 * kVectorBytes) {
     ahead.fetch(4 * kVectorBytes);
-    unrolled<4>([&](auto /*i*/) AXFOLD_LAMBDA {
-      const V some = V::load(elements);
+    unrolled<4>([&](auto i) AXFOLD_LAMBDA {
+      const V some = V::load(elements + i * kVectorBytes);
       const auto is_below = of_keys(some < low);
       const auto is_up_to =
           of_keys(typename V::Where(FromParts(), hn::Le(some.part[0], high.part[0])));
@@ -34,7 +35,6 @@ Sifted sift_floats(const std::byte* elements, int64_t count, KeyRange<Key> range
       const Compressed<Key> inside = compressed<false>(bits<Key>(some), ~is_below & is_up_to);
       inside.keys.store(next);
       next += inside.count * sizeof(Key);
-      elements += kVectorBytes;
     });
   }
   nans = count - total_of(numbers);

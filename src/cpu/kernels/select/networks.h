@@ -17,7 +17,7 @@ struct Network {
   int high[64] = {};
 };
 
-consteval Network merge_exchange(int steps) {
+constexpr Network merge_exchange(int steps) {
   Network network;
   const int half = static_cast<int>(std::bit_ceil(static_cast<unsigned>(steps))) / 2;
   for (int bit = half; bit > 0; bit /= 2) {
