@@ -38,6 +38,7 @@ CASES: list[tuple[str, Function, str, Shape, int]] = [
     ("median", axfold.nanmedian, "float64", (0, 30), 0),
     ("median", axfold.nanmedian, "float32", (0,), 0),
     ("median", axfold.nanmedian, "float16", (3, 0), 0),
+    ("quartile", partial(axfold.nanquantile, q=0.25), "float16", (5, 0), 0),
     ("median", axfold.median, "uint16", (500, 0), 0),
     ("median", axfold.median, "uint8", (0,), 0),
     ("median", axfold.median, "int64", (0,), 0),

@@ -5,6 +5,10 @@ endif()
 
 function(axfold_add_tests name folder library)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
+  if(AXFOLD_SANITIZERS STREQUAL thread AND folder STREQUAL core)  # it runs no other test
+    list(FILTER sources EXCLUDE REGEX "_test\\.cc$")
+    list(APPEND sources core/threads_test.cc)
+  endif()
   add_executable(${name} ${sources})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/src ${AXFOLD_GENERATED_DIR})
   target_compile_options(${name} PRIVATE -O1)

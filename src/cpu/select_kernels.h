@@ -149,9 +149,11 @@ struct SelectKernels : RackKernels<int8_t>,
                        RackKernels<int64_t>,
                        RowKernels<int32_t>,
                        RowKernels<int64_t> {
-  // Moves each of `lower` that fraction of the way to its `upper`, rounding up to a vector.
-  void (*interpolate)(double* lower, const double* upper, const double* fractions, int64_t count);
-  // The same bits for a fraction of a half, on floats of any dtype.
+  // Moves each float of `lower` that fraction of the way to its `upper`, rounding up to a vector. A
+  // fraction of NaN gives NaN; under 8 bytes, `lower` must be that already.
+  void (*interpolate)(std::byte* lower, const std::byte* upper, const double* fractions,
+                      int64_t count, DType dtype);
+  // The same bits for a fraction of a half.
   void (*average)(std::byte* lower, const std::byte* upper, int64_t count, DType dtype);
 };
 

@@ -75,7 +75,7 @@ class Driver {
             arena.take<Key>(reader_.longest_block()),
             arena.take<Tally>(slices),
             arena.take<Key>(led > 0 || worker < slices ? plan_.capacity : 0),
-            WantedRanks(job_.levels, arena),
+            WantedRanks(job_, arena),
             arena.take<Brackets>(led),
             arena.take<Key>(led * pitch_),
             Neighbours<Key>(arena, led * job_.levels.size())};

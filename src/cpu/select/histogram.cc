@@ -102,7 +102,7 @@ class Driver {
             arena.take<Key>(capacity),
             arena.take<Key>(capacity),
             arena.take<Key>(2 * levels),
-            WantedRanks(job_.levels, arena),
+            WantedRanks(job_, arena),
             Neighbours<Key>(arena, levels)};
   }
 

@@ -34,6 +34,11 @@ void Finisher::write(const Quantiles& job, const Window& band, int64_t pitch, in
   if (mixing == Mixing::kAverage) kernels().select->average(lower, upper, count, dtype);
   if (mixing != Mixing::kByFractions || !is_float(out.dtype)) return deliver(lower, dtype);
 
+  if (out.dtype == dtype && !job.gives_between) {
+    kernels().select->interpolate(lower, upper, fractions, count, dtype);
+    return deliver(lower, dtype);
+  }
+
   // Each is widened into an array that is free by then.
   const ConvertKernel widen = kernels().converter(dtype, DType::kFloat64);
   std::byte* const wide_upper = scratch;
@@ -44,16 +49,16 @@ void Finisher::write(const Quantiles& job, const Window& band, int64_t pitch, in
     deliver(wide_upper, DType::kFloat64, offsetof(Between, upper));  // which needs no scratch
     deliver(fractions, DType::kFloat64, offsetof(Between, fraction));
   } else {
-    kernels().select->interpolate(reinterpret_cast<double*>(wide_lower),
-                                  reinterpret_cast<const double*>(wide_upper), fractions, count);
+    kernels().select->interpolate(wide_lower, wide_upper, fractions, count, DType::kFloat64);
   }
   deliver(wide_lower, DType::kFloat64);
 }
 
-WantedRanks::WantedRanks(const Levels& levels, Arena& arena)
-    : levels_(levels),
-      positions_(arena.take<Position>(levels.size())),
-      ranks_(arena.take<int64_t>(2 * levels.size())) {}
+WantedRanks::WantedRanks(const Quantiles& job, Arena& arena)
+    : levels_(job.levels),
+      none_(ascending_keys(job.views[kX]->dtype).absent),
+      positions_(arena.take<Position>(job.levels.size())),
+      ranks_(arena.take<int64_t>(2 * job.levels.size())) {}
 
 void WantedRanks::aim(int64_t count) {
   if (count == count_) return;

@@ -48,7 +48,7 @@ struct Neighbours {
 // The ranks that the levels need of one slice, in order and each once.
 class WantedRanks {
  public:
-  WantedRanks(const Levels& levels, Arena& arena);
+  WantedRanks(const Quantiles& job, Arena& arena);
 
   // For a slice in which that many elements count. Repeating the last count costs nothing.
   void aim(int64_t count);
@@ -61,7 +61,7 @@ class WantedRanks {
   void record(const Key* found, const Neighbours<Key>& into, int64_t slice, int64_t pitch) const {
     for (int64_t level = 0, at = slice; level < levels_.size(); ++level, at += pitch) {
       const auto [place, fraction] = positions_[level];
-      into.lower[at] = size_ == 0 ? 0 : found[place];
+      into.lower[at] = size_ == 0 ? static_cast<Key>(none_) : found[place];
       into.upper[at] = fraction > 0 ? found[place + 1] : into.lower[at];
       into.finisher.fractions[at] = fraction;
     }
@@ -69,6 +69,7 @@ class WantedRanks {
 
  private:
   const Levels& levels_;
+  int64_t none_;         // the key for a slice with no result: that of a NaN, if x holds floats
   Position* positions_;  // whose ranks are places in `ranks_`
   int64_t* ranks_;
   int64_t size_ = 0;

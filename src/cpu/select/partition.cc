@@ -41,7 +41,7 @@ class Driver {
             arena.take<Missing>(slices),
             arena.take<Key>(leads || worker < slices ? reader_.length() : 0),
             arena.take<Key>(2 * job_.levels.size()),
-            WantedRanks(job_.levels, arena),
+            WantedRanks(job_, arena),
             arena.take<Key>(led * pitch_),
             Neighbours<Key>(arena, led * job_.levels.size())};
   }
