@@ -4,7 +4,7 @@
 // below a pivot, which becomes the floor if the rank is still above it. Once the rank is among the
 // next few keys, one pass collects those. Only speed depends on the pivots: the first two come from
 // a sorted sample, and later ones are interpolated between the counts so far. Data that defeats
-// them is given up on, and sorted.
+// them is given up on.
 #pragma once
 
 #include "cpu/kernels/conversions.h"
