@@ -17,12 +17,11 @@ void Finisher::write(const Quantiles& job, const Window& band, int64_t pitch, in
                      int64_t levels, Mixing mixing) const {
   const ConstView& out = *job.views[kOut];
   const auto deliver = [&](const void* results, DType dtype, int64_t offset = 0) {
-    AxisList slices;
-    for (const auto& axis : band.axes) slices.push_back({axis.extent, 0, axis.strides[kOut]});
-    make_dense(slices, &Axis::from, size_of(dtype));
-    AxisList axes;
-    append_merged(axes, {levels, pitch * size_of(dtype), job.level_stride});
-    for (const Axis& axis : slices) append_merged(axes, axis);
+    AxisList axes{{levels, 0, job.level_stride}};
+    for (const auto& axis : band.axes) axes.push_back({axis.extent, 0, axis.strides[kOut]});
+    make_dense(axes, &Axis::from, size_of(dtype));
+    axes[0].from = pitch * size_of(dtype);
+    merge_neighbours(axes);
     offset += band.origin[kOut] + first_level * job.level_stride;
     MoveAhead idle;
     stage_block(static_cast<const std::byte*>(results),
