@@ -4,6 +4,7 @@
 #include "axfold/context.h"
 #include "axfold/equalization.h"
 #include "axfold/error.h"
+#include "axfold/grouped.h"
 #include "axfold/quantile.h"
 #include "axfold/reduce.h"
 #include "axfold/scan.h"
