@@ -33,8 +33,8 @@ axfold_find_highway()
 find_package(Threads REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS
-     src/tensor/*.cc src/reducers/*.cc src/plan/*.cc src/cpu/*.cc src/cpu/select/*.cc
-     src/api/*.cc)
+     src/tensor/*.cc src/reducers/*.cc src/plan/*.cc src/cpu/*.cc src/cpu/grouped/*.cc
+     src/cpu/select/*.cc src/api/*.cc)
 add_library(axfold STATIC ${sources})
 add_library(axfold::axfold ALIAS axfold)
 target_compile_features(axfold PUBLIC cxx_std_20)

@@ -42,7 +42,8 @@ void segment_reduce(Reduction reduction, const ConstView& x, const Segments& seg
                     const Context& context = {});
 
 // As reduce_backward(), for a float dtype. A place that no group has gets 0, and one that is taken
-// several times gets the sum. Sums and means, with or without weights, read `x` only for `dweights`.
+// several times gets the sum. Sums and means, with or without weights, read `x` only for
+// `dweights`.
 void group_reduce_backward(Reduction reduction, const ConstView& x, const Groups& groups,
                            const ConstView& y, const ConstView& dy, const View& dx,
                            const BackwardOptions& options = {}, const Context& context = {});

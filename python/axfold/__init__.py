@@ -6,6 +6,7 @@ The functions follow NumPy's names and rules, and give the same bits on any numb
 from . import _native, _order, _reductions
 from ._channel_range import ChannelRange
 from ._equalization import equalization_scale
+from ._groups import group_reduce, segment_reduce
 from ._order import *  # noqa: F403
 from ._reductions import *  # noqa: F403
 from ._scans import cumsum, nancumsum
@@ -21,8 +22,10 @@ __all__ = [
     "cumsum",
     "equalization_scale",
     "get_num_threads",
+    "group_reduce",
     "log_softmax",
     "nancumsum",
+    "segment_reduce",
     "set_num_threads",
     "softmax",
     "transpose",

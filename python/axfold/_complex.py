@@ -13,7 +13,9 @@ from ._signature import (
     Options,
     Run,
     dtype_name,
+    grouped_name,
     inputs,
+    is_grouped,
     listed_axes,
     resolved_axes,
     with_inputs,
@@ -24,6 +26,7 @@ from ._types import Array
 _LINEAR = ("sum", "mean", "cumsum", "transpose")  # which keep the pairs apart
 _JOINED_BY = {"var": "sum", "std": "norm_l2"}  # what makes one result of a pair's two
 _PARTS = {"complex64": "float32", "complex128": "float64"}
+_NUMBERS = {"initial", "fill_value"}
 _SLAB_OUTPUTS = 1 << 18
 
 
@@ -35,6 +38,8 @@ def run(inner: Run, name: str, x: Array, options: Options, arrays: Arrays) -> Ar
         )
     if name in _LINEAR:
         options = _options_for_parts(name, options)
+    if is_grouped(arrays):
+        return _run_groups(inner, name, x, options, arrays)
     if arrays.get("out") is not None:
         _check_out(name, x, options, arrays)
     try:
@@ -115,6 +120,37 @@ def _run_pairs(inner: Run, name: str, x: Array, options: Options, arrays: Arrays
         return inner(name, pairs, options, arrays)
     norms = inner(name, pairs, options, {**arrays, "out": None if out is None else out[..., None]})
     return norms[..., 0] if out is None else out
+
+
+def _run_groups(inner: Run, name: str, x: Array, options: Options, arrays: Arrays) -> Array:
+    """Each part is a call of its own, since each may have its own `initial` and `fill_value`."""
+    operation, fill, out = grouped_name(arrays), options.get("fill_value", 0), arrays.get("out")
+    if not isinstance(fill, numbers.Complex if name in _LINEAR else numbers.Real):
+        raise TypeError(f"{operation}: fill_value is {fill!r}; expected one that {name} may give")
+    pairs = backend_of(x).as_pairs(x)
+    parts = []
+    for i, part in enumerate(("real", "imag")):
+        own = {key: getattr(options[key], part) for key in options.keys() & _NUMBERS}
+        parts.append(inner(name, pairs[..., i], options | own, {**arrays, "out": None}))
+    backend = backend_of(parts[0])
+    both = backend.xp.stack(parts, -1)
+    if name in _LINEAR:
+        result = backend.from_pairs(both)
+    else:
+        result = inner("sum" if name == "var" else "norm_l2", both, {"axis": -1}, {})
+        if fill.real < 0:
+            result = backend.xp.where(parts[0] < 0, parts[0], result)
+    if out is None:
+        return result
+    if not hasattr(out, "dtype") or dtype_name(out.dtype) != dtype_name(result.dtype):
+        raise TypeError(
+            f"{operation}: out is not an array of {dtype_name(result.dtype)}; expected one"
+        )
+    if tuple(out.shape) != tuple(result.shape):
+        raise ValueError(
+            f"{operation}: out has shape {tuple(out.shape)}; expected {tuple(result.shape)}"
+        )
+    return inner("transpose", result, {"axis": range(result.ndim)}, {"out": out})
 
 
 def _may_write_piecemeal(x: Array, arrays: Arrays) -> bool:

@@ -7,7 +7,7 @@ then complex numbers or times. What is left goes to the back end for its kind.
 from . import _complex, _masked, _nullable, _numpy, _times
 from ._backends import BACKENDS, backend_of, is_labelled
 from ._conversion import as_numpy, unmasked
-from ._signature import Arrays, Options, listed_axes
+from ._signature import KEYS, Arrays, Options, listed_axes
 from ._specs import AVERAGE, TOTAL_WEIGHT
 from ._types import Array
 
@@ -57,7 +57,7 @@ def _run_values(name: str, x: Array, options: Options, arrays: Arrays) -> Array:
     if kind in "mM" and name != "transpose":
         return _times.run(_run_values, own, name, x, options, arrays)
     if own is _numpy and arrays:
-        own = backend_of(x, arrays.get("weights"), arrays.get("where"))
+        own = backend_of(x, *(arrays.get(key) for key in ("weights", "where", *KEYS)))
     return own.run(name, x, options, arrays)
 
 

@@ -1,5 +1,6 @@
 """Input that brings a mask. The kernels read it where it lies, and leave out what it hides."""
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ from numpy.typing import NDArray
 
 from . import _native
 from ._conversion import as_ndarray, refuse_mask
-from ._signature import Arrays, Options, Run, mapped, with_inputs
+from ._signature import Arrays, Options, Run, mapped, over_same_slices, with_inputs
 from ._specs import ROWS, SCANS, SOFTMAXES
 from ._types import Array
 
@@ -30,10 +31,17 @@ def without(operation: str, where: Array, hidden: Mask) -> Mask:
     return kept
 
 
-def void_slices(hidden: Mask, options: Options, where: Array) -> Mask:
+def void_slices(hidden: Mask, options: Options, arrays: Arrays) -> Mask:
     """Those of which nothing is left."""
-    along = {key: options.get(key) for key in ("axis", "keepdims", "serial")}
-    return np.asarray(_native.run("all", hidden, along, {"where": where}))
+    return np.asarray(_native.run("all", hidden, *over_same_slices(options, arrays)))
+
+
+def groups_with_members(shape: tuple[int, ...], options: Options, arrays: Arrays) -> Mask:
+    """Of a grouped call on an array of that shape. They broadcast to its result."""
+    axis = operator.index(options["axis"]) % len(shape)
+    places = np.broadcast_to(np.True_, [n if i == axis else 1 for i, n in enumerate(shape)])
+    along, keys = over_same_slices(options, {**arrays, "where": None})
+    return np.asarray(_native.run("any", places, along, keys))
 
 
 def check_places(name: str, result: Array, void: Mask) -> None:
@@ -75,8 +83,10 @@ def run(
         del kept  # the result's mask is as large
     else:
         result = inner(name, x, {**options, "allows_void": True}, {**shown, "out": direct})
-        void = void_slices(hidden, options, arrays.get("where"))
+        void = void_slices(hidden, options, arrays)
         check_places(name, result, void)
+        if options.get("fill_value") is not None:
+            void &= groups_with_members(x.shape, options, arrays)
         void = np.zeros_like(void) if counts else void
     if out is None:
         return mapped(lambda part: masked_where(void, part), result)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._signature import Arrays, Options, Run, inputs
+from ._signature import Arrays, Options, Run, inputs, over_same_slices
 from ._specs import QUANTILES, ROWS
 from ._types import Array
 
@@ -27,8 +27,9 @@ def run(inner: Run, name: str, x: Array, options: Options, arrays: Arrays) -> Ar
         return None if values.dtype != bool else _run_as_floats(inner, name, parts, options, arrays)
 
     def slices_where(test: str) -> NDArray[np.bool_]:
-        along = {"axis": options.get("axis"), "keepdims": options.get("keepdims")}
-        return np.asarray(_native.run(test, gaps, along, {"where": arrays.get("where")}))
+        along, beside = over_same_slices(options, arrays)
+        filled = {"fill_value": False} if "fill_value" in options else {}
+        return np.asarray(_native.run(test, gaps, along | filled, beside))
 
     skips = name.startswith("nan") or name == "count"
     if skips:

@@ -32,15 +32,15 @@ def either(operation: str, correction: float | None, ddof: float) -> float:
     return correction
 
 
-def _as_number(operation: str, initial: Any) -> Any:
+def as_number(operation: str, name: str, given: Any) -> Any:
     """A NumPy scalar, or any array of rank 0, as Python's. A time becomes NumPy's scalar."""
-    if getattr(initial, "ndim", None) != 0:
-        return initial
-    if getattr(initial, "requires_grad", False) or np.ma.is_masked(initial):
+    if getattr(given, "ndim", None) != 0:
+        return given
+    if getattr(given, "requires_grad", False) or np.ma.is_masked(given):
         raise TypeError(
-            f"{operation}: initial is {initial!r}; expected a number with no mask or gradient"
+            f"{operation}: {name} is {given!r}; expected a number with no mask or gradient"
         )
-    return initial[()] if getattr(initial.dtype, "kind", "f") in "mM" else initial.item()
+    return given[()] if getattr(given.dtype, "kind", "f") in "mM" else given.item()
 
 
 def reduce(
@@ -77,12 +77,12 @@ def reduce(
     if correction is not None:
         options["correction"] = correction
     if initial is not None and initial is not UNSET:
-        options["initial"] = _as_number(name, initial)
+        options["initial"] = as_number(name, "initial", initial)
     if where is not None and mask_given(where) is not None:
         arrays["where"] = where
     if weights is not None:
         if type(weights) in (int, float) and dtype is None and name in ("sum", "nansum"):
-            weights, dtype = _as_weak_beside(weights, x)
+            weights, dtype = as_weak_beside(weights, x)
         arrays["weights"] = weights
     if dtype is not None:
         options["dtype"] = dtype
@@ -96,7 +96,7 @@ def reduce(
     return run(name, x, options, arrays)
 
 
-def _as_weak_beside(weight: float, x: Array) -> tuple[Any, Any]:
+def as_weak_beside(weight: float, x: Array) -> tuple[Any, Any]:
     """The weight and the dtype of a sum. In `x * weight`, a Python number yields to the array."""
     name = dtype_name(getattr(x, "dtype", ""))
     if name.startswith("uint") and type(weight) is int and weight >= 0:

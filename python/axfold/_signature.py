@@ -2,7 +2,7 @@
 
 `name` is that of a public function, or "reduce_backward". `options` holds plain values, and
 `arrays` the other arrays or tuples of them. None, or no entry, is an argument not given.
-bindings/call.h lists the keys.
+bindings/call.h lists the keys. With "labels" or "lengths", the reduction is of groups or segments.
 """
 
 import operator
@@ -47,6 +47,26 @@ class Backend(Protocol):
 
 def given(**arguments: Any) -> dict[str, Any]:
     return {key: value for key, value in arguments.items() if value is not None}
+
+
+KEYS = ("labels", "lengths", "indices")
+"""The arrays that say which group a place belongs to. They do not broadcast to `x`."""
+
+
+def is_grouped(arrays: Arrays) -> bool:
+    return "labels" in arrays or "lengths" in arrays
+
+
+def grouped_name(arrays: Arrays) -> str:
+    return "group_reduce" if "labels" in arrays else "segment_reduce"
+
+
+def over_same_slices(options: Options, arrays: Arrays) -> tuple[Options, Arrays]:
+    """Of a call's arguments, those that say which elements each result has."""
+    return (
+        {key: options[key] for key in ("axis", "keepdims", "serial", "groups") if key in options},
+        {key: arrays[key] for key in ("where", *KEYS) if key in arrays},
+    )
 
 
 def mask_given(where: Array) -> Array:

@@ -12,6 +12,22 @@ from . import _native
 ROWS = {row.name: row for row in _native.rows()}
 """The table of reductions."""
 
+
+def _options_of(row: _native.Row) -> list[str]:
+    takes = {
+        "dtype": row.takes_dtype,
+        "weights": row.takes_weights,
+        "initial": row.takes_initial,
+        "exact": row.takes_exact,
+        "correction": row.takes_correction,
+        "ddof": row.takes_correction,
+    }
+    return ["out", "where", *(option for option, is_taken in takes.items() if is_taken)]
+
+
+GROUPED_OPTIONS = {name: _options_of(row) for name, row in ROWS.items() if len(row.parts) == 1}
+"""The reductions that groups and segments take, as plain data, which torch.compile can read."""
+
 SCANS = ("cumsum", "nancumsum")
 SOFTMAXES = ("softmax", "log_softmax")
 QUANTILES = ("median", "nanmedian", "quantile", "nanquantile", "percentile", "nanpercentile")

@@ -24,11 +24,13 @@ def run(inner: Run, backend: Any, name: str, x: Array, options: Options, arrays:
     ticks = backend.viewed(x, _as_integers(x.dtype))[...]
     options = {**options, "holds_times": True}
     if "initial" in options:
-        options["initial"] = _ticks_of(name, options["initial"], own)
+        options["initial"] = _ticks_of(name, "initial", options["initial"], own)
     if ROWS[name].gives_index:
         return inner(name, ticks, options, arrays)
 
     dtype = np.dtype(own.str.replace("M", "m", 1) if name == "ptp" and own.kind == "M" else own)
+    if "fill_value" in options:
+        options["fill_value"] = _ticks_of(name, "fill_value", options["fill_value"], dtype)
     out = arrays.get("out")
     if out is None:
         return mapped(lambda part: backend.viewed(part, dtype), inner(name, ticks, options, arrays))
@@ -38,12 +40,12 @@ def run(inner: Run, backend: Any, name: str, x: Array, options: Options, arrays:
     return out
 
 
-def _ticks_of(name: str, initial: Any, dtype: np.dtype[Any]) -> int:
+def _ticks_of(name: str, option: str, time: Any, dtype: np.dtype[Any]) -> int:
     try:
-        given = dtype.type(initial.to_numpy() if hasattr(initial, "to_numpy") else initial)
+        given = dtype.type(time.to_numpy() if hasattr(time, "to_numpy") else time)
         converted = given.astype(dtype)
         if converted == given or np.isnat(given):
             return int(converted.astype(np.int64))
     except (TypeError, ValueError):
         pass
-    raise ValueError(f"{name}: initial is {initial!r}; expected a time that {dtype} holds exactly")
+    raise ValueError(f"{name}: {option} is {time!r}; expected a time that {dtype} holds exactly")

@@ -6,12 +6,24 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ._signature import Arrays, Options, Run, listed_axes, mapped, resolved_axes
+from ._signature import (
+    KEYS,
+    Arrays,
+    Options,
+    Run,
+    grouped_name,
+    is_grouped,
+    listed_axes,
+    mapped,
+    resolved_axes,
+)
 from ._specs import SCANS, SOFTMAXES
 from ._types import Array
 
 
 def run(inner: Run, name: str, x: xr.DataArray, options: Options, arrays: Arrays) -> Array:
+    if is_grouped(arrays):
+        return _run_groups(inner, name, x, options, arrays)
     axis = _numbered(name, x, options.get("axis"))
     axes = listed_axes(name, axis, x.ndim)
     dims, lost = _result_dims(name, x, axes, bool(options.get("keepdims")))
@@ -25,15 +37,53 @@ def run(inner: Run, name: str, x: xr.DataArray, options: Options, arrays: Arrays
     if out is not None:
         return out
 
-    kept = x.drop_vars([key for key, labels in x.coords.items() if lost & set(labels.dims)])
-    coords = (kept.transpose(*dims) if name == "transpose" else kept).coords
+    kept = _without_labels_along(x, lost)
+    model = kept.transpose(*dims) if name == "transpose" else kept
+    return mapped(lambda part: _labelled(part, model, dims, new), result)
 
-    def labelled(part: Array) -> xr.DataArray:
-        array = xr.DataArray(part, coords, dims, attrs=x.attrs).assign_coords(new)
-        array.name = x.name  # or one that has none would take Dask's key
-        return array
 
-    return mapped(labelled, result)
+def _without_labels_along(x: xr.DataArray, lost: set[Hashable]) -> xr.DataArray:
+    return x.drop_vars([key for key, labels in x.coords.items() if lost & set(labels.dims)])
+
+
+def _labelled(
+    result: Array, model: xr.DataArray, dims: tuple[Hashable, ...], new: dict[str, Array]
+) -> xr.DataArray:
+    array = xr.DataArray(result, model.coords, dims, attrs=model.attrs).assign_coords(new)
+    array.name = model.name  # or one that has none would take Dask's key
+    return array
+
+
+def _run_groups(inner: Run, name: str, x: xr.DataArray, options: Options, arrays: Arrays) -> Array:
+    """The dimension `group` takes the place of the axis."""
+    operation = grouped_name(arrays)
+    axis = _numbered(operation, x, options["axis"])
+    axes = resolved_axes(operation, listed_axes(operation, axis, x.ndim), x.ndim)
+    lost = {x.dims[axis] for axis in axes}
+    dims = tuple("group" if dim in lost else dim for dim in x.dims)
+    if "group" in set(x.dims) - lost:
+        raise ValueError(
+            f"{operation}: x keeps a dimension 'group'; expected it to be renamed first"
+        )
+    out, labels = arrays.get("out"), arrays.get("labels")
+    if isinstance(out, xr.DataArray) and out.dims != dims:
+        raise ValueError(f"{operation}: out has dimensions {out.dims}; expected {dims}")
+    if isinstance(labels, xr.DataArray) and set(labels.dims) != lost:
+        raise ValueError(
+            f"{operation}: labels has dimensions {labels.dims}; expected only that of axis, {lost}"
+        )
+
+    def bare(key: str, array: Array) -> Array:
+        if key not in KEYS or not isinstance(array, xr.DataArray):
+            return _aligned(operation, key, array, x)
+        return _aligned(operation, key, array, x).reshape(-1) if key == "labels" else array.data
+
+    own = {key: bare(key, array) for key, array in arrays.items()}
+    result = inner(name, x.data, {**options, "axis": axis}, own)
+    if out is not None:
+        return out
+    numbers = np.arange(result.shape[axes[0]])
+    return _labelled(result, _without_labels_along(x, lost), dims, {"group": numbers})
 
 
 def _quantile_labels(name: str, q: Array, dims: tuple[Hashable, ...]) -> Array:

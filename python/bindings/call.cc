@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "api/checks.h"
+#include "api/devices.h"
 #include "cpu/tasks.h"
 #include "from_python.h"
 #include "numpy_arrays.h"
@@ -29,7 +30,9 @@ constexpr Keyword kOptions[] = {{"axis", &Call::axis},
                                 {"q", &Call::q},
                                 {"method", &Call::method},
                                 {"k", &Call::k},
-                                {"largest", &Call::largest}};
+                                {"largest", &Call::largest},
+                                {"groups", &Call::groups},
+                                {"fill_value", &Call::fill_value}};
 constexpr Keyword kArrays[] = {{"out", &Call::out},
                                {"w", &Call::w},
                                {"y", &Call::y},
@@ -39,7 +42,10 @@ constexpr Keyword kArrays[] = {{"out", &Call::out},
                                {"weights", &Call::weights},
                                {"dweights", &Call::dweights},
                                {"before", &Call::before},
-                               {"after", &Call::after}};
+                               {"after", &Call::after},
+                               {"labels", &Call::labels},
+                               {"lengths", &Call::lengths},
+                               {"indices", &Call::indices}};
 
 void take_keywords(Call& call, const nb::dict& given, std::span<const Keyword> known) {
   PyObject* key = nullptr;
@@ -71,6 +77,8 @@ double number_from(Argument argument, nb::handle given) {
   return number;
 }
 
+}  // namespace
+
 int64_t integer_from(Argument argument, nb::handle given) {
   const Py_ssize_t integer = enter_python(PyNumber_AsSsize_t, given.ptr(), nullptr);
   if ((integer == -1 && PyErr_Occurred() != nullptr) || PyBool_Check(given.ptr())) {
@@ -80,8 +88,6 @@ int64_t integer_from(Argument argument, nb::handle given) {
   }
   return integer;
 }
-
-}  // namespace
 
 Call::Call(std::string_view name, nb::handle x, const nb::dict& options, const nb::dict& arrays)
     : name(name), x(x) {
@@ -121,11 +127,11 @@ double correction_from(std::string_view operation, nb::handle given) {
   return given.is_none() ? 0 : number_from({operation, "correction"}, given);
 }
 
-std::optional<Number> initial_from(std::string_view operation, nb::handle given) {
+std::optional<Number> optional_number(Argument argument, nb::handle given) {
   if (given.is_none()) return std::nullopt;
   if (int64_t value = 0; PyLong_Check(given.ptr()) && nb::try_cast(given, value)) return value;
   if (uint64_t value = 0; PyLong_Check(given.ptr()) && nb::try_cast(given, value)) return value;
-  return number_from({operation, "initial"}, given);
+  return number_from(argument, given);
 }
 
 void take_input(Arrays& arrays, Argument argument, nb::handle array,
@@ -142,14 +148,10 @@ TypedCall::TypedCall(Arrays& arrays, const Call& call)
   dtype = dtype_from({call.name, "the requested result"}, bfloat16_model);
 }
 
-ReductionCall::ReductionCall(Arrays& arrays, const Call& call)
-    : TypedCall(arrays, call),
-      reduction(reduction_named(call.name)),
-      axes(axes_from(call.name, call.axis, x)),
-      keepdims(truth(enter_python(PyObject_IsTrue, call.keepdims.ptr()))) {
+FoldCall::FoldCall(Arrays& arrays, const Call& call) : TypedCall(arrays, call) {
   options.correction = correction_from(call.name, call.correction);
   options.dtype = dtype;
-  options.initial = initial_from(call.name, call.initial);
+  options.initial = optional_number({call.name, "initial"}, call.initial);
   options.exact = call.exact.ptr() == Py_True;
   take_input(arrays, {call.name, "where"}, call.where, options.where);
   take_input(arrays, {call.name, "weights"}, call.weights, options.weights);
@@ -159,7 +161,29 @@ ReductionCall::ReductionCall(Arrays& arrays, const Call& call)
   if (!dtype && options.weights && options.weights->dtype == DType::kBFloat16) {
     bfloat16_model = checked(enter_python(PyObject_GetAttrString, call.weights.ptr(), "dtype"));
   }
-  spec = reduction_spec(reduction, x, axes, options, unwrapped);
+}
+
+ReductionCall::ReductionCall(Arrays& arrays, const Call& call)
+    : FoldCall(arrays, call),
+      reduction(reduction_named(call.name)),
+      axes(axes_from(call.name, call.axis, x)),
+      keepdims(truth(enter_python(PyObject_IsTrue, call.keepdims.ptr()))),
+      spec(reduction_spec(reduction, x, axes, options, unwrapped)) {}
+
+GroupedArguments grouped_arguments(Arrays& arrays, const Call& call, Reduction reduction,
+                                   const ConstView& x) {
+  const bool has_labels = !call.labels.is_none();
+  const std::string_view operation = has_labels ? "group_reduce" : "segment_reduce";
+  check_on_cpu(operation, arrays.placement().context());
+  GroupedArguments given{operation, reduction, x, integer_from({operation, "axis"}, call.axis),
+                         has_labels ? arrays.input({operation, "labels"}, call.labels)
+                                    : arrays.input({operation, "lengths"}, call.lengths)};
+  if (has_labels) {
+    given.groups = call.groups.is_none() ? 0 : integer_from({operation, "groups"}, call.groups);
+  }
+  take_input(arrays, {operation, "indices"}, call.indices, given.indices);
+  given.fill_value = optional_number({operation, "fill_value"}, call.fill_value);
+  return given;
 }
 
 ScanCall::ScanCall(Arrays& arrays, const Call& call) : TypedCall(arrays, call) {

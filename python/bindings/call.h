@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "api/grouped_spec.h"
 #include "api/quantile_spec.h"
 #include "api/result_spec.h"
 #include "arrays.h"
@@ -26,11 +27,15 @@ struct Call {
   nb::handle axis = Py_None, keepdims = Py_None, dtype = Py_None, correction = Py_None,
              alpha = Py_None, reduction = Py_None, serial = Py_None, initial = Py_None,
              exact = Py_None, allows_void = Py_None, holds_times = Py_None, q = Py_None,
-             method = Py_None, k = Py_None, largest = Py_None;
+             method = Py_None, k = Py_None, largest = Py_None, groups = Py_None,
+             fill_value = Py_None;
   // Arrays; `w` is a tuple of them.
   nb::handle out = Py_None, w = Py_None, y = Py_None, dy = Py_None, where = Py_None,
              hidden = Py_None, weights = Py_None, dweights = Py_None, before = Py_None,
-             after = Py_None;
+             after = Py_None, labels = Py_None, lengths = Py_None, indices = Py_None;
+
+  // Then `name` is that of the reduction of each group or segment.
+  bool is_grouped() const { return !labels.is_none() || !lengths.is_none(); }
 };
 
 inline constexpr std::string_view kTranspose = "transpose";
@@ -44,7 +49,8 @@ inline bool is_softmax(std::string_view name) { return name == "softmax" || name
 Dims integers_from(std::string_view operation, nb::handle given);
 Axes axes_from(std::string_view operation, nb::handle axis, const ConstView& x);
 double correction_from(std::string_view operation, nb::handle given);
-std::optional<Number> initial_from(std::string_view operation, nb::handle given);
+int64_t integer_from(Argument argument, nb::handle given);
+std::optional<Number> optional_number(Argument argument, nb::handle given);
 // Sets `view`, unless the array is None.
 void take_input(Arrays& arrays, Argument argument, nb::handle array,
                 std::optional<ConstView>& view);
@@ -71,21 +77,30 @@ struct TypedCall {
   Executor* executor;
 };
 
-// It points into itself.
-struct ReductionCall : TypedCall {
+// What reductions of slices and of groups have in common. It points into itself.
+struct FoldCall : TypedCall {
+  FoldCall(Arrays& arrays, const Call& call);
+  FoldCall(const FoldCall&) = delete;
+  FoldCall& operator=(const FoldCall&) = delete;
+  ~FoldCall() = default;
+
+  ReduceOptions options;
+  std::optional<ConstView> hidden;
+  Unwrapped unwrapped;
+};
+
+struct ReductionCall : FoldCall {
   ReductionCall(Arrays& arrays, const Call& call);
-  ReductionCall(const ReductionCall&) = delete;
-  ReductionCall& operator=(const ReductionCall&) = delete;
-  ~ReductionCall() = default;
 
   Reduction reduction;
   Axes axes;
   bool keepdims;
-  ReduceOptions options;
-  std::optional<ConstView> hidden;
-  Unwrapped unwrapped;
   ReductionSpec spec;
 };
+
+// With labels and no number of groups, that is left 0, since finding it needs their values.
+GroupedArguments grouped_arguments(Arrays& arrays, const Call& call, Reduction reduction,
+                                   const ConstView& x);
 
 struct ScanCall : TypedCall {
   ScanCall(Arrays& arrays, const Call& call);

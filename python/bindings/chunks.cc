@@ -18,29 +18,47 @@ class BoundReduction {
   BoundReduction(std::string_view name, nb::handle whole, const Keywords& options,
                  const Keywords& arrays, std::optional<int64_t> longest_part)
       : whole_(nb::borrow(whole)), call_(numpy_arrays(), {name, whole, options, arrays}) {
+    const nb::handle groups = Call(name, whole, options, arrays).groups;
+    if (!groups.is_none()) groups_ = integer_from({name, "groups"}, groups);
     if (call_.spec.recipe.is_exact) return;
     reduction_.emplace(call_.reduction, call_.x, call_.axes, call_.options, call_.unwrapped,
-                       longest_part);
+                       longest_part, groups_.has_value());
   }
 
   int64_t state_bytes() const { return reduction_ ? reduction_->state_bytes() : kUsualExactBytes; }
 
-  // `arrays` has the chunk's own masks and weights.
+  // `arrays` has the chunk's own masks and weights, and its labels if there are groups.
   nb::any fold(nb::handle given_chunk, nb::handle given_corner, const Keywords& arrays) const {
     const ConstView chunk = numpy_arrays().input({name(), "a chunk"}, given_chunk);
+    if (chunk.rank() != call_.x.rank()) check_shape(name(), "a chunk", chunk.shape, call_.x.shape);
     const Dims corner = integers_from(name(), given_corner);
-    const std::unique_ptr<const Selection> selection = selection_of(chunk, arrays);
+    const nb::dict no_options;
+    const Call given(name(), nb::none(), no_options, arrays);
+    const std::unique_ptr<const Selection> selection = selection_of(chunk, given);
     const int64_t elements = element_count(chunk.shape);
+    const Context context = call_.context({});
+    std::optional<Grouping> grouping;
+    if (groups_) {
+      const GroupedArguments grouped{"group_reduce",
+                                     call_.reduction,
+                                     chunk,
+                                     call_.axes.list()[0],
+                                     numpy_arrays().input({name(), "labels"}, given.labels),
+                                     groups_};
+      grouping.emplace(grouped, grouped_shape(grouped), context);
+    }
     if (!reduction_) {
-      if (chunk.rank() != call_.x.rank())
-        check_shape(name(), "a chunk", chunk.shape, call_.x.shape);
       return exact_partial(elements, [&] {
-        return exact_chunks::fold(call_.spec, chunk, selection ? *selection : Selection(),
-                                  call_.context({}));
+        const Selection own = selection ? *selection : Selection();
+        if (!grouping) return exact_chunks::fold(call_.spec, chunk, own, context);
+        return exact_chunks::fold(wide_recipe_for(call_.reduction, chunk.dtype, {}, call_.options),
+                                  {chunk, *grouping, own});
       });
     }
-    return new_partial(reduction_->partial_bytes(chunk.shape), elements, [&](auto partial) {
-      reduction_->fold(chunk, selection.get(), corner, partial, call_.context({}));
+    const Grouping* const groups = grouping ? &*grouping : nullptr;
+    const size_t bytes = reduction_->partial_bytes(reduction_->partial_shape(chunk.shape, groups));
+    return new_partial(bytes, elements, [&](auto partial) {
+      reduction_->fold(chunk, selection.get(), corner, partial, context, groups);
     });
   }
 
@@ -87,10 +105,7 @@ class BoundReduction {
                       : exact_chunks::result_shape(partials, call_.x.rank());
   }
 
-  std::unique_ptr<const Selection> selection_of(const ConstView& chunk,
-                                                const Keywords& arrays) const {
-    const nb::dict no_options;
-    const Call given(name(), nb::none(), no_options, arrays);
+  std::unique_ptr<const Selection> selection_of(const ConstView& chunk, const Call& given) const {
     ReduceOptions own;
     std::optional<ConstView> hidden;
     take_input(numpy_arrays(), {name(), "where"}, given.where, own.where);
@@ -131,6 +146,7 @@ class BoundReduction {
 
   nb::object whole_;  // which call_ refers to
   ReductionCall call_;
+  std::optional<int64_t> groups_;
   std::optional<ChunkedReduction> reduction_;  // none if it is exact
 };
 

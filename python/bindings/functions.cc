@@ -48,6 +48,30 @@ nb::object run_reduction(Arrays& arrays, const Call& given) {
   return nb::make_tuple(arrays.reduced(std::move(first)), arrays.reduced(std::move(second)));
 }
 
+nb::object run_groups(Arrays& arrays, const Call& given) {
+  const FoldCall call(arrays, given);
+  GroupedArguments arguments =
+      grouped_arguments(arrays, given, reduction_named(given.name), call.x);
+  const GroupedSpec spec = grouped_spec(arguments, call.options, call.unwrapped);
+  Dims shape = spec.shape.result;
+  if (arguments.groups && given.groups.is_none()) {
+    compute(arrays, spec.shape.taken, [&](const Context& context) {
+      arguments.groups = shape[spec.shape.axis] =
+          count_groups(arguments.keys, call.context(context));
+    });
+  }
+  nb::object result = given.out.is_none()
+                          ? call.new_result(arrays, spec.result, shape, call.x.byte_strides)
+                          : nb::borrow(given.out);
+  const View out = arrays.output({arguments.operation, "out"}, result);
+  const int64_t elements =
+      std::max({element_count(call.x.shape), element_count(shape), spec.shape.taken});
+  compute(arrays, elements, [&](const Context& context) {
+    run_grouped(arguments, out, call.options, call.unwrapped, call.context(context));
+  });
+  return result;
+}
+
 // `out` if it is given, and else a new array like `x`, with the view of either.
 std::pair<nb::object, View> result_like_x(Arrays& arrays, const Call& given, const TypedCall& call,
                                           DType dtype, const Dims& shape) {
@@ -141,7 +165,7 @@ nb::object run_quantiles_backward(Arrays& arrays, const Call& given, const Quant
   return result;
 }
 
-// Of a reduction, a quantile, a softmax, or a scan along one axis.
+// Of a reduction of slices or groups, a quantile, a softmax, or a scan along one axis.
 nb::object run_backward(Arrays& arrays, const Call& call) {
   const auto name = from_python<std::string_view>(call.reduction);
   if (const QuantileForm* form = find_quantile_form(name))
@@ -151,7 +175,7 @@ nb::object run_backward(Arrays& arrays, const Call& call) {
   const ConstView dy = arrays.input({name, "dy"}, call.dy);
   const ConstView y = call.y.is_none() ? dy : arrays.input({name, "y"}, call.y);
   BackwardOptions options{.correction = correction_from(name, call.correction),
-                          .initial = initial_from(name, call.initial)};
+                          .initial = optional_number({name, "initial"}, call.initial)};
   take_input(arrays, {name, "where"}, call.where, options.where);
   take_input(arrays, {name, "weights"}, call.weights, options.weights);
   if (!call.dweights.is_none()) options.dweights = arrays.output({name, "dweights"}, call.dweights);
@@ -161,7 +185,10 @@ nb::object run_backward(Arrays& arrays, const Call& call) {
                           ? arrays.empty(x.dtype, x.shape, x.byte_strides, call.x, {})
                           : nb::borrow(call.out);
   const View dx = arrays.output({name, "out"}, result);
+  std::optional<GroupedArguments> grouped;
+  if (call.is_grouped()) grouped = grouped_arguments(arrays, call, reduction_named(name), x);
   compute(arrays, element_count(x.shape), [&](const Context& context) {
+    if (grouped) return run_grouped_backward(*grouped, y, dy, dx, options, context);
     if (name == "cumsum") return cumsum_backward(dy, axes.list()[0], dx, context);
     if (name == "nancumsum") return nancumsum_backward(x, dy, axes.list()[0], dx, context);
     if (name == "softmax") return softmax_backward(x, axes, dy, dx, {options.where}, context);
@@ -225,7 +252,7 @@ nb::object run(Arrays& arrays, const Call& call) {
     return run_quantiles(arrays, call, *form);
   if (call.name == kTopk) return run_topk(arrays, call);
   if (call.name == kReduceBackward) return run_backward(arrays, call);
-  return run_reduction(arrays, call);
+  return call.is_grouped() ? run_groups(arrays, call) : run_reduction(arrays, call);
 }
 
 }  // namespace

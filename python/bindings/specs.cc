@@ -40,8 +40,8 @@ ResultSpec reduced_spec(const TypedCall& call, DType result, AxisSet reduced, bo
   return spec;
 }
 
-// The arrays are NumPy's, and only their shapes and dtypes are read. Top-k has the shape of `x`
-// here, and the dtype of its values.
+// The arrays are NumPy's, and only their shapes and dtypes are read. Top-k and groups have the
+// shape of `x` here, and top-k the dtype of its values.
 ResultSpec result_spec(std::string_view name, nb::handle x, const Keywords& options,
                        const Keywords& arrays) {
   const Call given(name, x, options, arrays);
@@ -81,6 +81,16 @@ ResultSpec result_spec(std::string_view name, nb::handle x, const Keywords& opti
     spec.leading.assign(call.q.shape.begin(), call.q.shape.end());
     return spec;
   }
+  if (given.is_grouped()) {
+    const FoldCall call(numpy_arrays(), given);
+    const Reduction reduction = reduction_named(name);
+    const GroupedSpec grouped = grouped_spec(
+        grouped_arguments(numpy_arrays(), given, reduction, call.x), call.options, call.unwrapped);
+    ResultSpec spec = spec_like_x(call, grouped.result, AxisSet().set(grouped.shape.axis));
+    spec.needs_selection =
+        recipe_for(reduction, call.x.dtype, 1, call.options, call.unwrapped).needs_selection;
+    return spec;
+  }
   const ReductionCall call(numpy_arrays(), given);
   ResultSpec spec = reduced_spec(call, call.spec.recipe.result, call.spec.reduced, call.keepdims);
   spec.needs_selection = call.spec.recipe.needs_selection;
@@ -101,6 +111,8 @@ void bind_rows(nb::module_& module) {
       .def_ro("takes_initial", &Row::takes_initial)
       .def_ro("takes_exact", &Row::takes_exact)
       .def_prop_ro("takes_weights", [](const Row& row) { return !row.weighting.reducer.empty(); })
+      .def_prop_ro("takes_correction",
+                   [](const Row& row) { return row.typing == Typing::kVariance; })
       .def_prop_ro("takes_times", [](const Row& row) { return !row.of_times.empty(); })
       .def_prop_ro("skips_nan", [](const Row& row) { return row.without_nan.has_value(); })
       .def_prop_ro("counts", [](const Row& row) { return row.typing == Typing::kCount; })

@@ -4,6 +4,7 @@
 #include "api/copy.h"
 #include "api/devices.h"
 #include "api/gradient_pass.h"
+#include "api/gradient_rule.h"
 #include "api/selected_gradient.h"
 #include "axfold/reduce.h"
 #include "reducers/table.h"
@@ -12,24 +13,6 @@
 
 namespace axfold {
 namespace {
-
-Gradient gradient_for(const Row& row, const BackwardOptions& options) {
-  if (row.parts) {
-    fail("reduce_backward: ", row.name, " has two results; expected ", name_of((*row.parts)[0]),
-         " or ", name_of((*row.parts)[1]), ", whose gradients add up to its own");
-  }
-  if (row.gradient.derivative.empty()) {
-    fail("reduce_backward: ", row.name, " has no gradient; expected a reduction that gives floats");
-  }
-  if (options.weights) {
-    if (!row.weighting.reducer.empty()) return row.weighting.gradient;
-    fail<DTypeError>("reduce_backward: weights is given; expected none for ", row.name);
-  }
-  const bool has_own = options.where && !row.masking.gradient.derivative.empty();
-  const Gradient& rule = has_own ? row.masking.gradient : row.gradient;
-  if (options.ties == Ties::kShare || rule.for_each_tie.empty()) return rule;
-  return {.derivative = rule.for_each_tie, .reads_y = true};
-}
 
 template <class T>
 bool is_all_normal(const ConstView& y, const Context& context) {
@@ -65,7 +48,7 @@ void reduce_backward(Reduction reduction, const ConstView& x, const Axes& axes, 
                      const Context& context) {
   constexpr std::string_view kOperation = "reduce_backward";
   const Row& row = row_of(reduction);
-  Gradient rule = gradient_for(row, options);
+  Gradient rule = gradient_for(kOperation, row, options, false);
   check_layout(kOperation, "x", x);
   if (rule.reads_x) check_data(kOperation, "x", x.data, x.shape);
   const AxisSet reduced = resolve_axes(kOperation, axes, x.shape);

@@ -11,6 +11,7 @@
 
 #include "api/checks.h"
 #include "api/copy.h"
+#include "api/grouped_fold.h"
 #include "api/partial.h"
 #include "api/prepared_reduction.h"
 #include "cpu/dispatch.h"
@@ -139,7 +140,7 @@ int64_t count_of(Partials partials) {
 
 ChunkedReduction::ChunkedReduction(Reduction reduction, const ConstView& whole, const Axes& axes,
                                    const ReduceOptions& options, const Unwrapped& unwrapped,
-                                   std::optional<int64_t> longest_part)
+                                   std::optional<int64_t> longest_part, bool is_grouped)
     : reduction_(reduction),
       whole_shape_(whole.shape),
       input_(whole.dtype),
@@ -153,8 +154,8 @@ ChunkedReduction::ChunkedReduction(Reduction reduction, const ConstView& whole, 
   const auto folder_for = [&](const std::optional<ConstView>& where) -> Folder {
     ReduceOptions own = options;
     own.where = where;
-    const Recipe recipe =
-        recipe_for(reduction, input_, count, own, {.holds_times = unwrapped.holds_times});
+    const Recipe recipe = (is_grouped ? wide_recipe_for : recipe_for)(
+        reduction, input_, count, own, {.holds_times = unwrapped.holds_times});
     return {recipe, cpu::reducer_named(recipe.reducer, recipe.reads)};
   };
   plain_ = folder_for(std::nullopt);
@@ -170,8 +171,12 @@ int64_t ChunkedReduction::state_bytes() const {
   return std::reduce(merger_.field_bytes, merger_.field_bytes + merger_.fields);
 }
 
-size_t ChunkedReduction::partial_bytes(const Dims& chunk_shape) const {
-  return PartialLayout(merger_, shape_after(chunk_shape, reduced_, true)).bytes();
+Dims ChunkedReduction::partial_shape(const Dims& chunk_shape, const Grouping* grouping) const {
+  return grouping != nullptr ? grouping->result_shape() : shape_after(chunk_shape, reduced_, true);
+}
+
+size_t ChunkedReduction::partial_bytes(const Dims& partial_shape) const {
+  return PartialLayout(merger_, partial_shape).bytes();
 }
 
 Dims ChunkedReduction::result_shape(Partials partials) const {
@@ -189,18 +194,20 @@ Dims ChunkedReduction::result_shape(Partials partials) const {
 }
 
 void ChunkedReduction::fold(const ConstView& x, const Selection* selection, const Dims& corner,
-                            std::span<std::byte> partial, const Context& context) const {
+                            std::span<std::byte> partial, const Context& context,
+                            const Grouping* grouping) const {
   if (x.rank() != whole_shape_.size() || (gives_index() && corner.size() != x.rank())) {
     fail(name_of(reduction_), ": a chunk has shape ", x.shape, "; expected a part of shape ",
          whole_shape_);
   }
-  const Chunk chunk{x, selection,
-                    selection != nullptr && selection->is_masked() ? masked_ : plain_};
-  const PartialLayout layout(merger_, shape_after(x.shape, reduced_, true));
+  const Chunk chunk{x, selection, selection != nullptr && selection->is_masked() ? masked_ : plain_,
+                    grouping};
+  const PartialLayout layout(merger_, partial_shape(x.shape, grouping));
   const auto produce = [&](int exponent, const cpu::States& states) {
     if (gives_index()) return fold_places(chunk, corner, states, context);
     fold_to(chunk, exponent, states, context);
-    if (chunk.folder.kernels.fields < merger_.fields) add_counts(chunk, states);
+    if (grouping == nullptr && chunk.folder.kernels.fields < merger_.fields)
+      add_counts(chunk, states);
   };
   Task{merger_, layout, input_, produce}.keep(partial.data(), slice_length(x.shape, reduced_));
 }
@@ -209,6 +216,11 @@ void ChunkedReduction::fold_to(const Chunk& chunk, int exponent, const cpu::Stat
                                const Context& context) const {
   const ConstView& x = chunk.x;
   const auto& [recipe, kernels] = chunk.folder;
+  if (chunk.grouping != nullptr) {
+    return fold_groups_to_states(
+        {x, *chunk.grouping, chunk.selection != nullptr ? *chunk.selection : Selection()}, recipe,
+        gives_index() ? recipe : masked_.recipe, exponent, states);
+  }
   const Dims cell_strides = dense_strides(shape_after(x.shape, reduced_, false), DType::kUint8);
   Slices slices = find_slices(x.shape, x.byte_strides, reduced_, cell_strides, gives_index());
   std::optional<Companions> companions;
@@ -237,11 +249,12 @@ void ChunkedReduction::fold_places(const Chunk& part, const Dims& corner, const 
                                    const Context& context) const {
   const ConstView& chunk = part.x;
   const cpu::ReducerKernels& folder = part.folder.kernels;
-  const PartialLayout layout(folder, shape_after(chunk.shape, reduced_, true));
+  const PartialLayout layout(folder, partial_shape(chunk.shape, part.grouping));
+  const int64_t length = slice_length(chunk.shape, reduced_);
   const int64_t cells = layout.cells();
   auto* const ranks = reinterpret_cast<int64_t*>(states.data);
   auto* const indices = reinterpret_cast<int64_t*>(states.data + states.pitch);
-  if (slice_length(chunk.shape, reduced_) == 0) {  // it loses to any other
+  if (length == 0) {  // it loses to any other
     std::fill_n(ranks, cells, INT64_MIN);
     std::fill_n(indices, cells, kNowhere);
     return;
@@ -257,7 +270,7 @@ void ChunkedReduction::fold_places(const Chunk& part, const Dims& corner, const 
   const Dims starts = shape_after(corner, ~reduced_, false);
   const Dims strides = dense_strides(shape_after(whole_shape_, ~reduced_, false), DType::kUint8);
   for (int64_t& index : std::span(indices, cells)) {
-    if (index < 0) {
+    if (index < 0 || index >= length) {
       index = kNowhere;
       continue;
     }

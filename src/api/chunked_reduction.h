@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 
+#include "api/grouping.h"
 #include "api/result_spec.h"
 #include "api/selection.h"
 #include "cpu/fold.h"
@@ -22,21 +23,24 @@ class ChunkedReduction {
 
   // Of the arrays, only the shape and the dtype are read. `longest_part` is the most elements that
   // a chunk has of one slice. Without it the extents are taken as unknown, and no index can be
-  // found.
+  // found. If it `is_grouped`, there is one axis, and each chunk comes with a Grouping.
   ChunkedReduction(Reduction reduction, const ConstView& whole, const Axes& axes,
                    const ReduceOptions& options, const Unwrapped& unwrapped,
-                   std::optional<int64_t> longest_part);
+                   std::optional<int64_t> longest_part, bool is_grouped = false);
 
   bool gives_index() const { return masked_.recipe.gives_index; }
   int64_t state_bytes() const;  // for each slice
-  size_t partial_bytes(const Dims& chunk_shape) const;
-  // With the reduced axes kept. Throws unless all are partials of the same slices.
+  // With the reduced axes kept.
+  Dims partial_shape(const Dims& chunk_shape, const Grouping* grouping = nullptr) const;
+  size_t partial_bytes(const Dims& partial_shape) const;
+  // Throws unless all are partials of the same slices.
   Dims result_shape(Partials partials) const;
 
   // `corner` is where the chunk starts in the whole; it is read only if gives_index().
   // The selection is the chunk's own, and may be null.
   void fold(const ConstView& chunk, const Selection* selection, const Dims& corner,
-            std::span<std::byte> partial, const Context& context = {}) const;
+            std::span<std::byte> partial, const Context& context = {},
+            const Grouping* grouping = nullptr) const;
   void merge(Partials partials, std::span<std::byte> merged) const;
   // Merges them too. There is a C-order output, of the recipe's dtype, for each result.
   void finish(Partials partials, cpu::Results outs, const Context& context = {}) const;
@@ -50,6 +54,7 @@ class ChunkedReduction {
     const ConstView& x;
     const Selection* selection;
     const Folder& folder;
+    const Grouping* grouping;
   };
 
   void fold_to(const Chunk& chunk, int exponent, const cpu::States& states,

@@ -12,6 +12,12 @@ namespace axfold {
 // (saturating beyond them, and NaN to 0), and anything but zero is true.
 void copy(const ConstView& from, const View& to, const Context& context = {});
 
+inline void fill(const View& out, double value, const Context& context) {
+  ConstView values(&value, DType::kFloat64, out.shape, out.byte_strides);
+  for (int64_t& stride : values.byte_strides) stride = 0;
+  copy(values, out, without_scratch(context));
+}
+
 // Calls write(a view like `out`). If `out` overlaps an input, that is a temporary, copied to it
 // after.
 void write_apart(const View& out, bool overlaps, const Context& context, const auto& write) {

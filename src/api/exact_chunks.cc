@@ -89,6 +89,16 @@ std::vector<std::byte> fold(const ReductionSpec& spec, const ConstView& chunk,
   return std::move(writer.bytes);
 }
 
+std::vector<std::byte> fold(const Recipe& recipe, const GroupedInput& chunk) {
+  const cpu::ExactArithmetic mode;
+  Writer writer(chunk.grouping.result_shape());
+  std::vector<LongTotal> totals(element_count(chunk.grouping.result_shape()));
+  if (!totals.empty())
+    fold_groups_to_states(chunk, recipe, recipe, 0, {bytes_of(totals.data()), 0, 0});
+  for (const LongTotal& total : totals) writer.write(total);
+  return std::move(writer.bytes);
+}
+
 Dims result_shape(Partials partials, int rank) {
   if (partials.empty()) fail("merge: there are no chunks; expected at least one");
   const Dims shape = PartialHeader::read(partials[0], rank).shape;

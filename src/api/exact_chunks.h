@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "api/grouped_fold.h"
 #include "api/result_spec.h"
 #include "api/selection.h"
 
@@ -15,6 +16,8 @@ using Partials = std::span<const Partial>;
 
 std::vector<std::byte> fold(const ReductionSpec& spec, const ConstView& chunk,
                             const Selection& selection, const Context& context);
+// By a wide_recipe_for().
+std::vector<std::byte> fold(const Recipe& recipe, const GroupedInput& chunk);
 // With the reduced axes kept. Throws unless all are of the same slices.
 Dims result_shape(Partials partials, int rank);
 std::vector<std::byte> merge(Partials partials, int rank);

@@ -83,10 +83,6 @@ class Checked {
   const QuantileArguments& given_;
 };
 
-void fill(const View& out, double value, const Context& context) {
-  copy(broadcast_to(ConstView(&value, {}), out.shape), out, without_scratch(context));
-}
-
 // A slab's results and their gradients are set side by side, and then spread over its elements.
 void differentiate(const QuantileArguments& given, const Checked& checked, const ConstView& dy,
                    const View& dx, const Context& context) {

@@ -229,4 +229,25 @@ Recipe recipe_for(Reduction reduction, DType input, std::optional<int64_t> count
   return recipe;
 }
 
+Recipe wide_recipe_for(Reduction reduction, DType input, std::optional<int64_t> count,
+                       const ReduceOptions& options, const Unwrapped& unwrapped) {
+  // A slice of any length has no recipe that needs exact totals of narrow integers.
+  if (input != DType::kFloat32) count.reset();
+  Recipe recipe = recipe_for(reduction, input, count, options, unwrapped);
+  if (size_of(recipe.reads) == 8 || (recipe.reads == DType::kFloat32 && !recipe.is_exact))
+    return recipe;
+  const Typing typing = row_of(reduction).typing;
+  const bool tallies = typing == Typing::kCount || typing == Typing::kTruth ||
+                       (recipe.result == DType::kBool && row_of(reduction).as_bool);
+  const bool compares = typing == Typing::kElement || typing == Typing::kMagnitude;
+  if (is_float(recipe.reads) || is_float(input)) {
+    recipe.reads = DType::kFloat64;
+  } else if (tallies || (compares && !is_signed_integer(input))) {
+    recipe.reads = DType::kUint64;
+  } else {
+    recipe.reads = DType::kInt64;
+  }
+  return recipe;
+}
+
 }  // namespace axfold

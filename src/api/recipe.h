@@ -32,5 +32,8 @@ DType promoted(DType a, DType b);
 // `count` is the length of a slice. With none, the recipe serves for any length.
 Recipe recipe_for(Reduction reduction, DType input, std::optional<int64_t> count,
                   const ReduceOptions& options, const Unwrapped& unwrapped = {});
+// The same, but it reads float32 or a dtype of 8 bytes, as the kernels for records do.
+Recipe wide_recipe_for(Reduction reduction, DType input, std::optional<int64_t> count,
+                       const ReduceOptions& options, const Unwrapped& unwrapped = {});
 
 }  // namespace axfold

@@ -1,7 +1,7 @@
 #include "api/result_spec.h"
 
 #include "api/checks.h"
-#include "api/selection.h"
+#include "api/number.h"
 #include "tensor/layout.h"
 #include "tensor/text.h"
 
@@ -28,7 +28,7 @@ ReductionSpec reduction_spec(Reduction reduction, const ConstView& x, const Axes
   if (options.weights) check_broadcasts(row.name, "weights", *options.weights, x.shape);
   const Recipe recipe =
       recipe_for(reduction, x.dtype, slice_length(x.shape, reduced), options, unwrapped);
-  if (options.initial) check_initial(row.name, *options.initial, recipe.result);
+  if (options.initial) check_whole(row.name, "initial", *options.initial, recipe.result);
   return {reduced, recipe};
 }
 

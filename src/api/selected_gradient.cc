@@ -3,6 +3,7 @@
 #include "api/selected_gradient.h"
 
 #include "api/copy.h"
+#include "api/gradient_rule.h"
 #include "api/prepared_reduction.h"
 #include "cpu/float_mode.h"
 
@@ -32,33 +33,9 @@ void map_all(const Row& row, const Gradient& rule, const SlabMap::Job& job,
     const Facts facts = find(map, rule.facts, row, x, selection);
     const Facts more =
         find(map, rule.divisor.empty() ? rule.more_facts : rule.divisor, row, x, selection);
-    Operands operands = {
-        rule.reads_x ? &x : nullptr, &y, &dy, facts[0], facts[1], more[0], more[1]};
-    if (!rule.divisor.empty()) operands[kY] = std::exchange(operands[kThird], nullptr);
-    map.apply(rule.derivative, operands, dx);
-    if (selection.weights && row.without_nan) {
-      const ConstView so_far = dx;
-      map.apply(row_of(Reduction::kNanSum).gradient.derivative, {&x, nullptr, &so_far}, dx);
-    }
-    map.leave_out(selection, dx);
+    apply_rule(row, rule, job, {&x, &y, &dy, facts[0], facts[1], more[0], more[1]}, selection, dx,
+               map.context());
   });
-}
-
-// Over the axes along which the weights were broadcast.
-void sum_to(const ConstView& terms, const View& out, const Context& context) {
-  Dims repeated;
-  View kept = out;
-  kept.shape.clear();
-  kept.byte_strides.clear();
-  for (int i = 0, own = out.rank() - terms.rank(); i < terms.rank(); ++i, ++own) {
-    if (own < 0 || out.shape[own] == 1) {
-      repeated.push_back(i);
-    } else {
-      kept.shape.push_back(out.shape[own]);
-      kept.byte_strides.push_back(out.byte_strides[own]);
-    }
-  }
-  reduce(Reduction::kSum, terms, Axes(repeated), kept, {}, context);
 }
 
 std::unique_ptr<const Selection> checked_selection(const Row& row, const ConstView& x,

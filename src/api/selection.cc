@@ -1,58 +1,21 @@
 #include "api/selection.h"
 
-#include <bit>
-#include <cmath>
 #include <limits>
 
 #include "api/devices.h"
+#include "api/number.h"
 #include "api/prepared_reduction.h"
 #include "api/slabs.h"
-#include "cpu/staging.h"
 #include "plan/tuning.h"
 
 namespace axfold {
 namespace {
-
-uint64_t converted(const void* value, DType from, DType to) {
-  uint64_t bits = 0;
-  std::byte scratch[cpu::kStagingBytes];
-  AxisList one;
-  cpu::MoveAhead idle;
-  cpu::stage_block(bytes_of(value), bytes_of(&bits), one, {{from}, {to}}, scratch, idle);
-  return bits;
-}
-
-uint64_t bits_of(const Number& number, DType dtype) {
-  return std::visit([&]<class T>(T value) { return converted(&value, dtype_of<T>(), dtype); },
-                    number);
-}
-
-Number rounded_to(DType dtype, const Number& number) {
-  if (!is_float(dtype)) return number;
-  const uint64_t bits = bits_of(number, dtype);
-  return std::bit_cast<double>(converted(&bits, dtype, DType::kFloat64));
-}
-
-Number end_of_range(DType dtype, bool is_highest) {
-  Number end = (is_highest ? 1 : -1) * std::numeric_limits<double>::infinity();
-  with_type(dtype, [&]<class T>(T /*zero*/) {
-    if constexpr (std::is_integral_v<T>) {
-      end = is_highest ? Number(uint64_t{std::numeric_limits<T>::max()})
-                       : Number(int64_t{std::numeric_limits<T>::min()});
-    }
-  });
-  return end;
-}
 
 Number value_of(StandIn stand_in, DType dtype) {
   if (stand_in == StandIn::kNan) return std::numeric_limits<double>::quiet_NaN();
   if (stand_in == StandIn::kZero || stand_in == StandIn::kOne)
     return int64_t{stand_in == StandIn::kOne};
   return end_of_range(dtype, stand_in == StandIn::kHighest);
-}
-
-std::string text_of(const Number& number) {
-  return std::visit([](auto value) { return text(value); }, number);
 }
 
 // Calls visit(its name, it) for each array that a selection has.
@@ -93,19 +56,11 @@ ConstView broadcast_to(const ConstView& view, const Dims& shape) {
   return spread;
 }
 
-void check_initial(std::string_view operation, const Number& initial, DType result) {
-  if (is_float(result)) return;
-  // A long double holds every integer of 64 bits, on both of the processors that axfold builds for.
-  const auto wide = [](const Number& number) {
-    return std::visit([](auto value) { return static_cast<long double>(value); }, number);
-  };
-  const Number lowest = end_of_range(result, false);
-  const Number highest = end_of_range(result, true);
-  const long double value = wide(initial);
-  if (!(value >= wide(lowest) && value <= wide(highest) && value == std::trunc(value))) {
-    fail(operation, ": initial is ", text_of(initial), "; expected an integer from ",
-         text_of(lowest), " to ", text_of(highest), ", as the result has dtype ", result);
+ConstView without_repeats(ConstView view, int whole_axis) {
+  for (int i = 0; i < view.rank(); ++i) {
+    if (i != whole_axis && view.byte_strides[i] == 0) view.shape[i] = 1;
   }
+  return view;
 }
 
 std::unique_ptr<const Selection> selection_for(const Dims& shape, DType result,
@@ -157,9 +112,7 @@ bool each_slice_selects(std::string_view operation, const ConstView& where, Axis
   if (element_count(where.shape) == 0) return true;
   check_placed(operation, "where", where, given);
   const Context context = without_scratch(given);
-  ConstView mask = where;
-  for (int i = 0; i < mask.rank(); ++i)
-    mask.shape[i] = mask.byte_strides[i] == 0 ? 1 : mask.shape[i];
+  const ConstView mask = without_repeats(where);
   const Partition slabs = cut_slabs(mask, reduced, 4 * tuning::kMostSlabOutputs);
   const Temporary held(1 + slabs.volume() / slice_length(mask.shape, reduced), context);
   const View verdict(held.data(), DType::kBool, {});

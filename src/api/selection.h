@@ -28,8 +28,8 @@ struct Selection {
 // The view has passed check_broadcasts().
 ConstView broadcast_to(const ConstView& view, const Dims& shape);
 
-// An integer result must hold it exactly.
-void check_initial(std::string_view operation, const Number& initial, DType result);
+// With an extent of 1 along each axis that repeats an element, but for `whole_axis`.
+ConstView without_repeats(ConstView view, int whole_axis = -1);
 
 // From options that have passed their checks. Null for a plain reduction.
 std::unique_ptr<const Selection> selection_for(const Dims& shape, DType result,

@@ -61,6 +61,7 @@ class SlabMap {
   }
   // Sets to 0 what the selection's mask, if it has one, leaves out.
   void leave_out(const Selection& selection, const View& out) const;
+  const Context& context() const { return context_; }
 
  private:
   SlabMap(const Job& job, int64_t outputs, const Context& context);

@@ -84,8 +84,7 @@ void topk_backward(const ConstView& indices, int64_t axis, const ConstView& dy, 
   const Context context = without_scratch(given);
   write_apart(
       dx, may_overlap(indices, dx) || may_overlap(dy, dx), context, [&](const View& target) {
-        const double zero = 0;
-        copy(broadcast_to(ConstView(&zero, {}), target.shape), target, context);
+        fill(target, 0, context);
         ConstView starts = target;
         starts.byte_strides[along] = 0;
         const int64_t bytes = size_of(dx.dtype);

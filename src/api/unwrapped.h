@@ -1,6 +1,7 @@
 // The internal entries for arrays that the Python layer has unwrapped or cut into chunks.
 #pragma once
 
+#include "api/grouped_spec.h"
 #include "api/quantile_spec.h"
 #include "api/recipe.h"
 #include "cpu/scan.h"
@@ -21,5 +22,11 @@ void scan(bool skips_nan, const ConstView& x, std::optional<int64_t> axis, const
 void run_quantile(const QuantileArguments& given, const View& out, const Context& context);
 void run_quantile_backward(const QuantileArguments& given, const ConstView& dy, const View& dx,
                            const Context& context);
+
+// group_reduce() or segment_reduce(), and its gradient.
+void run_grouped(const GroupedArguments& given, const View& out, const ReduceOptions& options,
+                 const Unwrapped& unwrapped, const Context& context);
+void run_grouped_backward(const GroupedArguments& given, const ConstView& y, const ConstView& dy,
+                          const View& dx, const BackwardOptions& options, const Context& context);
 
 }  // namespace axfold

@@ -7,6 +7,7 @@
 
 #include "axfold/dtype.h"
 #include "cpu/lookahead.h"
+#include "cpu/record_kernels.h"
 #include "plan/axis.h"
 #include "reducers/parameters.h"
 
@@ -67,6 +68,9 @@ struct ReducerKernels {
   // Leaves `row_strands` cells for each row. Returns whether the last row's result is settled, in
   // which case it may have stopped early. It may be null if the order is free.
   bool (*fold_rows)(const Rows& rows, const States& states, Lookahead& ahead);
+  // For float32 and the dtypes of 8 bytes. The first has both kernels, and the second scatter().
+  RecordKernels in_one_lane;
+  RecordKernels in_vectors;
   // Any number of cells; it may read, and write back unchanged, up to a vector beyond them.
   void (*merge)(const States& into, const States& other, int64_t cells, int64_t index_shift);
   // Halves a run of cells, and spoils up to a vector beyond what is left.

@@ -10,8 +10,6 @@ class Locator {
   // The slices' places are numbered.
   Locator(const Companion& companion, const Slices& slices);
 
-  Encoding encoding() const { return encoding_; }
-
   // Returns where the element at `place` is, and turns `from` of the axes from places into bytes.
   // Where no strides can do that, the elements are first written out in `scratch`, which has room
   // for the block: along each of the slices' axes, a block must be one stretch.

@@ -25,72 +25,65 @@ bool Stage::packer_fetches() const {
   return conversion.is_plain() && (sieve == nullptr || sieve->has_masks());
 }
 
-std::shared_ptr<const Sieve> Sieve::needed_for(const Companions* companions,
-                                               const ReducerKernels& reducer,
-                                               const Slices& slices) {
-  if (companions == nullptr || slices.count == 0) return nullptr;
-  if (!companions->where && !companions->hidden && !reducer.weighed) return nullptr;
-  return std::make_shared<Sieve>(*companions, reducer, slices);
-}
-
-Sieve::Sieve(const Companions& companions, const ReducerKernels& reducer, const Slices& slices)
+Sifter::Sifter(const Companions& companions, const ReducerKernels& reducer)
     : stand_in_(reducer.weighed ? 0 : companions.stand_in),
       one_(companions.one),
       is_weighed_(reducer.weighed),
       spares_minus_zero_(reducer.spares_minus_zero) {
-  if (companions.where) where_.emplace(*companions.where, slices);
-  if (companions.hidden) hidden_.emplace(*companions.hidden, slices);
-  if (companions.weights) weights_.emplace(*companions.weights, slices);
+  if (companions.where) encodings_[kWhere] = companions.where->encoding;
+  if (companions.hidden) encodings_[kHidden] = companions.hidden->encoding;
+  if (companions.weights) encodings_[kWeights] = companions.weights->encoding;
 }
 
-int64_t Sieve::scratch_bytes(int64_t block_elements) {
+int64_t Sifter::scratch_bytes(int64_t block_elements) {
   return 2 * area_bytes(block_elements) + round_up(block_elements * kFlagBytes, kCacheLine) +
          kCacheLine;
 }
 
-std::pair<const std::byte*, int64_t> Sieve::sift(const Sifting& block, bool may_stay,
-                                                 const Stage& stage, MoveAhead& ahead) const {
+std::pair<const std::byte*, int64_t> Sifter::sift(const std::byte* in, const AxisList& in_axes,
+                                                  const Finder& finder, bool may_stay,
+                                                  const Stage& stage, MoveAhead& ahead) const {
+  const std::optional<Encoding>& of_weights = encodings_[kWeights];
   std::byte* const weights = stage.sieve_scratch;
   std::byte* const written_out = weights + area_bytes(stage.elements);
   std::byte* const flags = written_out + area_bytes(stage.elements);
   const Encoding reads = stage.conversion.to;
   const int64_t bytes = size_of(reads.dtype);
   const std::byte* found_weights = weights;
-  const auto to_weight = [&](const std::byte* in) {
+  const auto to_weight = [&](const std::byte* element) {
     return static_cast<int64_t>(reinterpret_cast<uintptr_t>(found_weights) -
-                                reinterpret_cast<uintptr_t>(in));
+                                reinterpret_cast<uintptr_t>(element));
   };
   MoveAhead idle;
 
-  if (weights_) {
-    AxisList axes = block.places;
-    const std::byte* const source = weights_->locate(block.first_place, axes, written_out);
-    if (may_stay && !has_masks() && weights_->encoding() == reads &&
-        is_dense(axes, &Axis::from, bytes)) {
+  if (of_weights) {
+    AxisList axes = in_axes;
+    const std::byte* const source = finder.find(kWeights, axes, written_out);
+    if (may_stay && !has_masks() && *of_weights == reads && is_dense(axes, &Axis::from, bytes)) {
       found_weights = source;
     } else {
       make_dense(axes, &Axis::to, bytes);
-      stage_block(source, weights, axes, {weights_->encoding(), reads}, stage.scratch, idle);
+      stage_block(source, weights, axes, {*of_weights, reads}, stage.scratch, idle);
     }
   }
   if (!has_masks()) {
-    if (!weights_) fill(weights, volume_of(block.axes), one_, bytes);
-    if (may_stay && stage.conversion.is_plain() && is_dense(block.axes, &Axis::from, bytes)) {
-      return {block.in, to_weight(block.in)};
+    if (!of_weights) fill(weights, volume_of(in_axes), one_, bytes);
+    if (may_stay && stage.conversion.is_plain() && is_dense(in_axes, &Axis::from, bytes)) {
+      return {in, to_weight(in)};
     }
-    AxisList axes = block.axes;
+    AxisList axes = in_axes;
     make_dense(axes, &Axis::to, bytes);
-    stage_block(block.in, stage.block, axes, stage.conversion, stage.scratch, ahead);
+    stage_block(in, stage.block, axes, stage.conversion, stage.scratch, ahead);
     return {stage.block, to_weight(stage.block)};
   }
 
-  AxisList packed = block.axes;
+  AxisList packed = in_axes;
   make_dense(packed, &Axis::from, bytes);
   bool is_first = true;
-  const auto apply = [&](const Locator& locator, bool keeps_zeros) {
-    AxisList axes = block.places;
-    Blending mask{locator.locate(block.first_place, axes, written_out), axes, locator.encoding(),
-                  keeps_zeros, stand_in_};
+  const auto apply = [&](Beside which, Encoding encoding) {
+    AxisList axes = in_axes;
+    Blending mask{finder.find(which, axes, written_out), axes, encoding, which == kHidden,
+                  stand_in_};
     if (spares_minus_zero_) {
       mask.stand_in = uint64_t{1} << (8 * bytes - 1);
       mask.reserves_stand_in = is_first;
@@ -98,19 +91,51 @@ std::pair<const std::byte*, int64_t> Sieve::sift(const Sifting& block, bool may_
     const auto blend_in_place = [&](std::byte* data) {
       blend_block(data, data, packed, {reads, reads}, mask, flags, stage.scratch, idle);
     };
-    if (is_weighed_ && (weights_ || !is_first)) {
+    if (is_weighed_ && (of_weights || !is_first)) {
       blend_in_place(weights);
     } else if (is_weighed_) {
       mask.to_mark = to_weight(stage.block);
       mask.one = one_;
     }
     if (!std::exchange(is_first, false)) return blend_in_place(stage.block);
-    blend_block(block.in, stage.block, block.axes, stage.conversion, mask, flags, stage.scratch,
-                ahead);
+    blend_block(in, stage.block, in_axes, stage.conversion, mask, flags, stage.scratch, ahead);
   };
-  if (hidden_) apply(*hidden_, true);
-  if (where_) apply(*where_, false);
+  for (const Beside which : {kHidden, kWhere}) {
+    if (const std::optional<Encoding>& encoding = encodings_[which]) apply(which, *encoding);
+  }
   return {stage.block, to_weight(stage.block)};
+}
+
+std::shared_ptr<const Sieve> Sieve::needed_for(const Companions* companions,
+                                               const ReducerKernels& reducer,
+                                               const Slices& slices) {
+  if (companions == nullptr || slices.count == 0 || !is_needed(*companions, reducer))
+    return nullptr;
+  return std::make_shared<Sieve>(*companions, reducer, slices);
+}
+
+Sieve::Sieve(const Companions& companions, const ReducerKernels& reducer, const Slices& slices)
+    : Sifter(companions, reducer) {
+  if (companions.where) locators_[kWhere].emplace(*companions.where, slices);
+  if (companions.hidden) locators_[kHidden].emplace(*companions.hidden, slices);
+  if (companions.weights) locators_[kWeights].emplace(*companions.weights, slices);
+}
+
+std::pair<const std::byte*, int64_t> Sieve::sift(const Sifting& block, bool may_stay,
+                                                 const Stage& stage, MoveAhead& ahead) const {
+  struct ByPlaces final : Finder {
+    const std::optional<Locator>* locators;
+    const Sifting* block;
+
+    const std::byte* find(Beside companion, AxisList& axes, std::byte* spare) const override {
+      const std::optional<Locator>& locator = locators[companion];
+      axes = block->places;
+      return locator ? locator->locate(block->first_place, axes, spare) : nullptr;
+    }
+  } finder;
+  finder.locators = locators_;
+  finder.block = &block;
+  return Sifter::sift(block.in, block.axes, finder, may_stay, stage, ahead);
 }
 
 void fold_initial(const ReducerKernels& reducer, const Initial& initial, double scale,

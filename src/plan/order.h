@@ -61,4 +61,34 @@ inline int64_t chunks(int64_t count, bool is_wide) {
       std::bit_floor(std::clamp<uint64_t>(root / (is_wide ? 8 : 48), 1, 256)));
 }
 
+// ---- Groups and segments; see cpu/grouped/job.h. A `stride` is the bytes between two places.
+
+// Closer places are read as float32 or in 8 bytes, which have kernels for one lane.
+constexpr bool widens_members(int64_t stride) { return stride < kDenseStrideBytes; }
+
+// Labels are sorted into lists if they are few beside their rows, and if a table would be large.
+constexpr bool sorts_labels(int64_t length, int64_t stride, int64_t groups, int64_t element_bytes) {
+  return length <= 1 << 20 && stride >= 128 &&
+         (stride > 512 || groups > (128 << 10) / stride || element_bytes < 4);
+}
+
+// A longer list is cut into pieces of this many members, which merge from left to right.
+constexpr int64_t list_piece(int64_t stride) { return stride >= 128 ? 1024 : 16384; }
+
+// A block of labels is folded in runs if they are this long on average, and else member by member.
+inline constexpr int64_t kLabelBlock = 512;
+inline constexpr int64_t kLeastMeanRun = 6;
+
+constexpr int64_t table_copies(int64_t length, int64_t groups) {
+  return groups <= 16 && length >= 8192 ? 4 : 1;
+}
+
+// Each chunk has a table, so there are few unless the groups are large.
+inline int64_t table_chunk(int64_t length, int64_t groups) {
+  const auto root = static_cast<int64_t>(std::sqrt(static_cast<double>(length / groups / 8)));
+  const auto count = static_cast<int64_t>(
+      std::bit_floor<uint64_t>(std::clamp<int64_t>(std::min(root, length / 8192), 1, 64)));
+  return (length / count / kLabelBlock + 1) * kLabelBlock;
+}
+
 }  // namespace axfold::order

@@ -99,6 +99,15 @@ struct Thresholds {
   int64_t scan_round_bytes = 256 * kKiB;
   // Exact sums hold 48 bytes for each.
   int64_t exact_slab_outputs = 8192;
+
+  // Groups and segments.
+
+  // The records that are finished together. They and two copies fit L1.
+  int64_t batch_bytes = 12 * kKiB;
+  // The tables that are folded before any is merged.
+  int64_t wave_bytes = kMiB;
+  // A thread that takes a range of the groups still reads every label.
+  int64_t least_range_groups = 256;
 };
 
 // Only tests change these, between calls, so that small arrays take the paths of large ones.
@@ -208,6 +217,18 @@ inline constexpr int64_t kLeastScannedRow = 48;
 // share their sets, that many. Zen 3: 21 planes that do take 1.5 times as long unless staged.
 inline constexpr int64_t kMostColumnSteps = 128;
 inline constexpr int64_t kMostAliasedSteps = 4;
+
+// Groups and segments.
+
+inline constexpr int64_t kLeastVectorColumns = 4;
+// Columns that lie apart are turned into vectors if their runs are shorter.
+inline constexpr int64_t kLeastLoneRun = 16;
+inline constexpr int64_t kLeastBandBytes = 256;
+
+// How many rows of this size to fetch ahead: about a page, in whole groups.
+inline int64_t rows_ahead(int64_t bytes) {
+  return std::max<int64_t>(4 * kKiB / std::max<int64_t>(bytes, 8) & -8, 8);
+}
 
 // These keep a call within its memory budget of 16 MB and 5% of the input.
 

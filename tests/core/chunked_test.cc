@@ -28,7 +28,8 @@ std::vector<Array> in_chunks(Reduction reduction, const Array& x, const Dims& ax
     chunk.shape[axis] = edges[i] - edges[i - 1];
     Dims corner = x.shape;
     for (int k = 0; k < x.rank(); ++k) corner[k] = k == axis ? edges[i - 1] : 0;
-    chunked.fold(chunk, nullptr, corner, folded.emplace_back(chunked.partial_bytes(chunk.shape)));
+    chunked.fold(chunk, nullptr, corner,
+                 folded.emplace_back(chunked.partial_bytes(chunked.partial_shape(chunk.shape))));
   }
   std::array<Bytes, 2> last = {Bytes(folded[0].size()), folded.back()};
   chunked.merge(views_of(std::span(folded).first(folded.size() - 1)), last[0]);
@@ -84,8 +85,8 @@ TEST(Partials, OfOtherSlicesOrCutShortAreRefused) {
   const Array x(kFloat32, {4, 3});
   const Array wider(kFloat32, {4, 5});
   const ChunkedReduction chunked(kSum, x, {0}, {}, {}, 4);
-  std::array partials = {Bytes(chunked.partial_bytes(x.shape)),
-                         Bytes(chunked.partial_bytes(wider.shape))};
+  std::array partials = {Bytes(chunked.partial_bytes(chunked.partial_shape(x.shape))),
+                         Bytes(chunked.partial_bytes(chunked.partial_shape(wider.shape)))};
   chunked.fold(x, nullptr, {}, partials[0]);
   chunked.fold(wider, nullptr, {}, partials[1]);
   EXPECT_THROW(chunked.result_shape(views_of(partials)), ValueError);

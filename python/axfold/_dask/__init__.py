@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from .. import _native
 from .._conversion import as_ndarray, refuse_mask, without_repeats
 from .._numpy import kind_of as kind_of
-from .._signature import Arrays, Options, inputs, with_inputs
+from .._signature import KEYS, Arrays, Options, grouped_name, inputs, is_grouped, with_inputs
 from .._specs import QUANTILES, ROWS, SCANS, SOFTMAXES, stand_in
 from .._types import Array
 from .chunks import aligned, in_whole_slices, meta_of, refuse_unknown_sizes, run_on_chunk
@@ -19,6 +19,7 @@ from .chunks import as_pairs as as_pairs
 from .chunks import from_pairs as from_pairs
 from .chunks import ones_like as ones_like
 from .chunks import viewed as viewed
+from .groups import reduce_groups
 from .order import quantiles_by_chunk, topk_in_tree
 from .scan import scan_in_turn
 from .tree import reduce_in_tree
@@ -63,6 +64,8 @@ def run(name: str, x: Array, options: Options, arrays: Arrays) -> Array:
     arrays = {key: array for key, array in arrays.items() if array is not None}
     if name == "equalization_scale":
         return _equalization_scale(name, x, options, with_inputs(partial(_lazy, name), arrays))
+    if is_grouped(arrays):
+        return _groups(name, x, options, arrays)
     _check_sizes_are_known(name, x, arrays)
     if name == "topk":
         return topk_in_tree(x, options)
@@ -86,6 +89,21 @@ def run(name: str, x: Array, options: Options, arrays: Arrays) -> Array:
 
     results = reduce_in_tree(name, x, options, arrays, spec)
     return results if spec.results == 2 else results[0]
+
+
+def _groups(name: str, x: da.Array, options: Options, arrays: Arrays) -> da.Array:
+    """Keys that are at hand stay so, since the graph follows from them."""
+    operation = grouped_name(arrays)
+    for array in inputs(x, arrays):
+        if isinstance(array, da.Array) and math.isnan(math.prod(array.shape)):
+            refuse_unknown_sizes(operation, array)
+    arrays = {
+        key: array if isinstance(array, da.Array) else as_ndarray(operation, array)
+        for key, array in arrays.items()
+    }
+    spec = _native.result_spec(name, _described(x), options, with_inputs(_described, arrays))
+    lazy = {key: a if key in KEYS else _lazy_companion(name, a) for key, a in arrays.items()}
+    return reduce_groups(name, x, options, lazy, spec)
 
 
 def _equalization_scale(name: str, x: da.Array, options: Options, arrays: Arrays) -> da.Array:

@@ -78,7 +78,7 @@ class AcrossChunks:
         void = None
         if hidden is not None or "where" in arrays or values.size == 0:
             mask = np.broadcast_to(False, values.shape) if hidden is None else hidden
-            void = void_slices(mask, self.options, arrays.get("where"))
+            void = void_slices(mask, self.options, arrays)
         return Partial(states, void, hidden is not None)
 
     def merge(self, partials: tuple[Partial, ...]) -> Partial:

@@ -57,7 +57,7 @@ def _finish(
     return (result if keepdims else result.squeeze(tasks.options["axis"]))[()]  # or a scalar
 
 
-def _is_thin(tasks: AcrossChunks) -> bool:
+def is_thin(tasks: AcrossChunks) -> bool:
     """Whether the states would weigh over half as much as their chunks. Then a copy costs less."""
     part = tasks.longest_part
     return part is not None and part * tasks.dtype.itemsize < 2 * tasks.kernels().state_bytes
@@ -106,7 +106,7 @@ def reduce_in_tree(
     """An array for each result. Computed together, two results fold each chunk once."""
     axes = tuple(spec.reduced_axes)
     options = {**given, "axis": axes, "keepdims": True}
-    if _is_thin(AcrossChunks.of(name, options, x, arrays, spec)):
+    if is_thin(AcrossChunks.of(name, options, x, arrays, spec)):
         x = thickened(name, x, axes)
     options["serial"] = has_many_chunks(x)
     is_within = all(len(x.chunks[axis]) == 1 for axis in axes)

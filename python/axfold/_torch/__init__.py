@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from .._conversion import as_ndarray, without_repeats
-from .._signature import Arrays, Options, listed_axes
+from .._signature import KEYS, Arrays, Options, grouped_name, is_grouped, listed_axes
 from .._specs import QUANTILES, ROWS, SCANS, SOFTMAXES
 from .._types import Array
 from . import gradients  # noqa: F401  (importing it registers the operators)
@@ -61,6 +61,10 @@ def _number(operation: str, name: str, value: Any) -> float:
     if not isinstance(value, (int, float, numbers.Real)):
         raise TypeError(f"{operation}: {name} is {value!r}; expected a number")
     return float(value)
+
+
+def _scalar(operation: str, name: str, value: Any) -> float | None:
+    return value if value is None or isinstance(value, int) else _number(operation, name, value)
 
 
 def _integer(operation: str, name: str, value: Any) -> Any:
@@ -116,6 +120,8 @@ def run(name: str, x: Array, options: Options, arrays: Arrays) -> Array:
         alpha = _number(name, "alpha", options["alpha"])
         return operators.equalization_scale.default(first, weights, alpha)
 
+    if is_grouped(arrays):
+        return _run_groups(name, x, options, arrays)
     x, where, weights = _on_one_device(name, (x, arrays.get("where"), arrays.get("weights")))
     if name == "topk":
         k, axis = (_integer(name, key, options[key]) for key in ("k", "axis"))
@@ -139,14 +145,36 @@ def run(name: str, x: Array, options: Options, arrays: Arrays) -> Array:
         return tuple(
             operators.reduce_twice.default(x, name, axes, keepdims, correction, dtype, where)
         )
-    initial = options.get("initial")
-    if initial is not None and not isinstance(initial, int):
-        initial = _number(name, "initial", initial)
+    initial = _scalar(name, "initial", options.get("initial"))
     exact = bool(options.get("exact"))
     result = operators.reduce.default(
         x, name, axes, keepdims, dtype, correction, where, weights, initial, exact
     )
     return _delivered(name, result, out)
+
+
+def _run_groups(name: str, x: Array, options: Options, arrays: Arrays) -> Tensor:
+    operation = grouped_name(arrays)
+    others = [arrays.get(key) for key in (*KEYS, "where", "weights")]
+    x, labels, lengths, indices, where, weights = _on_one_device(operation, (x, *others))
+    groups, dtype = options.get("groups"), options.get("dtype")
+    result = torch.ops.axfold.reduce_groups.default(
+        x,
+        name,
+        _integer(operation, "axis", options["axis"]),
+        labels,
+        lengths,
+        indices,
+        where,
+        weights,
+        _number(operation, "correction", options.get("correction", 0)),
+        _scalar(operation, "initial", options.get("initial")),
+        None if groups is None else _integer(operation, "groups", groups),
+        _scalar(operation, "fill_value", options.get("fill_value")),
+        None if dtype is None else torch_dtype(operation, dtype),
+        bool(options.get("exact")),
+    )
+    return _delivered(operation, result, arrays.get("out"))
 
 
 def _on_one_device(operation: str, arrays: tuple[Array, ...]) -> list[Any]:

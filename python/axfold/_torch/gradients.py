@@ -8,7 +8,7 @@ from torch import Tensor
 from .._specs import ROWS, SCANS
 from . import operators  # noqa: F401  (a rule can be registered only after its operator)
 
-_WEIGHTS = 7  # their place among the arguments of `reduce`
+_WEIGHTS = 7  # their place among the arguments of `reduce` and of `reduce_groups`
 
 
 def _save(
@@ -91,6 +91,37 @@ def _save_reduce_twice(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, 
 
 def _reduce_twice(ctx: Any, *gradients: Tensor | None) -> tuple[Tensor | None, ...]:
     return _for_inputs(ctx, {0: _gradient_of_input(ctx, ctx.saved_tensors, *gradients)})
+
+
+def _save_groups(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    x, ctx.reduction, ctx.axis, *tensors, ctx.correction, ctx.initial = inputs[:10]
+    ctx.shape, ctx.dtype = x.shape, x.dtype
+    row, weights = ROWS[ctx.reduction], tensors[-1]
+    reads_x = row.gradient_reads_x or (weights is not None and weights.requires_grad)
+    ctx.save_for_backward(
+        x if reads_x else None, output if row.gradient_reads_y else None, *tensors
+    )
+
+
+def _reduce_groups(ctx: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
+    saved, y, *tensors = ctx.saved_tensors
+    weights = tensors[-1]
+    for dtype in () if weights is None else (ctx.dtype, weights.dtype):  # as in `_reduce`
+        dy = dy.to(torch.promote_types(dy.dtype, dtype))
+    x = dy.new_empty(()).expand(ctx.shape) if saved is None else saved.to(dy.dtype)
+    of_weights = ctx.needs_input_grad[_WEIGHTS]
+    dx, dweights = torch.ops.axfold.groups_backward.default(
+        x,
+        ctx.reduction,
+        ctx.axis,
+        *tensors,
+        ctx.correction,
+        ctx.initial,
+        dy if y is None or weights is not None else y,
+        dy,
+        of_weights,
+    )
+    return _for_inputs(ctx, {0: dx, _WEIGHTS: dweights})
 
 
 def _save_map(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
@@ -178,6 +209,8 @@ for _name, _backward, _setup in (
     ("reduce_twice", _reduce_twice, _save_reduce_twice),
     ("reduce_backward", _refuse_second_derivative, _save_name),
     ("weighted_backward", _refuse_second_derivative, _save_name),
+    ("reduce_groups", _reduce_groups, _save_groups),
+    ("groups_backward", _refuse_second_derivative, _save_name),
     ("map_slices", _map_slices, _save_map),
     ("quantile", _quantile, _save_quantile),
     ("quantile_backward", _refuse_second_derivative, _save_name),

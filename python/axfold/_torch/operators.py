@@ -14,7 +14,7 @@ from torch.utils.dlpack import to_dlpack
 
 from .. import _native
 from .._native import cuda
-from .._signature import Arrays, Options, inputs, mapped, with_inputs
+from .._signature import Arrays, Options, given, inputs, mapped, with_inputs
 from .._specs import result_shape, stand_in
 from .views import as_array, as_tensor, numpy_dtype, torch_dtype
 
@@ -103,6 +103,64 @@ def _reduce_twice(
     where: Tensor | None = None,
 ) -> Any:
     return _reduce(run, x, name, axes, keepdims, dtype, correction, where)
+
+
+def _reduce_groups(
+    run: Run,
+    x: Tensor,
+    name: str,
+    axis: int,
+    labels: Tensor | None,
+    lengths: Tensor | None,
+    indices: Tensor | None,
+    where: Tensor | None,
+    weights: Tensor | None,
+    correction: float,
+    initial: float | None,
+    groups: int | None,
+    fill_value: float | None,
+    dtype: torch.dtype | None,
+    exact: bool,
+) -> Tensor:
+    options = {"axis": axis, "correction": correction, "initial": initial, "exact": exact}
+    options |= {"fill_value": fill_value, "dtype": _wanted(name, dtype)}
+    arrays = given(labels=labels, lengths=lengths, indices=indices, where=where, weights=weights)
+    if run is not _trace:
+        return run(name, x, {**options, "groups": groups}, arrays).contiguous()
+    like_x = run(name, x, options, arrays)
+    shape = list(x.shape)
+    if lengths is not None:
+        shape[axis] = lengths.shape[0]
+    else:
+        shape[axis] = torch.library.get_ctx().new_dynamic_size() if groups is None else groups
+    return like_x.new_empty(shape)
+
+
+def _groups_backward(
+    run: Run,
+    x: Tensor,
+    name: str,
+    axis: int,
+    labels: Tensor | None,
+    lengths: Tensor | None,
+    indices: Tensor | None,
+    where: Tensor | None,
+    weights: Tensor | None,
+    correction: float,
+    initial: float | None,
+    y: Tensor,
+    dy: Tensor,
+    of_weights: bool,
+) -> tuple[Tensor, Tensor]:
+    """The gradients of `x` and of the weights. The second is empty unless it is wanted."""
+    dweights = x.new_empty(weights.shape if weights is not None and of_weights else (0,))
+    if run is _trace:
+        return torch.empty_like(x), dweights
+    options = {"reduction": name, "axis": axis, "correction": correction, "initial": initial}
+    arrays = given(labels=labels, lengths=lengths, indices=indices, where=where, weights=weights)
+    arrays |= {"y": y, "dy": dy, "dweights": dweights if of_weights else None}
+    dx = run("reduce_backward", x, {**options, "groups": dy.shape[axis]}, arrays)
+    return _laid_out_like(x, dx), dweights
 
 
 def _map_slices(
@@ -228,12 +286,20 @@ def _weighted_backward(
 
 
 # Exported programs store these schemas. Only append to one, and give what is appended a default.
+_GROUPED = (
+    "Tensor x, str name, SymInt axis, Tensor? labels, Tensor? lengths, Tensor? indices, "
+    "Tensor? where, Tensor? weights, float correction, Scalar? initial"
+)
 _OPERATORS: dict[str, Callable[..., Any]] = {
     "reduce(Tensor x, str name, SymInt[]? axes, bool keepdims, ScalarType? dtype, "
     "float correction, Tensor? where=None, Tensor? weights=None, Scalar? initial=None, "
     "bool exact=False) -> Tensor": _reduce,
     "reduce_twice(Tensor x, str name, SymInt[]? axes, bool keepdims, float correction=0.0, "
     "ScalarType? dtype=None, Tensor? where=None) -> (Tensor, Tensor)": _reduce_twice,
+    f"reduce_groups({_GROUPED}, SymInt? groups, Scalar? fill_value, ScalarType? dtype, "
+    "bool exact) -> Tensor": _reduce_groups,
+    f"groups_backward({_GROUPED}, Tensor y, Tensor dy, bool of_weights) "
+    "-> (Tensor, Tensor)": _groups_backward,
     "map_slices(Tensor x, str name, SymInt[]? axes, ScalarType? dtype, Tensor? where) "
     "-> Tensor": _map_slices,
     "reduce_backward(Tensor x, str name, SymInt[]? axes, Tensor y, Tensor dy, float correction, "

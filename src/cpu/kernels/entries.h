@@ -30,5 +30,6 @@ bool round_exactly(const States& states, int64_t cells, const reducers::ExactRou
 ScanKernels find_scans(DType reads);
 SoftmaxKernels find_softmax(SoftmaxForm form, DType working);
 extern const SelectKernels kSelectKernels;
+extern const LabelKernels kLabelKernels;
 
 }  // namespace axfold::cpu::AXFOLD_TARGET

@@ -4,6 +4,7 @@
 #include "cpu/kernels/add_turned.h"
 #include "cpu/kernels/fold_rows.h"
 #include "cpu/kernels/map.h"
+#include "cpu/kernels/records.h"
 #include "reducers/list.h"
 #include "tensor/dtypes.h"
 
@@ -47,6 +48,24 @@ void describe_folds(ReducerKernels& kernels) {
   kernels.spares_minus_zero = kSparesMinusZero<R>;
   kernels.weighed = R::kWeighed && !kSparesMinusZero<R>;
   kernels.may_settle = requires { R::is_settled(R::start()); };
+}
+
+// Other dtypes are widened to these, or go through fold().
+template <class T>
+inline constexpr bool kHasRecordKernels = sizeof(T) == 8 || std::is_same_v<T, float>;
+
+template <template <class> class R, class V, bool kHot>
+void describe_records(ReducerKernels& kernels) {
+  using T = typename V::Element;
+  using One = Lanes<T, 1>;
+  if constexpr (kHasRecordKernels<T>) {
+    using Lone = Reading<typename R<One>::Accumulator>;
+    using Wide = Reading<typename R<V>::Accumulator>;
+    constexpr bool kIsHotFloat = kHot && std::is_floating_point_v<T>;
+    kernels.in_one_lane = {fold_lone_runs<Lone, One, kIsHotFloat>, scatter<Lone, One>};
+    kernels.in_vectors.scatter = scatter<Wide, V>;
+    if constexpr (kIsHotFloat) kernels.in_vectors.fold_runs = fold_listed_runs<Wide, V>;
+  }
 }
 
 template <class R, class V>
@@ -102,6 +121,7 @@ struct ReducerSearch : reducers::Reader {
     if (!is_same_name(entry.name, wanted)) return;
     kernels = {};
     describe_folds<R<V>, V, kHot>(kernels);
+    describe_records<R, V, kHot>(kernels);
     describe_merges<R<V>, V>(kernels);
     describe_results<R<V>, V>(kernels);
     found = true;

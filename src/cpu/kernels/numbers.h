@@ -7,15 +7,20 @@
 
 namespace axfold::cpu::AXFOLD_TARGET {
 
+// There is one lane, or a register is full.
 template <class T, int N>
 AXFOLD_INLINE auto ordered(hn::Vec<PartTag<T, N>> a, hn::Vec<PartTag<T, N>> b) {
   using Where = hn::Mask<PartTag<T, N>>;
 #if AXFOLD_VECTOR_BYTES == 64
-  if constexpr (sizeof(T) == 4) return Where{_mm512_cmp_ps_mask(a.raw, b.raw, _CMP_ORD_Q)};
-  if constexpr (sizeof(T) == 8) return Where{_mm512_cmp_pd_mask(a.raw, b.raw, _CMP_ORD_Q)};
+  if constexpr (N == 1 && sizeof(T) == 4) return Where{_mm_cmp_ss_mask(a.raw, b.raw, _CMP_ORD_Q)};
+  if constexpr (N == 1 && sizeof(T) == 8) return Where{_mm_cmp_sd_mask(a.raw, b.raw, _CMP_ORD_Q)};
+  if constexpr (N == 16) return Where{_mm512_cmp_ps_mask(a.raw, b.raw, _CMP_ORD_Q)};
+  if constexpr (N == 8) return Where{_mm512_cmp_pd_mask(a.raw, b.raw, _CMP_ORD_Q)};
 #elif AXFOLD_VECTOR_BYTES == 32
-  if constexpr (sizeof(T) == 4) return Where{_mm256_cmp_ps(a.raw, b.raw, _CMP_ORD_Q)};
-  if constexpr (sizeof(T) == 8) return Where{_mm256_cmp_pd(a.raw, b.raw, _CMP_ORD_Q)};
+  if constexpr (N == 1 && sizeof(T) == 4) return Where{_mm_cmpord_ps(a.raw, b.raw)};
+  if constexpr (N == 1 && sizeof(T) == 8) return Where{_mm_cmpord_pd(a.raw, b.raw)};
+  if constexpr (N == 8) return Where{_mm256_cmp_ps(a.raw, b.raw, _CMP_ORD_Q)};
+  if constexpr (N == 4) return Where{_mm256_cmp_pd(a.raw, b.raw, _CMP_ORD_Q)};
 #else
   return Where(hn::And(hn::Eq(a, a), hn::Eq(b, b)));
 #endif
@@ -26,8 +31,10 @@ AXFOLD_INLINE auto signed_extreme(hn::Vec<PartTag<T, N>> a, hn::Vec<PartTag<T, N
   using Vector = decltype(a);
 #if AXFOLD_VECTOR_BYTES == 64
   constexpr int kWay = kGreater ? 0b0101 : 0b0100;
-  if constexpr (sizeof(T) == 4) return Vector{_mm512_range_ps(a.raw, b.raw, kWay)};
-  if constexpr (sizeof(T) == 8) return Vector{_mm512_range_pd(a.raw, b.raw, kWay)};
+  if constexpr (N == 1 && sizeof(T) == 4) return Vector{_mm_range_ps(a.raw, b.raw, kWay)};
+  if constexpr (N == 1 && sizeof(T) == 8) return Vector{_mm_range_pd(a.raw, b.raw, kWay)};
+  if constexpr (N == 16) return Vector{_mm512_range_ps(a.raw, b.raw, kWay)};
+  if constexpr (N == 8) return Vector{_mm512_range_pd(a.raw, b.raw, kWay)};
 #else  // of two zeros, x86 picks the second
   return Vector(kGreater ? hn::And(hn::Max(a, b), hn::Max(b, a))
                          : hn::Or(hn::Min(a, b), hn::Min(b, a)));

@@ -31,6 +31,7 @@ constinit const Kernels kKernels = {
     .scans = find_scans,
     .softmax = find_softmax,
     .select = &kSelectKernels,
+    .labels = &kLabelKernels,
     .blend = blend,
     .converter = find_converter,
     .scale = scale,

@@ -1,0 +1,16 @@
+// Copies the rows at some places along an axis, on one thread.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "plan/axis.h"
+
+namespace axfold::cpu::grouped {
+
+// Row i goes from from + places[i] * along.from to to + i * along.to. A row has the axes `columns`,
+// and elements of 1, 2, 4 or 8 `bytes`.
+void take_rows(const std::byte* from, std::byte* to, const int64_t* places, Axis along,
+               AxisList columns, int64_t bytes);
+
+}  // namespace axfold::cpu::grouped
