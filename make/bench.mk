@@ -8,6 +8,8 @@ bench: build .venv/bench.stamp $(CURDIR)/.venv-integrations/installed.stamp
 	$(python) bench/chart.py build/speed.txt build/speed.png
 	$(python) bench/jobs.py bench/jobs.csv numpy sorting torch=$(integrations)/bin/python jax \
 	  bottleneck numbagg limit axfold
+	$(python) bench/groups.py bench/groups.csv numpy torch=$(integrations)/bin/python numbagg flox \
+	  pandas limit axfold
 	$(python) bench/order_data.py
 	$(python) bench/sweep.py
 	$(python) bench/beyond_the_table.py

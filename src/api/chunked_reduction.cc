@@ -209,7 +209,9 @@ void ChunkedReduction::fold(const ConstView& x, const Selection* selection, cons
     if (grouping == nullptr && chunk.folder.kernels.fields < merger_.fields)
       add_counts(chunk, states);
   };
-  Task{merger_, layout, input_, produce}.keep(partial.data(), slice_length(x.shape, reduced_));
+  // Groups keep their own counts, and the caller knows which are empty.
+  const int64_t count = grouping != nullptr ? 1 : slice_length(x.shape, reduced_);
+  Task{merger_, layout, input_, produce}.keep(partial.data(), count);
 }
 
 void ChunkedReduction::fold_to(const Chunk& chunk, int exponent, const cpu::States& states,

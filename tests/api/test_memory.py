@@ -76,6 +76,18 @@ MEASURE = """
         given = {"reduction": "median", "axis": 0}, {"dy": x[0, ...]}
         measure("gradient of median", x, lambda: [axfold._native.run("reduce_backward", x, *given)])
 
+    # Groups, whose keys are inputs too.
+    keys = np.random.default_rng(0).integers(0, 1000, 6_000_000)
+    for x in few, few.view("u1")[: few.size], few.reshape(-1, 40), noise.reshape(-1, 40)[:, :1]:
+        labels, label = keys[: len(x)], f"{x.dtype} {x.shape}"
+        for name in "var", "argmax":
+            measure(f"{name} of groups, {label}", x, lambda: [axfold.group_reduce(x, labels, name)])
+        bags = lambda: [axfold.segment_reduce(x, [5, len(x) - 5], "mean", indices=labels)]
+        measure(f"bags, {label}", x, bags)
+    x = noise.reshape(4, -1)
+    measure("wide groups", x, lambda: [axfold.group_reduce(x, [1, 0, 1, 0], "var")])
+    measure("many rows of groups", x, lambda: [axfold.group_reduce(x.T, [1, 0, 1, 0], "var", 1)])
+
     # None of these is unwrapped by copying it.
     waves, ticks = base.view("c8").reshape(2, -1), base.view("M8[s]").reshape(2, -1)
     masked = np.ma.array(np.ones((24, 1_000_000), "i1"), mask=np.eye(24, 1_000_000, dtype=bool))

@@ -108,7 +108,10 @@ WithLowThresholds::WithLowThresholds() {
                         .scan_block_bytes = 2048,
                         .softmax_block_bytes = 1024,
                         .scan_round_bytes = 4096,
-                        .exact_slab_outputs = 16};
+                        .exact_slab_outputs = 16,
+.batch_bytes = 1024,
+.wave_bytes = 4096,
+.least_range_groups = 20};
 }
 
 WithLowThresholds::~WithLowThresholds() { tuning::thresholds = {}; }

@@ -2,8 +2,8 @@
 // CHANGELOG.md, and the digests that these tests then print go here.
 #include <map>
 
-#include "checks.h"
 #include "cpu/dispatch.h"
+#include "groupings.h"
 #include "tensor/text.h"
 
 namespace axfold::test {
@@ -30,6 +30,13 @@ const Digests kOfResults = {
     {"moments", 0xd6c23eb16b32d5c6},
     {"nanmoments", 0x301dd486b5df3922},
     {"nanprod", 0x32869b135b314ad0},
+};
+
+const Digests kOfGroups = {
+    {"sum", 0},
+    {"nanmean", 0},
+    {"var", 0},
+    {"prod", 0},
 };
 
 const Digests kOfGradients = {
@@ -134,6 +141,16 @@ TEST(Digests, OfScansAndSoftmaxes) {
     if (name == "softmax") softmax(one.x, Axes(one.axes), out);
     if (name == "log_softmax") log_softmax(one.x, Axes(one.axes), out);
     return promised_bits(out);
+  });
+}
+
+TEST(Digests, OfGroups) {
+  expect_digests(kOfGroups, [](std::string_view name, const Case& one) {
+    if (one.x.rank() == 0 || one.x.size() < 1000) return Bits();
+    Random random(one.x.size());
+    const RandomGroups groups(random, one.x.shape);
+    if (element_count(groups.result_shape) > 100'000) return Bits();
+    return promised_bits(groups.reduced(reduction_named(name), one.x));
   });
 }
 

@@ -7,7 +7,7 @@
 #include <cfenv>
 #include <thread>
 
-#include "checks.h"
+#include "groupings.h"
 #include "plan/select_tuning.h"
 
 namespace axfold::test {
@@ -36,6 +36,25 @@ TEST(ThreadsSelecting, GiveTheBitsOfOne) {
       return std::vector{middle.bits(), several.bits(), indices.bits(), dx.bits()};
     };
     EXPECT_EQ(compute(3), compute(1));
+  }
+}
+
+TEST(ThreadsGrouping, GiveTheBitsOfOne) {
+  const WithLowThresholds low;
+  Random random(4);
+  for (int i = 0; i < 30; ++i) {
+    const Dims shape = shape_for_groups(random, 50'000);
+    const Array x = random.cancelling(kFloat64, shape);
+    const RandomGroups groups(random, shape);
+    if (element_count(groups.result_shape) > 50'000) continue;
+    const auto compute = [&](int threads) {
+      const WithThreads pool(threads);
+      const Array means = groups.reduced(kMean, x);
+      const Array dx(kFloat64, shape);
+      groups.backward(kVar, x, means, means, dx);
+      return std::vector{means.bits(), promised_bits(dx)};
+    };
+    EXPECT_EQ(compute(5), compute(1));
   }
 }
 
