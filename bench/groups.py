@@ -93,7 +93,9 @@ def numbagg_call(job: Job) -> Call:
     if job.labels is None:
         raise NotOffered
     function = getattr(numbagg, f"group_nan{job.op.removeprefix('nan')}")
-    options = {"axis": job.axis, "num_labels": job.groups} | ({"ddof": 0} if job.op == "var" else {})
+    options = {"axis": job.axis, "num_labels": job.groups} | (
+        {"ddof": 0} if job.op == "var" else {}
+    )
     return lambda: np.moveaxis(function(job.x, job.labels, **options), -1, job.axis)
 
 

@@ -34,7 +34,7 @@ struct Kernels {
   ScanKernels (*scans)(DType reads);  // float32, float64 or int64
   SoftmaxKernels (*softmax)(SoftmaxForm form, DType working);
   const SelectKernels* select;
-  const LabelKernels* labels;
+  SlotKernel find_slots;
 
   void (*blend)(const Blend& lines, int64_t element_bytes, Lookahead& ahead);
 

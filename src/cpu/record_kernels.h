@@ -4,15 +4,16 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "plan/order.h"
+
 namespace axfold::cpu {
 
 // A *record* has the states of one group, for a band of columns; its fields lie `pitch` apart, as
-// those of States do. A *slot* is a record's number.
+// those of States do. Kernels find one by its offset in a table, in bytes.
 struct Table {
   std::byte* data;
-  int64_t record_bytes;
   int64_t pitch;
-  int64_t cell = 0;  // where the kernel's columns start in a record
+  int64_t cell;  // where the kernel's columns start in a record
 };
 
 // Member i is a dense row of `width` elements, at in + i * stride or at in + places[i] * stride.
@@ -29,42 +30,53 @@ struct Members {
 inline constexpr int64_t kMostLead = 32;
 inline constexpr int64_t kSparePlaces = kMostLead + 8;
 
-// Run i is the members from the end of the run before it, and goes to slots[i]. It may be empty.
+// Run i is the members from the end of the run before it, and goes to records[i]. It may be empty.
 struct Runs {
   const int64_t* ends;
-  const int64_t* slots;
+  const int64_t* records;
   int64_t count;
+};
+
+// Member i goes to records[i]. kSparePlaces more may be read, and are only fetched.
+struct Scattering {
+  const int64_t* records;
+  int64_t count;
+  bool fetches_records;
+  // As many labels are fetched from here on, for the next block.
+  const std::byte* later_labels;
+  int64_t label_stride;
 };
 
 // Either may be null.
 struct RecordKernels {
   // Takes each run's members in groups, as fold() does.
   void (*fold_runs)(const Members& members, const Runs& runs, const Table& table);
-  // Takes each member by itself. There are no places, and kMostLead more slots may be read.
-  void (*scatter)(const Members& members, const int64_t* slots, int64_t count, const Table& table);
+  // Takes each member by itself. There are no places.
+  void (*scatter)(const Members& members, const Scattering& scattering, const Table& table);
 };
 
-// How labels become slots. A table has several copies of its records, which positions take in
-// turn, so that equal labels do not wait on one another. Each copy ends in a record for the labels
-// that are not the table's.
+// How labels become *slots*, which number a table's records. A table may have several copies of
+// them, which positions take in turn, so that equal labels do not wait on one another. Each copy
+// ends in kForeignSlots, which the labels that are not the table's take in the same way.
 struct Slotting {
   int64_t first_label;
   int64_t labels;
   int64_t copies;  // 1, 2, 4 or 8
+  int64_t record_bytes;
 };
 
-struct LabelFacts {
+inline constexpr int64_t kForeignSlots = 8;
+
+struct SlottedBlock {
+  int64_t slots[order::kLabelBlock];
+  int64_t records[order::kLabelBlock + kSparePlaces];
+  uint64_t changes[order::kLabelBlock / 64];  // a bit for each label that differs from the next
   int64_t greatest;
-  int64_t changes;  // from one label to the next
-  bool has_own;     // some label is the table's
+  bool has_own;  // some label is the table's
 };
 
-// Both read on to a multiple of 8 labels, and one more; those beyond the axis repeat the last.
-struct LabelKernels {
-  LabelFacts (*find_slots)(const int64_t* labels, int64_t count, const Slotting& slotting,
-                           int64_t* slots);
-  // Writes the position after each change, and spoils up to 8 more. Returns their number.
-  int64_t (*find_changes)(const int64_t* labels, int64_t count, int64_t* ends);
-};
+// It reads on to a multiple of 64 labels, and one more. Those beyond the axis repeat the last.
+using SlotKernel = void (*)(const int64_t* labels, int64_t count, const Slotting& slotting,
+                            SlottedBlock& block);
 
 }  // namespace axfold::cpu

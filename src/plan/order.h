@@ -79,15 +79,24 @@ constexpr int64_t list_piece(int64_t stride) { return stride >= 128 ? 1024 : 163
 inline constexpr int64_t kLabelBlock = 512;
 inline constexpr int64_t kLeastMeanRun = 6;
 
+// A large state is dear to visit for each member. So the other blocks of a *round* of this many
+// labels are sorted into lists instead. It is 0 if they are not.
+constexpr int64_t label_round(int64_t stride, int64_t groups, int fields) {
+  if (fields < 4 || stride < 32 || groups > 4096) return 0;
+  return std::max<int64_t>(16 * groups / kLabelBlock, 8) * kLabelBlock;
+}
+
 constexpr int64_t table_copies(int64_t length, int64_t groups) {
   return groups <= 16 && length >= 8192 ? 4 : 1;
 }
 
 // Each chunk has a table, so there are few unless the groups are large.
 inline int64_t table_chunk(int64_t length, int64_t groups) {
-  const auto root = static_cast<int64_t>(std::sqrt(static_cast<double>(length / groups / 8)));
+  const int64_t members = length / groups;
+  const auto root = static_cast<int64_t>(std::sqrt(static_cast<double>(members) / 8));
+  const int64_t wanted = std::max<int64_t>(root, members >= 4 ? 2 : 1);
   const auto count = static_cast<int64_t>(
-      std::bit_floor<uint64_t>(std::clamp<int64_t>(std::min(root, length / 8192), 1, 64)));
+      std::bit_floor<uint64_t>(std::clamp<int64_t>(std::min(wanted, length / 8192), 1, 64)));
   return (length / count / kLabelBlock + 1) * kLabelBlock;
 }
 

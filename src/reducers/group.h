@@ -25,6 +25,12 @@ inline constexpr bool kIsFew = requires {
   requires std::remove_cvref_t<Group>::kIsFew;
 };
 
+// A group that is known to have one element.
+template <class Group>
+inline constexpr bool kIsLone = requires {
+  requires std::remove_cvref_t<Group>::kIsLone;
+};
+
 // The last element of a row may lie out of step with the others.
 AXFOLD_INLINE auto last_of(const auto& x) {
   if constexpr (requires { x.last(); }) {
@@ -141,6 +147,7 @@ AXFOLD_CONSTANT Greater kMax;
 template <class Group, class Map>
 struct Mapped {
   static constexpr bool kIsFull = reducers::kIsFull<Group>;
+  static constexpr bool kIsLone = reducers::kIsLone<Group>;
   const Group& x;
   Map map;
   int size;

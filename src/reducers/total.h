@@ -73,7 +73,8 @@ template <class T>
 AXFOLD_INLINE void add_group(auto& total, const auto& x, const auto& term) {
   const auto narrow = tree(x, term, kAdd);
   auto wide = to<double>(narrow);
-  if constexpr (sizeof(ElementOf<decltype(narrow)>) == 4 && !std::is_same_v<T, Float16>) {
+  if constexpr (sizeof(ElementOf<decltype(narrow)>) == 4 && !std::is_same_v<T, Float16> &&
+                !kIsLone<decltype(x)>) {
     // A float32 tree can overflow where the total would not.
     if (any(is_nan(narrow - narrow))) [[unlikely]] {
       decltype(wide) again = 0;
@@ -82,7 +83,11 @@ AXFOLD_INLINE void add_group(auto& total, const auto& x, const auto& term) {
       wide = select(is_finite(wide), wide, again + to<double>(term(last_of(x))));
     }
   }
-  total.add(wide);
+  if constexpr (kIsLone<decltype(x)>) {
+    total.add_roughly(wide);  // it has had no rounding, so it can afford one
+  } else {
+    total.add(wide);
+  }
 }
 
 // The square of a float32 is exact in float64, so the bits are the same whether or not it is fused.

@@ -20,6 +20,8 @@ class Buffer {
     return memory_.get() + (-reinterpret_cast<uintptr_t>(memory_.get()) & (kCacheLine - 1));
   }
   int64_t size() const { return size_; }
+  // For many megabytes that are used in no order, and would miss the TLB.
+  void prefer_huge_pages() const;
 
  private:
   std::unique_ptr<std::byte[]> memory_;

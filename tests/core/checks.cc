@@ -109,9 +109,9 @@ WithLowThresholds::WithLowThresholds() {
                         .softmax_block_bytes = 1024,
                         .scan_round_bytes = 4096,
                         .exact_slab_outputs = 16,
-.batch_bytes = 1024,
-.wave_bytes = 4096,
-.least_range_groups = 20};
+                        .batch_bytes = 1024,
+                        .wave_bytes = 4096,
+                        .least_range_groups = 20};
 }
 
 WithLowThresholds::~WithLowThresholds() { tuning::thresholds = {}; }

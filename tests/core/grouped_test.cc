@@ -40,9 +40,9 @@ TEST_P(Grouped, MatchesTheReferenceWithTheSameBitsEverywhere) {
   for (int i = 0; i < 40; ++i) {
     const DType dtype = random.pick({kFloat32, kFloat64, kDTypes[i % kDTypes.size()]});
     const Dims shape = shape_for_groups(random, i % 8 == 0 ? 40'000 : 3000);
-    const Array x = random.one_in(2) ? random.any_array(dtype, shape)
-                                     : random.array(dtype, shape, random.content(),
-                                                    {.fence = Fence::kAfter});
+    const Array x = random.one_in(2)
+                        ? random.any_array(dtype, shape)
+                        : random.array(dtype, shape, random.content(), {.fence = Fence::kAfter});
     const RandomGroups groups(random, shape);
     if (element_count(groups.result_shape) > 100'000) continue;
     SCOPED_TRACE(text(x.describe(), " to ", groups.result_shape, " by ", groups.by_labels));
@@ -92,8 +92,8 @@ struct Gradients {
         if (where) options.where = flags;
         if (weights) options.weights = own_weights;
         if (weights) options.dweights = weight_terms;
-        const Array y = reduced(reduction, members, {0},
-                                {.where = options.where, .weights = options.weights});
+        const Array y =
+            reduced(reduction, members, {0}, {.where = options.where, .weights = options.weights});
         reduce_backward(reduction, members, {0}, y, Array::of(kFloat64, {}, {dys[line][group]}),
                         terms, options);
         add(dx, first, places, terms.values());
@@ -169,7 +169,8 @@ TEST(GroupedGradients, OfAWeightedBagReadNoTableUnlessTheWeightsWantOne) {
   const ConstView absent(nullptr, kFloat32, {3, 2});
   segment_reduce_backward(kMean, absent, bags, dy, dy, dx, {.weights = weights});
   EXPECT_EQ(dx.values(), (Values{3, 6, 0, 0, 2, 4}));
-  segment_reduce_backward(kSum, table, bags, dy, dy, dx, {.weights = weights, .dweights = dweights});
+  segment_reduce_backward(kSum, table, bags, dy, dy, dx,
+                          {.weights = weights, .dweights = dweights});
   EXPECT_EQ(dx.values(), (Values{12, 24, 0, 0, 14, 28}));
   EXPECT_EQ(dweights.values(), (Values{68, 20, 17}));
 }

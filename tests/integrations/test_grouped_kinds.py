@@ -109,7 +109,10 @@ def test_dask_reads_a_chunk_only_for_the_groups_that_it_has():
 
     assert tasks(4000) < 12 * tasks(400)
     first = da.concatenate([da.ones((40, 3)), failing((40, 3), float)])
-    assert axfold.group_reduce(first, np.arange(80) // 2, "sum")[:2].compute().tolist() == [[2] * 3] * 2
+    assert (
+        axfold.group_reduce(first, np.arange(80) // 2, "sum")[:2].compute().tolist()
+        == [[2] * 3] * 2
+    )
 
 
 def test_dask_with_masks_times_empty_axes_and_query_planning(run_python):
@@ -188,7 +191,10 @@ def test_a_torch_bag_matches_embedding_bag_and_compiles():
     for function in bags, torch.compile(bags, backend="aot_eager", fullgraph=True):
         torch.testing.assert_close(function(table), expected)
         torch.testing.assert_close(
-            *(torch.autograd.grad(y.sum(), table, retain_graph=True) for y in (function(table), expected))
+            *(
+                torch.autograd.grad(y.sum(), table, retain_graph=True)
+                for y in (function(table), expected)
+            )
         )
 
 
@@ -196,4 +202,6 @@ def test_a_torch_bag_matches_embedding_bag_and_compiles():
 def test_the_torch_operator_keeps_its_contract(groups):
     x = torch.from_numpy(sample((2, 30), np.dtype("f4"))).requires_grad_()
     rest = None, None, None, None, 0.0, None, groups, 0, None, False
-    torch.library.opcheck(torch.ops.axfold.reduce_groups, (x, "var", 1, torch.tensor(LABELS), *rest))
+    torch.library.opcheck(
+        torch.ops.axfold.reduce_groups, (x, "var", 1, torch.tensor(LABELS), *rest)
+    )

@@ -13,6 +13,9 @@
 namespace axfold::cpu::grouped {
 namespace {
 
+constexpr int64_t kMostBlockMembers = 2048;
+constexpr int64_t kMostBlockRuns = 512;
+
 // With room for kernels to run a vector or two past the end, in an odd number of lines.
 int64_t area_for(int64_t count, int64_t bytes) {
   return (ceil_div((count + 2 * kMostVectorCells) * bytes, kCacheLine) | 1) * kCacheLine;
@@ -31,20 +34,15 @@ Axis take_members(AxisList& axes, bool in_vectors) {
   return take(axes, in_vectors ? 0 : axes.size() - 1);
 }
 
-Table at_cell(Table table, std::byte* data, int64_t cell) {
-  table.data = data;
-  table.cell = cell;
-  return table;
-}
-
 }  // namespace
 
 BandAreas::BandAreas(const Job& job, int64_t width, int64_t block_elements)
     : block_elements(block_elements),
       batch_groups(std::clamp<int64_t>(
-          tuning::thresholds.batch_bytes / job.table_for(width).record_bytes, 1, job.groups())),
+          tuning::thresholds.batch_bytes / job.record_for(width).bytes, 1, job.groups())),
       batch_pitch(area_for(batch_groups * width, std::max<int64_t>(job.field_bytes, 8))),
-      taken(0),
+      lists(0),
+      taken(area_for(2 * kMostBlockRuns + kMostBlockMembers + kSparePlaces, 8)),
       staged(taken + area_for(block_elements, 8)),
       staging(staged + area_for(block_elements, 8)),
       sifting(staging + area_for(block_elements, kStagingBytes)),
@@ -53,9 +51,9 @@ BandAreas::BandAreas(const Job& job, int64_t width, int64_t block_elements)
       spare(merged + job.reducer.fields * batch_pitch),
       end(spare + area_for(batch_groups * width, Batch::kSpareBytes)) {}
 
-ColumnBand::ColumnBand(const Job& job, const Box& box, const Table& model, const BandAreas& areas,
+ColumnBand::ColumnBand(const Job& job, const Box& box, const RecordShape& record, const BandAreas& areas,
                        std::byte* scratch)
-    : job_(job), model_(model), areas_(areas), scratch_(scratch), columns_(job.columns) {
+    : job_(job), record_(record), areas_(areas), scratch_(scratch), columns_(job.columns) {
   for (int i = 0; i < box.size(); ++i) {
     columns_[i].extent = box[i].extent;
     width_ *= box[i].extent;
@@ -91,7 +89,7 @@ const std::byte* ColumnBand::find(Array array, const MemberBlock& block, bool in
   make_dense(moved, &Axis::to, bytes);
   for (int i = 0; i < axes.size(); ++i) axes[i].from = axes[i].from == 0 ? 0 : moved[i].to;
   const Axis along = take_members(moved, in_vectors);
-  take_rows(origin_of(array), spare, block.places, along, moved, bytes);
+  take_rows(origin_of(array), spare, block.places, along, moved, bytes, kSparePlaces);
   return spare;
 }
 
@@ -120,7 +118,11 @@ ColumnBand::Ready ColumnBand::prepare(const MemberBlock& block, bool in_vectors)
         nullptr, scratch_ + areas_.sifting};
     AxisList axes;
     members.in = find(kX, block, in_vectors, axes, scratch_ + areas_.taken);
-    MoveAhead idle;
+    MoveAhead ahead;
+    if (!has_places && job_.is_large) {
+      ahead.source.aim_at_next(members.in + block.count * members.stride, axes,
+                               size_of(job_.in.from.dtype));
+    }
     if (job_.sifter) {
       struct Beside final : Sifter::Finder {
         const ColumnBand* band;
@@ -136,11 +138,11 @@ ColumnBand::Ready ColumnBand::prepare(const MemberBlock& block, bool in_vectors)
       finder.block = &block;
       finder.in_vectors = in_vectors;
       std::tie(members.in, members.to_weight) =
-          job_.sifter->sift(members.in, axes, finder, !overruns, stage, idle);
+          job_.sifter->sift(members.in, axes, finder, !overruns, stage, ahead);
     } else if (members.in != scratch_ + areas_.taken || !job_.in.is_plain() ||
                !is_dense(axes, &Axis::from, bytes)) {
       make_dense(axes, &Axis::to, bytes);
-      stage_block(members.in, stage.block, axes, job_.in, stage.scratch, idle);
+      stage_block(members.in, stage.block, axes, job_.in, stage.scratch, ahead);
       members.in = stage.block;
     }
     members.stride = in_vectors ? width_ * bytes : bytes;
@@ -153,17 +155,17 @@ ColumnBand::Ready ColumnBand::prepare(const MemberBlock& block, bool in_vectors)
 void ColumnBand::start(std::byte* table, int64_t records) const {
   const ReducerKernels& reducer = job_.reducer;
   const States blank{scratch_ + areas_.merged, areas_.batch_pitch, 0};
-  const int64_t cells = model_.pitch / job_.field_bytes;
+  const int64_t cells = record_.pitch / job_.field_bytes;
   Lookahead idle;
   reducer.fold({scratch_, kUnitAxis, {0, 0, 0}, std::max(cells, reducer.vector_cells), 0, 0, true},
                blank, idle);
   for (int field = 0; field < reducer.fields; ++field) {
-    std::memcpy(table + field * model_.pitch, blank.data + field * blank.pitch, model_.pitch);
+    std::memcpy(table + field * record_.pitch, blank.data + field * blank.pitch, record_.pitch);
   }
-  const int64_t most_at_once = ceil_div(4 * tuning::kKiB, model_.record_bytes);
+  const int64_t most_at_once = ceil_div(4 * tuning::kKiB, record_.bytes);
   for (int64_t done = 1; done < records;) {
     const int64_t count = std::min({done, records - done, most_at_once});
-    std::memcpy(table + done * model_.record_bytes, table, count * model_.record_bytes);
+    std::memcpy(table + done * record_.bytes, table, count * record_.bytes);
     done += count;
   }
 }
@@ -175,13 +177,13 @@ void ColumnBand::fold(const MemberBlock& block, const Runs& runs, bool in_vector
   const Ready ready = prepare(block, in_vectors);
   if (in_vectors) {
     const auto kernel = reducer.in_vectors.fold_runs;
-    if (kernel == nullptr) return fold_by_panels(ready.members, runs, at_cell(model_, table, 0));
-    return kernel(ready.members, runs, at_cell(model_, table, 0));
+    if (kernel == nullptr) return fold_by_panels(ready.members, runs, {table, record_.pitch, 0});
+    return kernel(ready.members, runs, {table, record_.pitch, 0});
   }
   Members column = ready.members;
   for_each_position(ready.columns, [&](Offsets at) {
     column.in = ready.members.in + at.from;
-    reducer.in_one_lane.fold_runs(column, runs, at_cell(model_, table, at.to));
+    reducer.in_one_lane.fold_runs(column, runs, {table, record_.pitch, at.to});
   });
 }
 
@@ -199,7 +201,7 @@ void ColumnBand::fold_by_panels(const Members& members, const Runs& runs,
   panel.to_weight = members.to_weight;
   Lookahead idle;
   for (int64_t run = 0, member = 0; run < runs.count; ++run) {
-    const States record{table.data + runs.slots[run] * table.record_bytes, table.pitch, 0};
+    const States record{table.data + runs.records[run], table.pitch, 0};
     for (; member < runs.ends[run]; member += panel.steps.extent) {
       const int64_t left = runs.ends[run] - member;
       const bool in_stints = has_stints && left >= tuning::kLeastStintSteps;
@@ -211,27 +213,61 @@ void ColumnBand::fold_by_panels(const Members& members, const Runs& runs,
   }
 }
 
-void ColumnBand::scatter(const MemberBlock& block, const int64_t* slots, std::byte* table) const {
+void ColumnBand::scatter(const MemberBlock& block, const Scattering& scattering, std::byte* table) const {
   const ReducerKernels& reducer = job_.reducer;
   const bool in_vectors = job_.prefers_vectors(width_, 1, 1);
   const Ready ready = prepare(block, in_vectors);
   if (in_vectors) {
-    return reducer.in_vectors.scatter(ready.members, slots, block.count, at_cell(model_, table, 0));
+    return reducer.in_vectors.scatter(ready.members, scattering, {table, record_.pitch, 0});
   }
   Members column = ready.members;
   for_each_position(ready.columns, [&](Offsets at) {
     column.in = ready.members.in + at.from;
-    reducer.in_one_lane.scatter(column, slots, block.count, at_cell(model_, table, at.to));
+    reducer.in_one_lane.scatter(column, scattering, {table, record_.pitch, at.to});
   });
+}
+
+// A block has whole lists, or whole groups of one.
+void ColumnBand::fold_lists(const int64_t* bounds, int64_t lists,
+                            const std::optional<Integers>& places, int64_t longest,
+                            std::byte* table) const {
+  const bool in_vectors = job_.prefers_vectors(width_, bounds[lists] - bounds[0], lists);
+  const int64_t room =
+      reads_in_place(in_vectors, places.has_value())
+          ? kMostBlockMembers
+          : std::min(areas_.block_elements / width_ & -order::kGroup, kMostBlockMembers);
+  const auto is_long = [&](int64_t list) { return bounds[list + 1] - bounds[list] > longest; };
+  auto* const ends = reinterpret_cast<int64_t*>(scratch_ + areas_.lists);
+  int64_t* const records = ends + kMostBlockRuns;
+  int64_t* const spare_places = records + kMostBlockRuns;
+  for (int64_t list = 0, first = bounds[0]; list < lists;) {
+    if (is_long(list)) {
+      first = bounds[++list];
+      continue;
+    }
+    int64_t runs = 0;
+    records[0] = list * record_.bytes;
+    for (; list < lists && runs < kMostBlockRuns && bounds[list + 1] - first <= room && !is_long(list);
+         ++list, ++runs) {
+      ends[runs] = bounds[list + 1] - first;
+      records[runs] = list * record_.bytes;
+    }
+    if (runs == 0) ends[runs++] = room;
+    MemberBlock block{first, ends[runs - 1]};
+    if (places && block.count > 0)
+      block.places = places->read(first, block.count + kSparePlaces, spare_places);
+    fold(block, {ends, records, runs}, in_vectors, table);
+    first += block.count;
+  }
 }
 
 States ColumnBand::pack(const std::byte* records, int64_t count, int64_t area) const {
   const States packed{scratch_ + area, areas_.batch_pitch, 0};
   for (int field = 0; field < job_.reducer.fields; ++field) {
     const int64_t bytes = job_.reducer.field_bytes[field];
-    AxisList axes{{count, model_.record_bytes, width_ * bytes}, {width_, bytes, bytes}};
+    AxisList axes{{count, record_.bytes, width_ * bytes}, {width_, bytes, bytes}};
     MoveAhead idle;
-    move_block(records + field * model_.pitch, packed.data + field * packed.pitch, axes, bytes,
+    move_block(records + field * record_.pitch, packed.data + field * packed.pitch, axes, bytes,
                idle);
   }
   return packed;

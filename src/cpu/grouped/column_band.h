@@ -14,7 +14,7 @@ struct BandAreas {
   int64_t block_elements;
   int64_t batch_groups;
   int64_t batch_pitch;
-  int64_t taken, staged, staging, sifting, batch, merged, spare, end;
+  int64_t lists, taken, staged, staging, sifting, batch, merged, spare, end;
 };
 
 // Members whose numbers follow each other.
@@ -26,18 +26,20 @@ struct MemberBlock {
 
 class ColumnBand {
  public:
-  // `model` is the table of the widest band.
-  ColumnBand(const Job& job, const Box& box, const Table& model, const BandAreas& areas,
+  // `record` is that of the widest band.
+  ColumnBand(const Job& job, const Box& box, const RecordShape& record, const BandAreas& areas,
              std::byte* scratch);
 
   int64_t width() const { return width_; }
-  // If so, a block may have any length.
-  bool reads_in_place(bool in_vectors, bool has_places) const;
 
   // A table is given by its first record.
   void start(std::byte* table, int64_t records) const;
   void fold(const MemberBlock& block, const Runs& runs, bool in_vectors, std::byte* table) const;
-  void scatter(const MemberBlock& block, const int64_t* slots, std::byte* table) const;
+  void scatter(const MemberBlock& block, const Scattering& scattering, std::byte* table) const;
+  // List i has the members from bounds[i] to the next, and goes to record i. One with more than
+  // `longest` is passed over.
+  void fold_lists(const int64_t* bounds, int64_t lists, const std::optional<Integers>& places,
+                  int64_t longest, std::byte* table) const;
 
   // A batch of up to `batch_groups` begins as some records, and others may be merged into it.
   States begin_batch(const std::byte* records, int64_t count) const;
@@ -52,6 +54,8 @@ class ColumnBand {
     AxisList columns;  // from: bytes; to: cells
   };
 
+  // If so, a block may have any length.
+  bool reads_in_place(bool in_vectors, bool has_places) const;
   AxisList axes_of(Array array) const;
   const std::byte* origin_of(Array array) const;
   const std::byte* find(Array array, const MemberBlock& block, bool in_vectors, AxisList& axes,
@@ -61,7 +65,7 @@ class ColumnBand {
   States pack(const std::byte* records, int64_t count, int64_t area) const;
 
   const Job& job_;
-  Table model_;
+  RecordShape record_;
   const BandAreas& areas_;
   std::byte* scratch_;
   PerAxis<SharedAxis<kArrays>> columns_;

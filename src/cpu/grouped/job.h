@@ -24,6 +24,11 @@ namespace axfold::cpu::grouped {
 enum Array : uint8_t { kWhere, kHidden, kWeights, kOut, kX, kArrays };
 using Arrays = std::array<const ConstView*, kArrays>;
 
+struct RecordShape {
+  int64_t bytes;
+  int64_t pitch;
+};
+
 // Neither the groups nor the columns are none.
 struct Job {
   // All have the shape of x, but along the axis. Only the strides of the output are read.
@@ -39,6 +44,7 @@ struct Job {
   PerAxis<SharedAxis<kArrays>> columns;  // in the order of x's memory
   int64_t column_count = 1;
   int64_t inner_columns = 1;  // those that lie between two places
+  bool is_large;              // so it pays to fetch what is staged
   int64_t field_bytes;        // of the widest
 
   int64_t length() const { return arrays[kX]->shape[axis]; }
@@ -50,8 +56,7 @@ struct Job {
 
   // Bands of about this many columns.
   Partition cut_bands(int64_t width) const;
-  // For such a band, which has no data yet.
-  Table table_for(int64_t width) const;
+  RecordShape record_for(int64_t width) const;
   // Whether a band's runs are better folded in vectors than a column at a time.
   bool prefers_vectors(int64_t width, int64_t members, int64_t runs) const;
 };

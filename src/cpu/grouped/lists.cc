@@ -18,9 +18,6 @@ namespace {
 
 using tuning::thresholds;
 
-constexpr int64_t kMostBlockMembers = 2048;
-constexpr int64_t kMostBlockRuns = 512;
-
 // Wide rows are read a page at a time, if they have tasks enough. Columns that lie apart are as
 // many as fill a staged block, or a vector.
 int64_t band_width(const Job& job, int64_t members, int workers) {
@@ -47,18 +44,17 @@ class Lists {
         bytes_((members_ + job.groups()) * job.column_count * job.element_bytes()),
         workers_(tuning::workers_for(bytes_, threads_of(context))),
         bands_(job.cut_bands(band_width(job, members_, workers_))),
-        model_(job.table_for(bands_.volume())),
-        staged_members_(std::clamp<int64_t>(
-            thresholds.staged_block_bytes / job.element_bytes() / bands_.volume() & -order::kGroup,
-            tuning::kPassSteps, kMostBlockMembers)),
-        areas_(job, bands_.volume(), staged_members_ * bands_.volume()),
+        record_(job.record_for(bands_.volume())),
+        areas_(job, bands_.volume(),
+               std::max(thresholds.staged_block_bytes / job.element_bytes(),
+                        tuning::kPassSteps * bands_.volume())),
         // The order is free where a state is large, and its pieces must not outweigh the input.
         piece_members_(std::max(order::list_piece(std::abs(job.stride(kX))), 32 * job.field_bytes)),
         worker_bytes_(areas_.end +
-                      round_up(areas_.batch_groups * model_.record_bytes, kCacheLine)) {
+                      round_up(areas_.batch_groups * record_.bytes, kCacheLine)) {
     workers_ = tuning::workers_within_budget(workers_, worker_bytes_, bytes_ / job.element_bytes());
     for (int64_t group = 0; members_ > piece_members_ && group < job.groups(); ++group) {
-      if (!is_long(starts_ + group)) continue;
+      if (starts_[group + 1] - starts_[group] <= piece_members_) continue;
       for (int64_t first = starts_[group]; first < starts_[group + 1]; first += piece_members_) {
         pieces_.push_back({group, {first, std::min(first + piece_members_, starts_[group + 1])}});
       }
@@ -69,7 +65,7 @@ class Lists {
     const Scratch scratch(context, workers_ * worker_bytes_);
     const int64_t bands = bands_.count();
     const int64_t pieces = std::ssize(pieces_);
-    partial_bytes_ = round_up(model_.record_bytes, kCacheLine);
+    partial_bytes_ = round_up(record_.bytes, kCacheLine);
     partials_ = Buffer(bands * pieces * partial_bytes_);
     std::atomic<Escapes> escapes = 0;
     // Calls work(a band, its number, a part of the work, room for a batch's records) for each pair.
@@ -77,7 +73,7 @@ class Lists {
       for_each_task(context, workers_, parts * bands, [&](int worker, int64_t task) {
         std::byte* const own = scratch.data() + worker * worker_bytes_;
         const RangeWatch watch(job_.reducer, job_.in.from.dtype);
-        const ColumnBand band(job_, bands_.box(task % bands), model_, areas_, own);
+        const ColumnBand band(job_, bands_.box(task % bands), record_, areas_, own);
         work(band, task % bands, task / bands, own + areas_.end);
         if (const Escapes seen = watch.escapes(); seen != 0) escapes |= seen;
       });
@@ -85,7 +81,7 @@ class Lists {
     if (pieces > 0) {
       share(pieces, [&](const ColumnBand& band, int64_t number, int64_t piece, std::byte* records) {
         fold(band, pieces_[piece].bounds, 1, records);
-        std::copy_n(records, model_.record_bytes, partial(number, piece));
+        std::copy_n(records, record_.bytes, partial(number, piece));
       });
     }
     const int64_t tasks = tuning::tasks_for(bytes_, workers_) * (workers_ > 1 ? 2 : 1);
@@ -105,8 +101,6 @@ class Lists {
     int64_t bounds[2];
   };
 
-  bool is_long(const int64_t* bounds) const { return bounds[1] - bounds[0] > piece_members_; }
-
   std::byte* partial(int64_t band, int64_t piece) const {
     return partials_.data() + (band * std::ssize(pieces_) + piece) * partial_bytes_;
   }
@@ -121,40 +115,10 @@ class Lists {
            starts_;
   }
 
-  // Into fresh records. Long lists are passed over. A block has whole lists, or whole groups of
-  // one.
   void fold(const ColumnBand& band, const int64_t* bounds, int64_t lists,
             std::byte* records) const {
-    const std::optional<Integers>& places = roster_.places();
-    const bool in_vectors = job_.prefers_vectors(band.width(), bounds[lists] - bounds[0], lists);
-    const int64_t room =
-        band.reads_in_place(in_vectors, places.has_value()) ? kMostBlockMembers : staged_members_;
-    int64_t ends[kMostBlockRuns];
-    int64_t slots[kMostBlockRuns];
-    int64_t spare_places[kMostBlockMembers + kSparePlaces];
     band.start(records, lists);
-    for (int64_t list = 0, first = bounds[0]; list < lists;) {
-      if (is_long(bounds + list)) {
-        first = bounds[++list];
-        continue;
-      }
-      int64_t runs = 0;
-      for (; list < lists && runs < kMostBlockRuns && bounds[list + 1] - first <= room &&
-             !is_long(bounds + list);
-           ++list, ++runs) {
-        ends[runs] = bounds[list + 1] - first;
-        slots[runs] = list;
-      }
-      if (runs == 0) {
-        ends[0] = room;
-        slots[runs++] = list;
-      }
-      MemberBlock block{first, ends[runs - 1]};
-      if (places && block.count > 0)
-        block.places = places->read(first, block.count + kSparePlaces, spare_places);
-      band.fold(block, {ends, slots, runs}, in_vectors, records);
-      first += block.count;
-    }
+    band.fold_lists(bounds, lists, roster_.places(), piece_members_, records);
   }
 
   void finish(const ColumnBand& band, int64_t number, int64_t first, int64_t count,
@@ -191,8 +155,7 @@ class Lists {
   int64_t bytes_;
   int workers_;
   Partition bands_;
-  Table model_;
-  int64_t staged_members_;
+  RecordShape record_;
   BandAreas areas_;
   int64_t piece_members_;
   int64_t worker_bytes_;

@@ -36,10 +36,10 @@ struct Adding {
     }
   }
 
-  static void scatter(const Members& members, const int64_t* slots, int64_t count,
+  static void scatter(const Members& members, const Scattering& to,
                       const Table& table) {
-    for (int64_t i = 0; i < count; ++i) {
-      add_row(totals_of({table.data + slots[i] * table.record_bytes, 0, 0}),
+    for (int64_t i = 0; i < to.count; ++i) {
+      add_row(totals_of({table.data + to.records[i], 0, 0}),
               members.in + i * members.stride, members.width, members.to_weight);
     }
   }

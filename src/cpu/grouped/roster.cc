@@ -35,7 +35,7 @@ const int64_t* Integers::read(int64_t first, int64_t count, int64_t* spare) cons
       reinterpret_cast<uintptr_t>(from) % 8 == 0) {
     return reinterpret_cast<const int64_t*>(from);
   }
-  constexpr int64_t kPiece = 1024;
+  constexpr int64_t kPiece = 256;
   alignas(64) std::byte scratch[kPiece * kStagingBytes];
   for (int64_t done = 0; done < present; done += kPiece) {
     AxisList axes{{std::min(kPiece, present - done), stride, 8}};

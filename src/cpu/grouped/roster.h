@@ -23,7 +23,7 @@ class Integers {
 
   // Calls visit(a position, its integer) for each, in order.
   void for_each(const auto& visit) const {
-    constexpr int64_t kBlock = 1024;
+    constexpr int64_t kBlock = 512;
     int64_t spare[kBlock];
     for (int64_t first = 0; first < size(); first += kBlock) {
       const int64_t count = std::min(kBlock, size() - first);

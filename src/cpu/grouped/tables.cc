@@ -6,9 +6,8 @@
 #include <numeric>
 #include <vector>
 
-#include "cpu/dispatch.h"
 #include "cpu/float_mode.h"
-#include "cpu/grouped/column_band.h"
+#include "cpu/grouped/chunk_folder.h"
 #include "cpu/tasks.h"
 #include "plan/order.h"
 #include "plan/tuning.h"
@@ -50,16 +49,18 @@ class Tables {
         labels_(labels),
         receiver_(receiver),
         bands_(job.cut_bands(band_width(job))),
-        model_(job.table_for(bands_.volume())),
+        record_(job.record_for(bands_.volume())),
         areas_(job, bands_.volume(), staged_elements(job, bands_)),
-        copies_(order::table_copies(job.length(), job.groups())),
+        round_(order::label_round(std::abs(job.stride(kX)), job.groups(), job.reducer.fields)),
+        worker_bytes_(areas_.end + ChunkFolder::scratch_bytes(round_, job.groups())),
+        copies_(round_ > 0 ? 1 : order::table_copies(job.length(), job.groups())),
         chunk_length_(order::table_chunk(job.length(), job.groups())),
         chunks_(std::max<int64_t>(ceil_div(job.length(), chunk_length_), 1)) {
     const int64_t elements = (job.length() + job.groups()) * job.column_count;
     workers_ = tuning::workers_within_budget(
-        tuning::workers_for(elements * job.element_bytes(), threads_of(context)), areas_.end,
+        tuning::workers_for(elements * job.element_bytes(), threads_of(context)), worker_bytes_,
         elements);
-    const int64_t band_bytes = chunks_ * copies_ * (job.groups() + 1) * model_.record_bytes;
+    const int64_t band_bytes = chunks_ * copies_ * (job.groups() + kForeignSlots) * record_.bytes;
     wave_ = std::min(std::max(thresholds.wave_bytes / band_bytes, ceil_div(workers_, chunks_)),
                      bands_.count());
     const int64_t wanted_ranges = std::max<int64_t>(workers_ / (wave_ * chunks_), 1);
@@ -67,8 +68,8 @@ class Tables {
         std::min(std::max(ceil_div(job.groups(), wanted_ranges), thresholds.least_range_groups),
                  job.groups());
     ranges_ = ceil_div(job.groups(), range_groups_);
-    records_ = copies_ * (range_groups_ + 1);
-    table_bytes_ = round_up(records_ * model_.record_bytes, kCacheLine) + kCacheLine;
+    records_ = copies_ * (range_groups_ + kForeignSlots);
+    table_bytes_ = round_up(records_ * record_.bytes, kCacheLine) + kCacheLine;
   }
 
   // Bands go in waves, which bound the memory.
@@ -76,9 +77,10 @@ class Tables {
     const int64_t parts = chunks_ * ranges_;
     const int64_t wave_bytes = wave_ * parts * table_bytes_;
     const bool is_small = wave_bytes <= tuning::kMostPartialBytes;  // a thread keeps its scratch
-    const Scratch scratch(context, workers_ * areas_.end + (is_small ? wave_bytes : 0));
+    const Scratch scratch(context, workers_ * worker_bytes_ + (is_small ? wave_bytes : 0));
     const Buffer large(is_small ? 0 : wave_bytes);
-    tables_ = is_small ? scratch.data() + workers_ * areas_.end : large.data();
+    large.prefer_huge_pages();
+    tables_ = is_small ? scratch.data() + workers_ * worker_bytes_ : large.data();
     const int64_t count_pitch = round_up(records_, 16) + 16;  // no two threads share a line
     std::vector<int64_t> counts(receiver_.count ? parts * count_pitch : 0);
     std::vector<int64_t> starts;
@@ -87,32 +89,36 @@ class Tables {
 
     for (int64_t first_band = 0; first_band < bands_.count(); first_band += wave_) {
       const int64_t bands = std::min(wave_, bands_.count() - first_band);
-      // Calls work(a band, its number in the wave, a part of the work) for each pair.
+      // Calls work(a band, its number in the wave, a part of the work, more scratch) for each pair.
       const auto share = [&](int64_t each, int64_t bytes, const auto& work) {
         for_each_block(context, workers_, bands * each, bytes, [&](int worker, int64_t task) {
+          std::byte* const own = scratch.data() + worker * worker_bytes_;
           const RangeWatch watch(job_.reducer, job_.in.from.dtype);
-          const ColumnBand band(job_, bands_.box(first_band + task / each), model_, areas_,
-                                scratch.data() + worker * areas_.end);
-          work(band, task / each, task % each);
+          const ColumnBand band(job_, bands_.box(first_band + task / each), record_, areas_, own);
+          work(band, task / each, task % each, own + areas_.end);
           if (const Escapes seen = watch.escapes(); seen != 0) escapes |= seen;
         });
       };
-      const int64_t chunk_bytes = chunk_length_ * bands_.volume() * job_.element_bytes();
-      share(parts, chunk_bytes, [&](const ColumnBand& band, int64_t number, int64_t part) {
+      const auto fold = [&](const ColumnBand& band, int64_t number, int64_t part, std::byte* spare) {
         const bool counts_too = receiver_.count && first_band + number == 0;
-        if (!fold(band, part / ranges_, part % ranges_, table(number, part),
-                  counts_too ? counts.data() + part * count_pitch : nullptr)) {
+        const int64_t first = part / ranges_ * chunk_length_;
+        band.start(table(number, part), records_);
+        ChunkFolder folder(job_, band,
+                           {part % ranges_ * range_groups_, range_groups_, copies_, record_.bytes},
+                           round_, table(number, part),
+                           counts_too ? counts.data() + part * count_pitch : nullptr, spare);
+        if (!folder.fold(labels_, first, std::min(first + chunk_length_, job_.length())))
           is_valid = false;
-        }
-      });
+      };
+      share(parts, chunk_length_ * bands_.volume() * job_.element_bytes(), fold);
       if (!is_valid) return std::nullopt;
       if (receiver_.count && first_band == 0) {
         starts = starts_from(counts, count_pitch);
         receiver_.count(starts.data());
       }
       const int64_t batches = ceil_div(range_groups_, areas_.batch_groups);
-      share(ranges_ * batches, chunks_ * copies_ * areas_.batch_groups * model_.record_bytes,
-            [&](const ColumnBand& band, int64_t number, int64_t batch) {
+      share(ranges_ * batches, chunks_ * copies_ * areas_.batch_groups * record_.bytes,
+            [&](const ColumnBand& band, int64_t number, int64_t batch, std::byte* /*spare*/) {
               finish(band, number, batch / batches, batch % batches * areas_.batch_groups,
                      starts.data());
             });
@@ -125,46 +131,12 @@ class Tables {
     return tables_ + (band * chunks_ * ranges_ + part) * table_bytes_;
   }
 
-  // Returns whether the labels are valid. A block whose labels come in runs is folded run by run.
-  bool fold(const ColumnBand& band, int64_t chunk, int64_t range, std::byte* records,
-            int64_t* counts) const {
-    const LabelKernels& label_kernels = *kernels().labels;
-    const Slotting slotting{range * range_groups_, range_groups_, copies_};
-    constexpr int64_t kRoom = kLabelBlock + kSparePlaces;
-    alignas(kCacheLine) int64_t spare_labels[kRoom];
-    alignas(kCacheLine) int64_t slots[kRoom] = {};
-    alignas(kCacheLine) int64_t ends[kRoom];
-    band.start(records, records_);
-    const int64_t end = std::min((chunk + 1) * chunk_length_, job_.length());
-    for (int64_t first = chunk * chunk_length_; first < end; first += kLabelBlock) {
-      const MemberBlock block{first, std::min(kLabelBlock, end - first)};
-      const int64_t* const labels = labels_.read(first, round_up(block.count, 8) + 1, spare_labels);
-      const LabelFacts facts = label_kernels.find_slots(labels, block.count, slotting, slots);
-      if (facts.greatest >= job_.groups()) return false;
-      if (!facts.has_own) continue;
-      if (facts.changes * order::kLeastMeanRun > block.count) {
-        band.scatter(block, slots, records);
-        for (int64_t i = 0; counts != nullptr && i < block.count; ++i) ++counts[slots[i]];
-        continue;
-      }
-      int64_t runs = label_kernels.find_changes(labels, block.count, ends);
-      if (runs == 0 || ends[runs - 1] < block.count) ends[runs++] = block.count;
-      for (int64_t run = 0, start = 0; run < runs; start = ends[run++]) {
-        slots[run] = slots[start];
-        if (counts != nullptr) counts[slots[run]] += ends[run] - start;
-      }
-      band.fold(block, {ends, slots, runs}, job_.prefers_vectors(band.width(), block.count, runs),
-                records);
-    }
-    return true;
-  }
-
   std::vector<int64_t> starts_from(const std::vector<int64_t>& counts, int64_t pitch) const {
     std::vector<int64_t> starts(ranges_ * range_groups_ + 1);
     for (int64_t part = 0; part < chunks_ * ranges_; ++part) {
       int64_t* const totals = starts.data() + 1 + part % ranges_ * range_groups_;
       for (int64_t copy = 0; copy < copies_; ++copy) {
-        const int64_t* const own = counts.data() + part * pitch + copy * (range_groups_ + 1);
+        const int64_t* const own = counts.data() + part * pitch + copy * (range_groups_ + kForeignSlots);
         for (int64_t slot = 0; slot < range_groups_; ++slot) totals[slot] += own[slot];
       }
     }
@@ -181,7 +153,7 @@ class Tables {
     for (int64_t chunk = 0; chunk < chunks_; ++chunk) {
       for (int64_t copy = 0; copy < copies_; ++copy) {
         const std::byte* const records = table(number, chunk * ranges_ + range) +
-                                         (copy * (range_groups_ + 1) + slot) * model_.record_bytes;
+                                         (copy * (range_groups_ + kForeignSlots) + slot) * record_.bytes;
         if (chunk + copy == 0) {
           band.begin_batch(records, count);
         } else {
@@ -196,8 +168,10 @@ class Tables {
   const Integers& labels_;
   const Receiver& receiver_;
   Partition bands_;
-  Table model_;
+  RecordShape record_;
   BandAreas areas_;
+  int64_t round_;
+  int64_t worker_bytes_;
   int64_t copies_;
   int64_t chunk_length_;
   int64_t chunks_;

@@ -52,6 +52,7 @@ template <class V, int kSize>
 struct FixedGroup : Steps<V> {
   static constexpr int size = kSize;
   static constexpr bool kIsFew = kSize <= 4;
+  static constexpr bool kIsLone = kSize == 1;
 };
 
 template <class V>
@@ -63,6 +64,7 @@ struct ShortGroup : Steps<V> {
 template <class Group>
 struct WeighedGroup {
   static constexpr bool kIsFull = reducers::kIsFull<Group>;
+  static constexpr bool kIsLone = reducers::kIsLone<Group>;
   const Group& x;
   int size = x.size;
   int64_t first_index = x.first_index;

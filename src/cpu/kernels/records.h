@@ -6,8 +6,8 @@
 
 namespace axfold::cpu::AXFOLD_TARGET {
 
-AXFOLD_INLINE States record_of(const Table& table, int64_t slot) {
-  return {table.data + slot * table.record_bytes, table.pitch, table.cell};
+AXFOLD_INLINE States record_of(const Table& table, int64_t offset) {
+  return {table.data + offset, table.pitch, table.cell};
 }
 
 // Calls fold(a state, where its elements lie in a row) along a record. The last vector may overlap
@@ -28,21 +28,32 @@ AXFOLD_INLINE void along_record(const States& record, int64_t width, const auto&
   } while (cell < last + V::kLanes);
 }
 
+// What is fetched once for each line is fetched outside the loop over members, as the time of one
+// lane goes by its instructions.
 template <class R, class V>
-void scatter(const Members& given, const int64_t* slots, int64_t count, const Table& given_table) {
+void scatter(const Members& given, const Scattering& given_scattering, const Table& given_table) {
   const Members members = given;  // copies, which stores to the states cannot alias
+  const Scattering to = given_scattering;
   const Table table = given_table;
   const int64_t lead = members.lead * members.stride;
   const std::byte* row = members.in;
-#pragma GCC unroll 1
-  for (int64_t i = 0; i < count; ++i, row += members.stride) {
-    fetch_into_l1(table.data, slots[i + kMostLead] * table.record_bytes);
-    along_record<R, V>(record_of(table, slots[i]), members.width,
-                       [&](typename R::State& state, int64_t offset) AXFOLD_LAMBDA {
-                         fetch_into_l1(row, lead + offset);
-                         R::fold(state, FixedGroup<V, 1>{{row + offset, 0, members.first_index + i,
-                                                          1, members.to_weight}});
-                       });
+  for (int64_t i = 0; i < to.count;) {
+    fetch_into_l1(to.later_labels, i * to.label_stride);
+    if (V::kLanes == 1) fetch_into_l1(row, lead);
+    if (to.fetches_records) {
+#pragma GCC unroll 8
+      for (int k = 0; k < 8; ++k) fetch_into_l1(table.data, to.records[i + kMostLead + k]);
+    }
+    const int64_t end = lesser(i + 8, to.count);
+    do {
+      const auto fold = [&](typename R::State& state, int64_t offset) AXFOLD_LAMBDA {
+        if (V::kLanes > 1) fetch_into_l1(row, lead + offset);
+        const Steps<V> step{row + offset, 0, members.first_index + i, 1, members.to_weight};
+        R::fold(state, FixedGroup<V, 1>{step});
+      };
+      along_record<R, V>(record_of(table, to.records[i]), members.width, fold);
+      row += members.stride;
+    } while (++i < end);
   }
 }
 
@@ -55,7 +66,7 @@ void fold_lone_runs(const Members& members, const Runs& given_runs, const Table&
   Steps<V> steps{members.in, members.stride, members.first_index, 1, members.to_weight};
   int64_t taken = 0;
   for (int64_t run = 0; run < runs.count; taken = runs.ends[run++]) {
-    const States record = record_of(table, runs.slots[run]);
+    const States record = record_of(table, runs.records[run]);
     typename R::State state = load_state<R>(record, 0);
     int64_t left = runs.ends[run] - taken;
 #pragma GCC unroll 1
@@ -90,6 +101,7 @@ struct ListedGroup {
 };
 
 // It goes along a group's rows side by side, and fetches the same bytes of those that come later.
+// Short rows are fetched one after another: on Zen 5, random ones of 256 bytes come 12% sooner so.
 template <class R, class V>
 void fold_listed_runs(const Members& given, const Runs& given_runs, const Table& given_table) {
   const Members members = given;
@@ -100,9 +112,12 @@ void fold_listed_runs(const Members& given, const Runs& given_runs, const Table&
     return reinterpret_cast<const std::byte*>(reinterpret_cast<uintptr_t>(members.in) +
                                               place * members.stride);
   };
+  const int64_t row_bytes = members.width * kElementBytes<V>;
+  const bool is_short = row_bytes <= 8 * kLine;
+  const int64_t bytes_at_once = is_short ? row_bytes : 0;
   int64_t member = 0;
   for (int64_t run = 0; run < runs.count; ++run) {
-    const States record = record_of(table, runs.slots[run]);
+    const States record = record_of(table, runs.records[run]);
     for (const int64_t end = runs.ends[run]; member < end;) {
       const auto size = static_cast<int>(lesser(end - member, order::kGroup));
       const std::byte* rows[order::kGroup];
@@ -112,21 +127,25 @@ void fold_listed_runs(const Members& given, const Runs& given_runs, const Table&
         rows[k] = row(member + k);
         later[k] = row(member + members.lead + k);
       }
-      const auto fetch = [&](int64_t offset, int count) AXFOLD_LAMBDA {
-        for (int k = 0; k < count; ++k) fetch_into_l1(later[k], offset);
-      };
+#pragma GCC unroll 1
+      for (int k = 0; k < size; ++k) {
+#pragma GCC unroll 1
+        for (int64_t at = 0; at < bytes_at_once; at += kLine) fetch_into_l1(later[k], at);
+        fetch_into_l1(later[k], row_bytes - 1);
+      }
       const int64_t index = members.first_index + member;
-      along_record<R, V>(
-          record, members.width, [&](typename R::State& state, int64_t offset) AXFOLD_LAMBDA {
-            if (size == order::kGroup) {
-              fetch(offset, order::kGroup);
-              R::fold(state, ListedGroup<V, true>{rows, offset, index, order::kGroup});
-            } else {
-              fetch(offset, size);
-              R::fold(state, ListedGroup<V, false>{rows, offset, index, size});
-            }
-          });
-      fetch(members.width * kElementBytes<V> - 1, size);
+      const auto fold = [&](typename R::State& state, int64_t offset) AXFOLD_LAMBDA {
+        if (!is_short) {
+#pragma GCC unroll 8
+          for (const std::byte* next : later) fetch_into_l1(next, offset);
+        }
+        if (size == order::kGroup) {
+          R::fold(state, ListedGroup<V, true>{rows, offset, index, order::kGroup});
+        } else {
+          R::fold(state, ListedGroup<V, false>{rows, offset, index, size});
+        }
+      };
+      along_record<R, V>(record, members.width, fold);
       member += size;
     }
   }
