@@ -3,6 +3,7 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include "from_python.h"
@@ -15,7 +16,8 @@ namespace {
 using namespace graph;  // NOLINT(google-build-using-namespace)
 
 using Operators = std::vector<OperatorDef>;
-using GradientPair = std::pair<Operators, Strings>;
+// The operators, each input's gradient, and the indices of those that are sparse.
+using GradientParts = std::tuple<Operators, Strings, std::map<size_t, std::string>>;
 
 void construct_operator(OperatorDef* def, nb::handle type, nb::handle inputs, nb::handle outputs,
                         nb::handle arguments, int32_t device, int32_t device_id, nb::handle engine,
@@ -72,7 +74,10 @@ void bind_registry(nb::module_& module) {
       .def_ro("inputs", &Schema::inputs)
       .def_ro("outputs", &Schema::outputs)
       .def_ro("arguments", &Schema::arguments)
-      .def_prop_ro("has_gradient", [](const Schema& schema) { return !!schema.gradient; });
+      .def_prop_ro("has_gradient", [](const Schema& schema) { return !!schema.gradient; })
+      .def_prop_ro("has_gpu_kernel", [](const Schema& schema) {
+        return Registry::global().find_kernel(schema.type, graph::Device::kCuda, "") != nullptr;
+      });
   module.def("operator_types", [] { return Registry::global().types(); });
   module.def(
       "find_schema",
@@ -101,14 +106,15 @@ nb::tuple infer(nb::handle given_operators, const nb::dict& given_types, SharedW
   return nb::make_tuple(blobs, results);
 }
 
-GradientPair differentiate_operator(const OperatorDef& def, nb::handle output_gradients) {
+GradientParts differentiate_operator(const OperatorDef& def, nb::handle output_gradients) {
   Gradient gradient = gradient_of(def, from_python<Strings>(output_gradients));
-  return {std::move(gradient.operators), std::move(gradient.inputs)};
+  return {std::move(gradient.operators), std::move(gradient.inputs), std::move(gradient.indices)};
 }
 
 // `custom` is given each operator's tag and output gradients, and may answer with its gradient.
-std::pair<Operators, GradientNames> differentiate_net(nb::handle forward, nb::handle named_seeds,
-                                                      nb::handle custom) {
+std::tuple<Operators, GradientNames, GradientNames> differentiate_net(nb::handle forward,
+                                                                      nb::handle named_seeds,
+                                                                      nb::handle custom) {
   std::vector<Seed> seeds;
   for_each_item(named_seeds, [&](nb::handle pair) {
     seeds.push_back({from_python<std::string>(pair[0]), from_python<std::string>(pair[1])});
@@ -116,11 +122,14 @@ std::pair<Operators, GradientNames> differentiate_net(nb::handle forward, nb::ha
   const auto source = [&](const OperatorDef& def, const Strings& output_gradients) -> Gradient {
     const nb::object answer = call(custom, def.tag, output_gradients);
     if (answer.is_none()) return gradient_of(def, output_gradients);
-    auto [operators, inputs] = from_python<GradientPair>(answer);
-    return {std::move(operators), std::move(inputs), /*tolerates_in_place=*/true};
+    const auto indices = from_python<std::vector<std::pair<size_t, std::string>>>(answer[2]);
+    return {.operators = from_python<Operators>(answer[0]),
+            .inputs = from_python<Strings>(answer[1]),
+            .tolerates_in_place = true,
+            .indices = {indices.begin(), indices.end()}};
   };
   BackwardPass pass = backward_pass(from_python<Operators>(forward), seeds, source);
-  return {std::move(pass.operators), std::move(pass.gradients)};
+  return {std::move(pass.operators), std::move(pass.gradients), std::move(pass.indices)};
 }
 
 // A message may quote an argument that is not UTF-8, which formatting replaces.

@@ -1,6 +1,7 @@
 // The backward pass. Every write to a blob starts a new version of it, and gradients belong to
 // versions. Going from the last operator to the first, each use of a version adds a term to its
-// gradient, and the terms are summed once its earliest user has been visited.
+// gradient, and the terms are summed once its earliest user has been visited. Sparse terms are
+// joined instead.
 
 #include <algorithm>
 #include <deque>
@@ -17,6 +18,15 @@
 namespace axfold::graph {
 namespace {
 
+// The indices or the values of a sparse term.
+struct SparseHalf {
+  std::string name;
+  // If an operator of the pass writes it: which one, which output, and where its readers end.
+  ptrdiff_t writer = -1;
+  ptrdiff_t output = -1;
+  ptrdiff_t readers_end = -1;
+};
+
 struct Version {
   ptrdiff_t first_user = -1;
   bool is_last = true;
@@ -24,6 +34,8 @@ struct Version {
   // The first term that an operator wrote for this version, and not merely passed on to it.
   ptrdiff_t own_term = -1;
   int renamed_terms = 0;
+  std::vector<SparseHalf> sparse_indices;
+  std::vector<SparseHalf> sparse_values;
 };
 
 struct Uses {
@@ -55,7 +67,9 @@ class Differentiator {
       const OperatorDef& def = forward_[index];
       for (size_t i = 0; i < def.inputs.size(); ++i) {
         Version& version = *uses_[index].inputs[i];
-        if (version.first_user == index) sum_terms(def.inputs[i], version, def);
+        if (version.first_user != index) continue;
+        join_sparse_terms(def.inputs[i], version, def);
+        sum_terms(def.inputs[i], version, def);
       }
     }
     return std::move(pass_);
@@ -113,7 +127,15 @@ class Differentiator {
     const OperatorDef& def = forward_[index];
     Strings output_gradients;
     for (const Version* version : uses_[index].outputs) {
-      output_gradients.push_back(version->terms.empty() ? "" : version->terms[0]);
+      const bool is_sparse = !version->sparse_values.empty();
+      if (is_sparse && def.type != "StopGradient") {
+        fail<GraphError>(describe(def, {index}), ": the gradient of its output '",
+                         def.outputs[output_gradients.size()],
+                         "' is sparse; expected a dense one, or a StopGradient after it");
+      }
+      output_gradients.push_back(is_sparse                ? version->sparse_values[0].name
+                                 : version->terms.empty() ? ""
+                                                          : version->terms[0]);
     }
     if (std::ranges::all_of(output_gradients, &std::string::empty)) return;
 
@@ -127,9 +149,17 @@ class Differentiator {
     std::set<const std::string*> claimed;
     for (size_t i = 0; i < def.inputs.size(); ++i) {
       const bool in_place = contains(def.outputs, def.inputs[i]);
-      if (in_place) pass_.gradients.erase(def.inputs[i]);  // that was the output's
+      if (in_place) {  // those were the output's
+        pass_.gradients.erase(def.inputs[i]);
+        pass_.indices.erase(def.inputs[i]);
+      }
       if (gradient.inputs[i].empty()) continue;
       Version& version = *uses_[index].inputs[i];
+      if (const auto indices = gradient.indices.find(i); indices != gradient.indices.end()) {
+        version.sparse_indices.push_back(sparse_half(indices->second, gradient, claimed));
+        version.sparse_values.push_back(sparse_half(gradient.inputs[i], gradient, claimed));
+        continue;
+      }
       if (add_written_term(version, gradient.inputs[i], gradient.operators, claimed)) continue;
       version.terms.push_back(gradient.inputs[i]);
       if (!in_place) borrowed_.insert(gradient.inputs[i]);
@@ -148,27 +178,29 @@ class Differentiator {
   // The backward pass runs after the whole forward one, so it sees only each blob's last version.
   void check_reads(ptrdiff_t index, const Gradient& gradient, Strings available) const {
     const OperatorDef& def = forward_[index];
-    for (const OperatorDef& reader : gradient.operators) {
-      for (const std::string& name : reader.inputs) {
-        if (contains(available, name)) continue;
-        const ptrdiff_t input = position_of(name, def.inputs);
-        const ptrdiff_t output = position_of(name, def.outputs);
-        const char* problem = nullptr;
-        if (input < 0 && output < 0) {
-          problem = "is not one of its inputs, outputs or gradients";
-        } else if (input >= 0 && output >= 0 && !gradient.tolerates_in_place) {
-          problem = "it overwrites; give the output another name";
-        } else if (!(output >= 0 ? uses_[index].outputs[output] : uses_[index].inputs[input])
-                        ->is_last) {
-          problem = "a later operator overwrites with a new version";
-        }
-        if (problem != nullptr) {
-          fail<GraphError>(describe(def, {index}), ": its gradient needs blob '", name, "', which ",
-                           problem);
-        }
+    const auto check_read = [&](const std::string& name) {
+      if (contains(available, name)) return;
+      const ptrdiff_t input = position_of(name, def.inputs);
+      const ptrdiff_t output = position_of(name, def.outputs);
+      const char* problem = nullptr;
+      if (input < 0 && output < 0) {
+        problem = "is not one of its inputs, outputs or gradients";
+      } else if (input >= 0 && output >= 0 && !gradient.tolerates_in_place) {
+        problem = "it overwrites; give the output another name";
+      } else if (!(output >= 0 ? uses_[index].outputs[output] : uses_[index].inputs[input])
+                      ->is_last) {
+        problem = "a later operator overwrites with a new version";
       }
+      if (problem != nullptr) {
+        fail<GraphError>(describe(def, {index}), ": its gradient needs blob '", name, "', which ",
+                         problem);
+      }
+    };
+    for (const OperatorDef& reader : gradient.operators) {
+      for (const std::string& name : reader.inputs) check_read(name);
       available.insert(available.end(), reader.outputs.begin(), reader.outputs.end());
     }
+    for (const auto& [input, indices] : gradient.indices) check_read(indices);
   }
 
   // Adds the term if one of the operators writes it, under another name if its own is in use.
@@ -223,6 +255,62 @@ class Differentiator {
                                  .tag = user.tag});
     }
     pass_.gradients[blob] = version.terms[0];
+    pass_.indices.erase(blob);
+  }
+
+  // For a gradient whose operators are about to join the pass.
+  SparseHalf sparse_half(const std::string& name, const Gradient& gradient,
+                         std::set<const std::string*>& claimed) {
+    const ptrdiff_t first = std::ssize(pass_.operators);
+    const ptrdiff_t count = std::ssize(gradient.operators);
+    for (ptrdiff_t writer = count - 1; writer >= 0; --writer) {
+      const Strings& outputs = gradient.operators[writer].outputs;
+      for (const std::string& output : outputs) {
+        if (output != name || !claimed.insert(&output).second) continue;
+        return {name, first + writer, &output - outputs.data(), first + count};
+      }
+    }
+    borrowed_.insert(name);
+    return {name};
+  }
+
+  // Leaves one half, which holds the rows of all.
+  void join_halves(std::vector<SparseHalf>& halves, const std::string& stem,
+                   const OperatorDef& user) {
+    Strings names;
+    int renamed = 0;
+    for (const auto& [name, writer, output, readers_end] : halves) {
+      names.push_back(writer < 0 ? name : term_name(stem, renamed++));
+      if (writer < 0) continue;
+      pass_.operators[writer].outputs[output] = names.back();
+      for (ptrdiff_t reader = writer + 1; reader < readers_end; ++reader) {
+        std::ranges::replace(pass_.operators[reader].inputs, name, names.back());
+      }
+    }
+    const std::string joined = stem + "_concat";
+    pass_.operators.push_back({.type = "Concat",
+                               .inputs = std::move(names),
+                               .outputs = {joined, joined + "_split"},
+                               .arguments = {{"axis", int64_t{0}}},
+                               .device = user.device,
+                               .device_id = user.device_id,
+                               .tag = user.tag});
+    halves = {{joined}};
+  }
+
+  void join_sparse_terms(const std::string& blob, Version& version, const OperatorDef& user) {
+    if (version.sparse_values.empty()) return;
+    if (!version.terms.empty()) {
+      fail<GraphError>("blob '", blob, "' gets the sparse gradient '",
+                       version.sparse_values[0].name, "' and the dense one '", version.terms[0],
+                       "'; expected gradients of one kind");
+    }
+    if (version.sparse_values.size() > 1) {
+      join_halves(version.sparse_indices, indices_name(blob), user);
+      join_halves(version.sparse_values, values_name(blob), user);
+    }
+    pass_.indices[blob] = version.sparse_indices[0].name;
+    pass_.gradients[blob] = version.sparse_values[0].name;
   }
 
   std::span<const OperatorDef> forward_;

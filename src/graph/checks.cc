@@ -37,6 +37,9 @@ const Schema& checked_schema(const OperatorDef& def) {
   check_count("inputs", schema->inputs, def.inputs);
   check_count("outputs", schema->outputs, def.outputs);
   check_repeats(def.arguments);
+  if (schema->updates_in_place && def.outputs.at(0) != def.inputs.at(0)) {
+    fail("the schema updates blob '", def.inputs[0], "' in place; expected that as the output");
+  }
   return *schema;
 }
 
@@ -73,6 +76,14 @@ Dims shape_held_by(const Tensor& tensor, const std::string& name) {
                                                        : held->elements<int64_t>()[i]);
   }
   return shape;
+}
+
+Ints integers_held_by(const Tensor& tensor, const std::string& name) {
+  const OnCpu held(tensor);
+  const auto widened = [](const auto& elements) { return Ints(elements.begin(), elements.end()); };
+  if (tensor.dtype() == DataType::kInt32) return widened(held->elements<int32_t>());
+  if (tensor.dtype() == DataType::kInt64) return widened(held->elements<int64_t>());
+  fail("blob '", name, "' is ", tensor.type(), "; expected int32 or int64");
 }
 
 }  // namespace axfold::graph

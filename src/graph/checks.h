@@ -37,4 +37,7 @@ class OnCpu {
 // The elements of a tensor that holds a shape.
 Dims shape_held_by(const Tensor& tensor, const std::string& name);
 
+// The elements of a tensor of int32 or int64, in any shape.
+Ints integers_held_by(const Tensor& tensor, const std::string& name);
+
 }  // namespace axfold::graph

@@ -27,6 +27,11 @@ std::string GradientBuilder::dx(int input) {
   return result_.inputs.at(input) = gradient_name(x(input));
 }
 
+std::string GradientBuilder::sparse_dx(int input, int indices_input) {
+  result_.indices[input] = x(indices_input);
+  return result_.inputs.at(input) = values_name(x(input));
+}
+
 OperatorDef& GradientBuilder::add(std::string type, Strings inputs, Strings outputs) {
   OperatorDef& def = result_.operators.emplace_back(forward_);
   def.type = std::move(type);

@@ -25,12 +25,19 @@ class InferenceCall final : public Call {
     fail("a shape rule cannot ask for the type of an output");
   }
   Dims shape_in(int index) const override {
-    const auto found = values_.find(def_.inputs.at(index));
-    if (found == values_.end()) throw NeedsValues();
-    return shape_held_by(*found->second, found->first);
+    return shape_held_by(values_of(index), def_.inputs[index]);
+  }
+  Ints integers_in(int index) const override {
+    return integers_held_by(values_of(index), def_.inputs[index]);
   }
 
  private:
+  const Tensor& values_of(int index) const {
+    const auto found = values_.find(def_.inputs.at(index));
+    if (found == values_.end()) throw NeedsValues();
+    return *found->second;
+  }
+
   const OperatorDef& def_;
   const BlobTypes& types_;
   const BlobValues& values_;

@@ -7,6 +7,10 @@ namespace axfold::graph {
 
 inline std::string gradient_name(const std::string& blob) { return blob + "_grad"; }
 
+// The two halves of a sparse gradient.
+inline std::string indices_name(const std::string& blob) { return blob + "_grad_indices"; }
+inline std::string values_name(const std::string& blob) { return blob + "_grad_values"; }
+
 // The gradient of ones that a backward pass starts from.
 inline std::string seed_name(const std::string& blob) { return blob + "_autogen_grad"; }
 

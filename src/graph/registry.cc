@@ -13,6 +13,7 @@ Registry::Registry() {
   for (auto& [type, entry] : entries_) {
     add_kernel(type, Device::kCuda, "", entry.kernels.at({Device::kCpu, ""}));
   }
+  for (const auto add_family : kCpuFamilies) add_family(*this);
 }
 
 // Never destroyed, since a thread may run a net as the process exits. Made without a static's lock,

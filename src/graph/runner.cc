@@ -36,6 +36,10 @@ class Runner::PlanningCall final : public Call {
     plan_.shapes_read.emplace_back(index, shape);
     return shape;
   }
+  Ints integers_in(int index) const override {
+    plan_.serves_one_run = true;
+    return integers_held_by(*runner_.input_tensors_.at(index), def().inputs[index]);
+  }
 
  private:
   const Runner& runner_;
@@ -52,7 +56,7 @@ Runner::Runner(const OperatorDef& def, Place place)
   try {
     schema_ = &checked_schema(def);
     kernel_ = Registry::global().find_kernel(def.type, def.device, def.engine);
-    if (kernel_ == nullptr) {
+    if (kernel_ == nullptr && def.device != Device::kCuda) {
       fail("it asks for ", describe(def.device), ", for which it has no kernel; expected ",
            describe(Device::kCpu));
     }
@@ -65,6 +69,7 @@ Runner::Runner(const OperatorDef& def, Place place)
     outputs_[i].is_shared =
         std::ranges::count(def.inputs, name) + std::ranges::count(def.outputs, name) > 1;
   }
+  if (schema_->updates_in_place) outputs_[0].is_shared = false;
 }
 
 void Runner::run(Workspace& workspace, const Context& context) {
@@ -76,6 +81,7 @@ void Runner::run(Workspace& workspace, const Context& context) {
     bring_inputs();
     for (size_t i = 0; i < outputs_.size(); ++i) output_tensors_[i] = place_output(i, workspace);
     run_step(context);
+    if (plan_.delivery.is_gpu()) deliver_outputs();
     commit_outputs(workspace);
     brought_.clear();
   } catch (...) {
@@ -98,8 +104,9 @@ void Runner::find_inputs(const Workspace& workspace) {
 }
 
 bool Runner::plan_fits(const Context& context) const {
-  if (!plan_.step) return false;
+  if (!plan_.step || plan_.serves_one_run) return false;
   if (plan_.placement.is_gpu() && plan_.placement.stream != context.stream) return false;
+  if (plan_.delivery.is_gpu() && plan_.delivery.stream != context.stream) return false;
   for (size_t i = 0; i < input_tensors_.size(); ++i) {
     if (input_tensors_[i]->type() != plan_.inputs[i]) return false;
   }
@@ -114,18 +121,19 @@ void Runner::make_plan(const Context& context) {
   for (const Tensor* tensor : input_tensors_) plan.inputs.push_back(tensor->type());
   const PlanningCall call(*this, plan);
   plan.outputs = checked_outputs(schema_->shape_rule, call);
+  if (def_->device == Device::kCuda && !has_strings(plan.inputs) && !has_strings(plan.outputs)) {
+    (kernel_ != nullptr ? plan.placement : plan.delivery) = {def_->device_id, context.stream};
+  }
   const Kernel* kernel = kernel_;
-  if (has_strings(plan.inputs) || has_strings(plan.outputs)) {
+  if (def_->device == Device::kCuda && !plan.placement.is_gpu()) {
     kernel = Registry::global().find_kernel(def_->type, Device::kCpu, def_->engine);
-  } else if (def_->device == Device::kCuda) {
-    plan.placement = {def_->device_id, context.stream};
   }
   plan.step = (*kernel)(call);
   plan_ = std::move(plan);
 }
 
 void Runner::bring_inputs() {
-  for (int i = 0; i < std::ssize(input_tensors_); ++i) {
+  for (int i = schema_->updates_in_place ? 1 : 0; i < std::ssize(input_tensors_); ++i) {
     const Tensor*& input = input_tensors_[i];
     if (input->placement().gpu == plan_.placement.gpu) continue;
     if (std::ranges::count(plan_.shapes_read, i, &std::pair<int, Dims>::first) > 0) continue;
@@ -154,16 +162,33 @@ void Runner::run_step(Context context) {
 }
 
 Tensor* Runner::place_output(size_t index, Workspace& workspace) {
+  if (index == 0 && schema_->updates_in_place) return place_update(workspace);
   Output& output = outputs_[index];
   const TensorType& type = plan_.outputs[index];
   if (output.blob == nullptr) output.blob = workspace.find(def_->outputs[index]);
-  Blob* const last_time = output.is_shared ? &output.staged : output.blob;
+  const bool is_staged = output.is_shared || plan_.delivery.is_gpu();
+  Blob* const last_time = is_staged ? &output.staged : output.blob;
   if (Tensor* reused = tensor_like(last_time, type, plan_.placement)) return reused;
   try {
     return &output.staged.emplace<Tensor>(type, plan_.placement);
   } catch (const std::bad_alloc&) {
     fail("there is not enough memory for blob '", def_->outputs[index], "', which is ", type);
   }
+}
+
+Tensor* Runner::place_update(Workspace& workspace) {
+  Output& output = outputs_[0];
+  if (output.blob == nullptr) output.blob = workspace.find(def_->outputs[0]);
+  Tensor* updated = tensor_like(output.blob, plan_.outputs[0], plan_.placement);
+  if (plan_.delivery.is_gpu() || std::ranges::count(input_tensors_, updated) != 1) {
+    updated = &output.staged.emplace<Tensor>(input_tensors_[0]->copied_to(plan_.placement));
+  }
+  input_tensors_[0] = updated;
+  return updated;
+}
+
+void Runner::deliver_outputs() {
+  for (Tensor* output : output_tensors_) *output = output->copied_to(plan_.delivery);
 }
 
 void Runner::commit_outputs(Workspace& workspace) {

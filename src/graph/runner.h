@@ -26,6 +26,7 @@ class Runner {
 
   // An output is written straight into its blob if that holds a tensor of the right type and is no
   // other operand. Otherwise it is staged, and takes the blob's place once the step has succeeded.
+  // One that the schema updates in place is staged only to leave its device or another input alone.
   struct Output {
     Blob* blob = nullptr;
     bool is_shared = false;
@@ -36,7 +37,9 @@ class Runner {
     std::vector<TensorType> inputs;
     std::vector<TensorType> outputs;
     std::vector<std::pair<int, Dims>> shapes_read;  // by the index of the input that held each
+    bool serves_one_run = false;
     Placement placement;
+    Placement delivery;  // the GPU that was asked for, if the CPU stands in for it
     Step step;
   };
 
@@ -46,12 +49,14 @@ class Runner {
   void bring_inputs();
   void run_step(Context context);
   Tensor* place_output(size_t index, Workspace& workspace);
+  Tensor* place_update(Workspace& workspace);
+  void deliver_outputs();
   void commit_outputs(Workspace& workspace);
 
   const OperatorDef* def_;
   Place place_;
   const Schema* schema_ = nullptr;
-  const Kernel* kernel_ = nullptr;
+  const Kernel* kernel_ = nullptr;  // null if the CPU's stands in for a GPU's
   Plan plan_;
   std::vector<const Blob*> input_blobs_;
   std::vector<Output> outputs_;

@@ -14,6 +14,8 @@ values flat in C order; "nan", "inf" and "-inf" are written as strings.
   grad          "ops": the [type, inputs, outputs] the gradient maker must give;
                 "outputs": gradients fed as <output>_grad (null: none);
                 "inputs": expected gradient of each input (null: it has none).
+                A tensor that also has "indices" is the values of a GradientSlice,
+                whose indices must be the blob of that name.
   error         running must raise RuntimeError; num_outputs defaults to 1.
   source        "formula" marks cases computed from the definition, because the
                 reference Caffe2 lacks the operator. They alone are skipped
@@ -84,7 +86,12 @@ def check_gradient(op: Any, grad: dict[str, Any]) -> Iterator[str]:
         yield f"the wrong inputs have gradients: {blobs}"
         return
     for blob, tensor in zip(blobs, grad["inputs"], strict=False):
-        if tensor:
+        if tensor and "indices" in tensor:
+            if isinstance(blob, core.GradientSlice) and str(blob.indices) == tensor["indices"]:
+                yield from compare(str(blob.values), tensor)
+            else:
+                yield f"{blob} is not a GradientSlice indexed by {tensor['indices']}"
+        elif tensor:
             yield from compare(str(blob), tensor)
 
 

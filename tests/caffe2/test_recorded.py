@@ -11,15 +11,20 @@ from google.protobuf import text_format
 from caffe2.proto.caffe2_pb2 import NetDef
 from caffe2.python import core, workspace
 
-LINES = (Path(__file__).parent / "recorded" / "cases.jsonl").read_text().splitlines()
-CASES = [json.loads(line) for line in LINES]
+
+def cases_in(name):
+    lines = (Path(__file__).parent / "recorded" / name).read_text().splitlines()
+    return [json.loads(line) for line in lines]
+
+
+CASES, FAMILY = cases_in("cases.jsonl"), cases_in("family.jsonl")
 
 
 def test_no_case_is_missing():
-    assert len(CASES) == 408
+    assert (len(CASES), len(FAMILY)) == (408, 251)
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])
+@pytest.mark.parametrize("case", CASES + FAMILY, ids=lambda case: case["id"])
 def test_case(case):
     assert list(replay.check(case)) == []
 

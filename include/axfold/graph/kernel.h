@@ -44,6 +44,8 @@ class Call {
   // The elements of an input that holds a shape. A net plans the operator again when they change,
   // and inference gives up on it when they are unknown. Such an input stays on its own device.
   virtual Dims shape_in(int index) const = 0;
+  // Likewise for any number of integers, such as ids. A net then plans the operator for every run.
+  virtual Ints integers_in(int index) const = 0;
 
   Arguments arguments() const { return Arguments(def()); }
   int input_count() const { return static_cast<int>(def().inputs.size()); }
@@ -51,7 +53,7 @@ class Call {
 };
 
 // The tensors of one run. They have the types of the Call, and no output shares memory with
-// another operand, even when the operator runs in place.
+// another operand, even when the operator runs in place, but for Schema::updates_in_place.
 struct Operands {
   std::span<const Tensor* const> inputs;
   std::span<Tensor* const> outputs;

@@ -1,7 +1,8 @@
 // Running operators. All of this throws GraphError, and an operator that fails changes no blob.
 //
 // Each operator runs on its own device, whatever the context's is, and on a GPU on the context's
-// stream. Inputs that lie on another device are copied over for the run.
+// stream. Inputs that lie on another device are copied over for the run. An operator that asks for
+// a GPU and has no kernel for it runs on the CPU, and its outputs are copied to that GPU.
 #pragma once
 
 #include <cstddef>

@@ -30,6 +30,8 @@ struct Schema {
   GradientMaker gradient = {};
   // What inference reports, where compatibility demands something else than a run gives.
   ShapeRule reported_shape_rule = {};
+  // Output 0 must be input 0. The step gets one tensor as both, and writes only what changes.
+  bool updates_in_place = false;
 };
 
 // Any number of threads may read the registry, but none while another adds to it.

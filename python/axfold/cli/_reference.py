@@ -11,8 +11,8 @@ _PREAMBLE = """\
 # Operators
 
 `axfold ops --markdown` generates this page from the operators' schemas. In a signature, `?` marks
-an optional blob and `...` any number more. [The runtime's page](runtime.md) has the rules that all
-operators share."""
+an optional blob and `...` any number more. A row is a slice along axis 0.
+[The runtime's page](runtime.md) has the rules that all operators share."""
 
 
 def _schema(name: str) -> runtime.Schema:
@@ -29,9 +29,12 @@ def _signature(schema: runtime.Schema) -> str:
 
 
 def _summary(schema: runtime.Schema) -> str:
-    if schema.has_gradient or schema.type.endswith("Gradient"):
-        return schema.doc
-    return f"{schema.doc} It has no gradient."
+    sentences = [schema.doc]
+    if not schema.has_gradient and not schema.type.endswith("Gradient"):
+        sentences.append("It has no gradient.")
+    if not schema.has_gpu_kernel:
+        sentences.append("It runs on the CPU, even if given a GPU.")
+    return " ".join(sentences)
 
 
 def _plain(schema: runtime.Schema) -> Iterator[str]:

@@ -11,21 +11,28 @@ from caffe2.python._definitions import native_operator
 from caffe2.python._operators import BlobName, BlobReference, name_of
 from caffe2.python.utils import MakeArgument
 
-Gradient: TypeAlias = tuple[list[OperatorDef], list[str | None]]
-GradientMap: TypeAlias = dict[BlobReference, BlobReference]
-Seeds: TypeAlias = list[Any] | Mapping[Any, BlobName | None]
-Maker = TypeVar("Maker", bound=Callable[..., Any])
-
 
 class GradientSlice(NamedTuple):
-    """A sparse gradient. No operator here makes or takes one."""
+    """A sparse gradient: row i of blob `values` belongs to row `indices[i]`, and repeats add."""
 
     indices: BlobName
     values: BlobName
 
 
+Gradient: TypeAlias = tuple[list[OperatorDef], list[str | GradientSlice | None]]
+GradientMap: TypeAlias = dict[BlobReference, BlobReference | GradientSlice]
+OutputGradients: TypeAlias = Sequence[BlobName | GradientSlice | None]
+Seeds: TypeAlias = list[Any] | Mapping[Any, BlobName | None]
+Maker = TypeVar("Maker", bound=Callable[..., Any])
+
+
 def _native_names(names: Iterable[BlobName | None]) -> list[str]:
     return ["" if name is None else name_of(name) for name in names]
+
+
+def _value_names(gradients: OutputGradients) -> list[str]:
+    """The runtime names the values of a sparse gradient where it would name a dense one."""
+    return _native_names(g.values if isinstance(g, GradientSlice) else g for g in gradients)
 
 
 def _to_message(made: runtime.OperatorDef, forward: OperatorDef | None) -> OperatorDef:
@@ -65,12 +72,18 @@ class GradientRegistry:
         return register
 
     @classmethod
-    def GetGradientForOp(cls, op: OperatorDef, g_output: Sequence[BlobName | None]) -> Gradient:
-        """The gradient operators of `op`, and the name of each input's gradient or `None`."""
+    def GetGradientForOp(cls, op: OperatorDef, g_output: OutputGradients) -> Gradient:
+        """The gradient operators of `op`, and for each input a name, a slice or `None`."""
         if (registered := cls._registered_gradient(op, g_output)) is not None:
             return registered
-        made, g_input = runtime.gradient_of(native_operator(op), _native_names(g_output))
-        return [_to_message(each, op) for each in made], [name or None for name in g_input]
+        sparse = [each for each in g_output if isinstance(each, GradientSlice)]
+        if sparse and op.type != "StopGradient":
+            raise RuntimeError(f"{op.type} is given {sparse[0]}; expected a dense gradient")
+        made, g_input, indices = runtime.gradient_of(native_operator(op), _value_names(g_output))
+        return [_to_message(each, op) for each in made], [
+            GradientSlice(indices[place], name) if place in indices else name or None
+            for place, name in enumerate(g_input)
+        ]
 
     @classmethod
     def GetBackwardPass(
@@ -79,9 +92,7 @@ class GradientRegistry:
         return IR(operators).GetBackwardPass(ys)
 
     @classmethod
-    def _registered_gradient(
-        cls, op: OperatorDef, g_output: Sequence[BlobName | None]
-    ) -> Gradient | None:
+    def _registered_gradient(cls, op: OperatorDef, g_output: OutputGradients) -> Gradient | None:
         maker = cls._makers.get(op.type)
         if maker is None or ((schema := runtime.find_schema(op.type)) and schema.has_gradient):
             return None
@@ -111,14 +122,19 @@ class IR:
 
         def registered_gradient(
             tag: int, g_output: list[str]
-        ) -> tuple[list[runtime.OperatorDef], list[str]] | None:
+        ) -> tuple[list[runtime.OperatorDef], list[str], list[tuple[int, str]]] | None:
             names = [name or None for name in g_output]
             gradient = GradientRegistry._registered_gradient(sources[tag], names)
             if gradient is None:
                 return None
             made = [native_operator(op, len(sources) + i) for i, op in enumerate(gradient[0])]
             sources.extend(gradient[0])
-            return made, _native_names(gradient[1])
+            indices = [
+                (place, name_of(each.indices))
+                for place, each in enumerate(gradient[1])
+                if isinstance(each, GradientSlice)
+            ]
+            return made, _value_names(gradient[1]), indices
 
         def to_message(made: runtime.OperatorDef) -> OperatorDef:
             if made.tag < len(self._forward):
@@ -128,6 +144,11 @@ class IR:
             return op
 
         forward = [native_operator(op, tag) for tag, op in enumerate(self._forward)]
-        backward, names = runtime.backward_pass(forward, seeds, registered_gradient)
-        gradients = {BlobReference(blob): BlobReference(name) for blob, name in names.items()}
+        backward, names, indices = runtime.backward_pass(forward, seeds, registered_gradient)
+        gradients: GradientMap = {}
+        for blob, name in names.items():
+            values = BlobReference(name)
+            gradients[BlobReference(blob)] = (
+                GradientSlice(BlobReference(indices[blob]), values) if blob in indices else values
+            )
         return [to_message(made) for made in backward], gradients

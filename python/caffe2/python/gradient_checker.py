@@ -9,7 +9,7 @@ import numpy as np
 from caffe2.proto.caffe2_pb2 import DeviceOption, OperatorDef
 from caffe2.python import core
 from caffe2.python._definitions import NetLike, as_net_def
-from caffe2.python._gradients import Gradient
+from caffe2.python._gradients import Gradient, GradientSlice
 from caffe2.python._objects import Workspace
 from caffe2.python._operators import BlobName, name_of
 from caffe2.python._tensors import Array
@@ -43,6 +43,20 @@ def _check_shape(name: str, x: Array, gradient: Array) -> None:
         raise AssertionError(f"{name!r} has shape {x.shape}, but its gradient {gradient.shape}")
 
 
+def _dense_gradient(
+    fetch: Callable[[str], Array], gradient: BlobName | GradientSlice, name: str, x: Array
+) -> Array:
+    if not isinstance(gradient, GradientSlice):
+        dense = fetch(name_of(gradient))
+        _check_shape(name, x, dense)
+        return dense
+    indices, values = fetch(name_of(gradient.indices)), fetch(name_of(gradient.values))
+    _check_shape(f"{name}[{gradient.indices}]", x[indices], values)
+    dense = np.zeros(x.shape, values.dtype)
+    np.add.at(dense, indices, values)
+    return dense
+
+
 class GradientChecker:
     """Checks one operator. Each check has a private workspace, whatever `workspace_name` is."""
 
@@ -72,7 +86,8 @@ class GradientChecker:
         """Whether one input's gradient is close to an estimate, the gradient, and the estimate.
 
         The loss is half the sum of the squares of `outputs_with_grads`. Only the first and last
-        three elements are estimated, unless CAFFE2_FULL_GRAD_CHECK is 1.
+        three elements are estimated, unless CAFFE2_FULL_GRAD_CHECK is 1. A sparse gradient is made
+        dense.
         """
         name, x = op.input[input_to_check], inputs[input_to_check]
 
@@ -85,23 +100,23 @@ class GradientChecker:
             ys = fed_with(value).forward()
             return sum(float(np.square(ys[i], dtype=float).sum()) for i in outputs_with_grads) / 2
 
-        gradient_name: str | None = f"{name}_grad"
+        blobs: str | GradientSlice | None = f"{name}_grad"
         if grad_ops is None:
             grad_ops, g_input = getGradientForOp(op)
-            gradient_name = g_input[input_to_check]
-        if gradient_name is None:
+            blobs = g_input[input_to_check]
+        if blobs is None:
             raise AssertionError(f"{op.type} gives its input {name!r} no gradient")
-        gradient_name = name_of(gradient_name)
 
         trial = fed_with(x)
         for index, y in enumerate(trial.forward()):
             dy = y if index in outputs_with_grads else np.zeros_like(y)
             trial.feed(f"{op.output[index]}_grad", dy)
         trial.run(grad_ops)
-        gradient = trial.fetch(gradient_name)
-        _check_shape(name, x, gradient)
+        gradient = _dense_gradient(trial.fetch, blobs, name, x)
         if ensure_outputs_are_inferred:
-            trial.check_inferred(gradient_name)
+            trial.check_inferred(
+                name_of(blobs.values if isinstance(blobs, GradientSlice) else blobs)
+            )
 
         estimate = gradient.astype(float)
         for index in _checked_indices(x.size):
@@ -128,7 +143,7 @@ class NetGradientChecker:
         values = {name_of(blob): value for blob, value in input_values.items()}
         name = name_of(input_to_check)
         x = values[name]
-        if (gradient_name := gradients.get(core.BlobReference(name))) is None:
+        if (blobs := gradients.get(core.BlobReference(name))) is None:
             raise AssertionError(f"net {forward.name!r} gives blob {name!r} no gradient")
 
         def run(which: NetLike, value: Array) -> Workspace:
@@ -142,8 +157,7 @@ class NetGradientChecker:
             workspace = run(forward, value)
             return sum(float(workspace.fetch_blob(y).sum(dtype=float)) for y in outputs_with_grad)
 
-        gradient = run(differentiated, x).fetch_blob(gradient_name)
-        _check_shape(name, x, gradient)
+        gradient = _dense_gradient(run(differentiated, x).fetch_blob, blobs, name, x)
         estimate = [_central_difference(loss, x, index, step_size) for index in range(x.size)]
         np.testing.assert_allclose(
             gradient,

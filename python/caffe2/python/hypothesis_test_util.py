@@ -17,6 +17,9 @@ from caffe2.python._strategies import (
     dims,
     floats,
     lengths_tensor,
+    segmented_tensor,
+    sparse_lengths_tensor,
+    sparse_segmented_tensor,
     tensor,
     tensor1d,
     tensors,
@@ -44,7 +47,10 @@ __all__ = [
     "hip_do",
     "lengths_tensor",
     "runOpOnInput",
+    "segmented_tensor",
     "settings",
+    "sparse_lengths_tensor",
+    "sparse_segmented_tensor",
     "temp_workspace",
     "tensor",
     "tensor1d",
@@ -124,7 +130,8 @@ class HypothesisTestCase(test_util.TestCase):
         """Compare the outputs with `reference(*inputs)`, and return them.
 
         With `grad_reference`, `output_to_grad` is fed as its own gradient, and the inputs'
-        gradients are compared with `grad_reference(that, reference_outputs, inputs)`.
+        gradients are compared with `grad_reference(that, reference_outputs, inputs)`, which gives
+        a sparse one as `(values, indices)`.
         """
         trial = Trial(device_option, op, inputs, input_device_options)
         outputs = trial.forward()
@@ -154,6 +161,13 @@ class HypothesisTestCase(test_util.TestCase):
             for name, value in zip(op.input, expected, strict=False):
                 gradient = gradients.get(core.BlobReference(name))
                 self.assertEqual(gradient is None, value is None, f"whether {name!r} lacks one")
+                if isinstance(gradient, core.GradientSlice):
+                    if not isinstance(value, list | tuple) or len(value) != 2:
+                        self.fail(f"the gradient of {name!r} is sparse; expected (values, indices)")
+                    _assert_close(
+                        str(gradient.indices), trial.fetch(str(gradient.indices)), value[1], 0, 0
+                    )
+                    gradient, value = core.BlobReference(name_of(gradient.values)), value[0]
                 if gradient is not None:
                     actual = trial.fetch(str(gradient))
                     _assert_close(str(gradient), actual, value, threshold, atol or threshold)

@@ -2,6 +2,7 @@
 
 #include "graph/operators/families.h"
 #include "graph/operators/reduction_family.h"
+#include "graph/operators/rows.h"
 
 namespace axfold::graph {
 namespace {
@@ -89,6 +90,14 @@ FoldCall choose_lp_norm(const Call& call, const Dims& x) {
           {1}};
 }
 
+FoldCall choose_average(const Call& /*call*/, const Dims& x) {
+  return {{Reduction::kMean, range(0, x.size())}, {}};
+}
+
+FoldCall choose_tail_sum(const Call& call, const Dims& x) {
+  return {{Reduction::kSum, range(1, x.size())}, {row_count(call, 0)}};
+}
+
 void add_over_everything(Registry& registry) {
   const ArgumentDoc average{"average", "0", "Divide by the number of elements."};
   add_reduction(registry, {.type = "SumElements",
@@ -96,6 +105,12 @@ void add_over_everything(Registry& registry) {
                            .arguments = {average},
                            .choose = choose_sum_elements,
                            .gradient = {.dy = 1, .x = 0}});
+  add_reduction(registry,
+                {.type = "AveragedLoss",
+                 .doc = "The mean of all elements, with shape (), or 0 if there are none.",
+                 .accepts = Accepts::kFloats,
+                 .choose = choose_average,
+                 .gradient = {.dy = 1, .x = 0}});
   add_reduction(registry, {.type = "SumElementsInt",
                            .doc = "The sum of all elements, with shape (). Integers wrap.",
                            .choose = choose_sum_elements_int});
@@ -135,6 +150,9 @@ void add_reductions(Registry& registry) {
   add_matrix_max(registry, "RowwiseMax", 2, "The maximum of each row: (B, M, N) gives (B, M).");
   add_matrix_max(registry, "ColwiseMax", 1, "The maximum of each column: (B, M, N) gives (B, N).");
   add_over_everything(registry);
+  add_reduction(registry, {.type = "ReduceTailSum",
+                           .doc = "The sum of each row, with shape (len(X),).",
+                           .choose = choose_tail_sum});
 }
 
 }  // namespace axfold::graph

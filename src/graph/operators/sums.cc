@@ -1,4 +1,4 @@
-// Sums of whole tensors, plain and weighted.
+// Sums of whole tensors or of rows, plain and weighted, and Scale.
 
 #include "graph/operators/families.h"
 #include "graph/operators/fold.h"
@@ -99,6 +99,72 @@ Step plan_weighted_sum_gradient(const Call& call) {
   };
 }
 
+Step plan_scaling(const Call& call) {
+  const TensorType& y = call.output(0);
+  const auto factor = static_cast<float>(call.arguments().number("scale", 1));
+  return [scale = elementwise(Formula::kMultiply, y, y.shape, Dims()),
+          held = float_scalar(factor, to_dtype(y.dtype), call.placement().context())](
+             const Operands& io) {
+    scale.run(io.outputs[0]->data(), {io.inputs[0]->data(), held.data()}, io.context);
+  };
+}
+
+Types scaling_types(const Call& call) {
+  call.arguments().number("scale", 1);
+  return {typed_input(call, 0, Accepts::kFloats)};
+}
+
+Types front_weighted_sum_types(const Call& call) {
+  const TensorType& x = typed_input(call, 0, Accepts::kFloats);
+  const int count = call.arguments().integer("num_reduce_dim", 1);
+  if (count < 0 || count > x.shape.size()) {
+    fail("num_reduce_dim is ", count, "; expected 0..", x.shape.size(), " for shape ", x.shape);
+  }
+  const std::span<const int64_t> extents = x.shape;
+  expect_type(call, 1, {x.dtype, Dims(extents.first(count))});
+  return {{x.dtype, Dims(extents.subspan(count))}};
+}
+
+Step plan_front_weighted_sum(const Call& /*call*/) {
+  return [](const Operands& io) {
+    const Tensor& w = *io.inputs[1];
+    Tensor& y = *io.outputs[0];
+    const DType dtype = to_dtype(y.dtype());
+    reduce(Reduction::kSum, ConstView(io.inputs[0]->data(), dtype, {w.size(), y.size()}), {0},
+           View(y.data(), dtype, {y.size()}),
+           {.weights = ConstView(w.data(), dtype, {w.size(), 1})}, without_scratch(io.context));
+  };
+}
+
+void make_front_weighted_sum_gradient(GradientBuilder& g) {
+  const std::string shape = "_" + g.y(0) + "_dims";
+  std::erase_if(g.add("Shape", {g.x(0)}, {shape}).arguments,
+                [](const Argument& argument) { return argument.name == "axes"; });
+  g.add("ReduceFrontWeightedSumGradient", {g.x(1), g.dy(0), shape}, {g.dx(0)});
+}
+
+// The shapes of w and dY settle that of X, so inference needs no values.
+Types front_weighted_sum_gradient_types(const Call& call) {
+  TensorType dx = typed_input(call, 0, Accepts::kFloats);
+  expect_dtype(call, 1, dx.dtype);
+  for (const int64_t extent : call.input(1).shape) dx.shape.push_back(extent);
+  return {dx};
+}
+
+Step plan_front_weighted_sum_gradient(const Call& call) {
+  const TensorType& dx = call.output(0);
+  if (const Dims given = call.shape_in(2); given != dx.shape) {
+    fail("blob '", call.def().inputs[2], "' holds the shape ", given, "; expected ", dx.shape,
+         ", that of the weights followed by that of the gradient");
+  }
+  const int64_t rows = call.input(0).size();
+  const int64_t columns = call.input(1).size();
+  return [outer = elementwise(Formula::kMultiply, {dx.dtype, {rows, columns}}, Dims{rows, 1},
+                              Dims{columns})](const Operands& io) {
+    outer.run(io.outputs[0]->data(), {io.inputs[0]->data(), io.inputs[1]->data()}, io.context);
+  };
+}
+
 }  // namespace
 
 void add_sums(Registry& registry) {
@@ -127,6 +193,30 @@ void add_sums(Registry& registry) {
                 .arguments = {grad_on_w},
                 .shape_rule = weighted_sum_gradient_types},
                plan_weighted_sum_gradient);
+  registry.add({.type = "Scale",
+                .doc = "X times a number.",
+                .inputs = "X",
+                .outputs = "Y",
+                .arguments = {{"scale", "1.0", "The number, which is rounded to float32."}},
+                .shape_rule = scaling_types,
+                .gradient = [](GradientBuilder& g) { g.add("Scale", {g.dy(0)}, {g.dx(0)}); }},
+               plan_scaling);
+  const ArgumentDoc num_reduce_dim{"num_reduce_dim", "1", "How many axes to reduce."};
+  registry.add({.type = "ReduceFrontWeightedSum",
+                .doc = "The sum of w times X over the first axes of X, whose shape w has. Only X"
+                       " gets a gradient.",
+                .inputs = "X, w",
+                .outputs = "Y",
+                .arguments = {num_reduce_dim},
+                .shape_rule = front_weighted_sum_types,
+                .gradient = make_front_weighted_sum_gradient},
+               plan_front_weighted_sum);
+  registry.add({.type = "ReduceFrontWeightedSumGradient",
+                .doc = "The gradient of ReduceFrontWeightedSum. The last input is the shape of X.",
+                .inputs = "w, dY, shape",
+                .outputs = "dX",
+                .shape_rule = front_weighted_sum_gradient_types},
+               plan_front_weighted_sum_gradient);
 }
 
 }  // namespace axfold::graph

@@ -59,6 +59,14 @@ void expect_elements(const Call& call, int index, const TensorType& type) {
   }
 }
 
+void expect_type(const Call& call, int index, const TensorType& type) {
+  if (call.input(index) != type) reject_input(call, index, text(type));
+}
+
+void reject_form(std::string_view argument, std::string_view expected) {
+  fail("argument '", argument, "' asks for a form that axfold lacks; expected ", expected);
+}
+
 DataType data_type_argument(const Arguments& arguments, std::string_view name, DataType fallback) {
   const std::string* spelled = std::get_if<std::string>(arguments.find(name));
   const int number = spelled != nullptr ? 0 : arguments.integer(name, static_cast<int>(fallback));
@@ -88,6 +96,11 @@ void copy_elements(const Tensor& from, Tensor& to, const Context& context) {
   } else {
     copy(ConstView(from.data(), to_dtype(from.dtype()), to.shape()), to.view(), context);
   }
+}
+
+Scalar float_scalar(double value, DType dtype, const Context& context) {
+  if (dtype == DType::kFloat32) return {static_cast<float>(value), context};
+  return {value, context};
 }
 
 ConstView stretched(const ConstView& view, const Dims& shape) {

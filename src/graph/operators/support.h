@@ -29,6 +29,12 @@ void expect_dtype(const Call& call, int index, DataType dtype);
 void expect_elements(const Call& call, int index, const TensorType& type);
 [[noreturn]] void reject_input(const Call& call, int index, const std::string& expected);
 
+// The same dtype and shape.
+void expect_type(const Call& call, int index, const TensorType& type);
+
+// For an argument that selects a form of the operator that axfold lacks.
+[[noreturn]] void reject_form(std::string_view argument, std::string_view expected);
+
 // An argument that holds a DataType's number or its Caffe2 name.
 DataType data_type_argument(const Arguments& arguments, std::string_view name, DataType fallback);
 
@@ -47,6 +53,9 @@ template <class T>
 void fill(T value, const View& to, const Context& context) {
   broadcast_copy(Scalar(value, context).view(), to, context);
 }
+
+// The value in float32 or float64.
+Scalar float_scalar(double value, DType dtype, const Context& context);
 
 // A loop whose output has this type. The rest are the shapes of its inputs.
 Elementwise elementwise(Formula formula, const TensorType& out, const auto&... inputs) {
