@@ -9,6 +9,7 @@ import caffe2.python.serialized_test.serialized_test_util as serial
 from caffe2.python import core, test_util, workspace
 from caffe2.python.core import CreateOperator
 from caffe2.python.gradient_checker import GradientChecker, NetGradientChecker
+from caffe2.python.hip_test_util import run_in_hip
 
 X = np.float32([[1, 2, 3, 4], [5, 6, 7, 9]])
 SUM = CreateOperator("ReduceBackSum", "x", "y")
@@ -180,3 +181,65 @@ def test_serial_given_runs_one_seeded_example():
 def test_rand_array():
     x = test_util.rand_array(30, 4)
     assert (x.dtype, x.shape, -0.5 <= x.min() < x.max() < 0.5) == (np.float32, (30, 4), True)
+
+
+LOOKUP = CreateOperator("SparseLengthsSum", ["x", "indices", "lengths"], "y")
+LOOKUP_INPUTS = [X, np.int64([1, 1]), np.int32([2])]
+
+
+def test_reference_check_of_a_sparse_gradient(case):
+    def check(gradient):
+        case.assertReferenceChecks(
+            hu.cpu_do,
+            LOOKUP,
+            LOOKUP_INPUTS,
+            lambda x, *_: [2 * x[1:]],
+            output_to_grad="y",
+            grad_reference=lambda *_: [gradient, None, None],
+        )
+
+    values = 2 * X[[1, 1]]
+    check((values, [1, 1]))
+    with pytest.raises(AssertionError, match="'indices' differs"):
+        check((values, [1, 0]))
+    with pytest.raises(AssertionError, match="'x_grad_values' differs"):
+        check((values / 2, [1, 1]))
+    with pytest.raises(AssertionError, match=r"expected \(values, indices\)"):
+        check(values)
+
+
+def test_the_gradient_checker_makes_a_sparse_gradient_dense():
+    close, gradient, _ = GradientChecker(0.05, 0.005).CheckSimple(
+        LOOKUP, LOOKUP_INPUTS, 0, [0], ensure_outputs_are_inferred=True
+    )
+    assert close
+    assert gradient.tolist() == [[0] * 4, (4 * X[1]).tolist()]
+
+
+@seeded
+@given(
+    ordered=hu.segmented_tensor(allow_empty=True),
+    unordered=hu.segmented_tensor(2, 2, np.float64, is_sorted=False, min_value=3),
+    by_id=hu.sparse_segmented_tensor(allow_empty=True, min_value=0),
+    by_length=hu.sparse_lengths_tensor(itype=np.int32, max_dim=2),
+)
+def test_segment_strategies_suit_their_operators(ordered, unordered, by_id, by_length):
+    for prefix, inputs in {
+        "SortedSegment": ordered,
+        "UnsortedSegment": unordered,
+        "SparseSortedSegment": by_id,
+        "SparseLengths": by_length,
+    }.items():
+        op = CreateOperator(f"{prefix}Sum", list("abc"[: len(inputs)]), "y")
+        assert hu.runOpOnInput(hu.cpu_do, op, inputs)[0].shape[1:] == inputs[0].shape[1:]
+        assert inputs[-1].dtype == np.int32
+    x, ids = unordered
+    assert (x.dtype, x.ndim, min(x.shape) >= 3, ids.max() <= 2 * len(x)) == ("f8", 2, True, True)
+    assert (by_id[0].size > 0, by_id[1].dtype, by_length[1].dtype) == (True, "i8", "i4")
+    assert 1 <= len(by_length[1]) <= len(by_length[0])
+
+
+def test_run_in_hip():
+    assert run_in_hip(hu.hip_do, [])
+    assert run_in_hip(hu.cpu_do, [hu.cpu_do, hu.hip_do])
+    assert not run_in_hip(hu.cuda_do, [hu.cpu_do])

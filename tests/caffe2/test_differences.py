@@ -216,3 +216,139 @@ def test_20_guards_switch_back_after_an_exception(guard):
     with pytest.raises(KeyError), guard("inner"):
         raise KeyError
     assert workspace.CurrentWorkspace() == "default"
+
+
+def test_21_a_created_net_keeps_nothing_between_runs():
+    net = core.Net("again")
+    net.UnsortedSegmentMeanGradient(["dy", "ids"], "dx")
+    net.TopK("x", ["values", "indices"], k=1)
+    workspace.FeedBlob("dy", f32([6]))
+    workspace.FeedBlob("ids", i32([0, 0]))
+    workspace.CreateNet(net, input_blobs=["x"])
+    for x in (f32([1, 2]), f32([[1, 2], [4, 3]]), f32([[[5, 6]]])):
+        workspace.FeedBlob("x", x)
+        workspace.RunNet(net)
+        assert workspace.FetchBlob("dx").tolist() == [3, 3]
+        assert_array_equal(workspace.FetchBlob("values"), x.max(-1, keepdims=True), strict=True)
+
+
+def test_22_segment_sums_do_not_stall(run):
+    ones, zeros = np.ones(20_000_000, f32), np.zeros(20_000_000, i32)
+    assert run("LengthsSum", ones, i32([len(ones)])) == 2e7
+    assert run("UnsortedSegmentSum", ones, zeros) == 2e7
+    assert run("SortedSegmentWeightedSum", ones, ones, zeros) == 2e7
+    assert run("SparseLengthsSum", ones[:1], zeros, i32([len(ones)])) == 2e7
+    assert run("ReduceTailSum", ones[None]) == run("DotProduct", ones[None], ones[None]) == 2e7
+
+
+def test_22_nothing_overflows_on_the_way(run):
+    assert run("LengthsMean", f32([3e38, 3e38]), i32([2])) == f32(3e38)
+    for x in (f32([3e20, 4e20]), f32([2.4e38, 3.2e38]), f64([1.2e308, 1.6e308])):
+        assert_allclose(run("Normalize", x), [0.6, 0.8], rtol=3e-7)
+        assert_allclose(run("NormalizeL1", x), [3 / 7, 4 / 7], rtol=3e-7)
+    assert_allclose(run("NormalizeL1", f32([3, 4]) * f32(1e-45)), [3 / 7, 4 / 7], rtol=3e-7)
+    assert_allclose(run("SquaredL2Distance", f32([2e19]), f32([0])), 2e38, rtol=3e-7)
+    y, _, std = run("LayerNorm", f32([[3e38, -3e38, -3e38]]), outputs=3)
+    assert_allclose(y, [[2**0.5, -(0.5**0.5), -(0.5**0.5)]], rtol=1e-6)
+    assert_allclose(std, 8**0.5 * 1e38, rtol=1e-6)
+
+
+def test_23_differences_are_taken_first(run):
+    a, b = f32([[10000.1, 10000.2]]), f32([[10000.2, 10000.4]])
+    assert_allclose(run("SquaredL2Distance", a, b), ((f64(a) - b) ** 2).sum() / 2, rtol=3e-7)
+    assert not run("LayerNorm", np.full((1, 37), 12345.67, f32), outputs=3)[0].any()
+
+    x, dy = f32([[1e4, 1e4 + 0.001, 1e4 + 0.01]]), f32([[1, 0, 0]])
+    std = np.sqrt(f64(x).var() + 1e-5)
+    z = (x - f64(x).mean()) / std
+    results = run("LayerNorm", x, outputs=3)
+    assert_allclose(results[0], z, rtol=1e-6)
+    dx = (dy - dy.mean() - z * (dy * z).mean()) / std
+    assert_allclose(run("LayerNormGradient", dy, *results, x), dx, rtol=1e-5)
+
+
+@pytest.mark.parametrize("place", range(3))
+def test_24_segments_keep_nan_and_infinity(run, place):
+    def around(value, others=1):
+        return f32(np.where(np.arange(3) == place, value, others))
+
+    ids, lengths, w = i32([0, 0, 0]), i32([3]), around(0)
+    assert np.isnan(run("LengthsMax", around(nan), lengths))
+    assert np.isnan(run("SortedSegmentRangeMax", around(nan), ids))
+    assert run("SortedSegmentRangeMax", around(-inf, -inf), ids) == -inf
+    for kind in ("LogSumExp", "LogMeanExp"):
+        assert run(f"SortedSegmentRange{kind}", around(inf), ids) == inf
+    assert np.isnan(run("LengthsWeightedSum", around(nan), w, lengths))
+    assert np.isnan(run("UnsortedSegmentWeightedSum", around(nan), w, ids))
+    assert np.isnan(run("SparseLengthsWeightedSum", around(nan), w, i32([0, 1, 2]), lengths))
+    assert np.isnan(run("ReduceFrontWeightedSum", around(nan), w))
+    assert np.isnan(run("DotProduct", around(nan)[None], w[None]))
+
+
+def test_25_nan_ranks_first(run):
+    values, indices = run("TopK", f32([1, nan, inf, 3]), outputs=2, k=2)
+    assert_array_equal(values, [nan, inf])
+    assert indices.tolist() == [1, 2]
+    for by_magnitude in (0, 1):
+        assert np.isnan(run("Quantile", f32([1, nan, 2]), quantile=0.0, abs=by_magnitude))
+    scores = np.full((1, 3), nan, f32)
+    assert [run("Accuracy", scores, i32([label])) for label in range(3)] == [1, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("op_type", "inputs", "message"),
+    [
+        ("LengthsSum", [f32([1]), i32([2, -1])], "entry 1 of blob 'in1' is -1"),
+        ("SparseLengthsSum", [f32([1]), i32([]), i32([1])], "add up to 1; expected 0"),
+        ("SparseLengthsSum", [np.array(1, f32), i32([0]), i32([1])], "at least 1 axis"),
+        ("ReduceFrontWeightedSum", [f32([1, 2]), f32([1])], r"expected float32 \(2,\)"),
+        ("SparseToDense", [i32([0]), f32([1]), f32([])], "entry 0 of blob 'in0' is 0"),
+        ("Accuracy", [f32([[1, 2]]), i32([2])], r"is 2; expected a label in 0\.\.1"),
+        ("UnsortedSegmentSumGradient", [f32([1]), i32([0, 1])], "entry 1 of blob 'in1' is 1"),
+        ("TopKGradient", [f32([1]), i64([2]), f32([1, 2])], r"is 2; expected an index in -1\.\.1"),
+        ("ReduceTailSum", [np.array(1, f32)], "at least 1 axis"),
+    ],
+)
+def test_26_bad_input_is_an_error(run, op_type, inputs, message):
+    with pytest.raises(RuntimeError, match=message):
+        run(op_type, *inputs)
+
+
+def test_26_a_scatter_checks_its_indices_whatever_its_weight():
+    for name, value in {"x": f32([1]), "one": f32([1]), "i": i32([-1])}.items():
+        workspace.FeedBlob(name, value)
+    op = core.CreateOperator("ScatterWeightedSum", ["x", "one", "i", "one", "one"], "x")
+    with pytest.raises(RuntimeError, match="entry 0 of blob 'i' is -1"):
+        workspace.RunOperatorOnce(op)
+
+
+def test_27_zeros_normalize_to_zeros(run):
+    workspace.FeedBlob("out0", np.ones((2, 2), f32))
+    assert run("NormalizeL1", f32([[0, 0], [1, 3]])).tolist() == [[0, 0], [0.25, 0.75]]
+
+
+def test_28_empty_rows_give_the_usual_shape(run):
+    x = np.zeros((2, 0), f32)
+    assert run("Normalize", x).shape == run("NormalizeL1", x).shape == (2, 0)
+    assert run("SparseLengthsSum", x, i32([1]), i32([0, 1, 0])).shape == (3, 0)
+    assert run("DotProduct", x, x).tolist() == [0, 0]
+
+
+@pytest.mark.parametrize("tol", [1e-3, 50.0])
+def test_29_quantiles_are_exact(run, tol):
+    assert run("Quantile", f32([1, 2, 3, 4, 100]), quantile=0.7, tol=tol) == 4
+    x = f32([inf, 0, -inf, 0, 0])
+    found = [run("Quantile", x, quantile=q, abs=0, tol=tol).item() for q in (0.0, 0.5, 1.0)]
+    assert found == [-inf, 0, inf]
+
+
+def test_30_inference_agrees_with_a_run():
+    x, kinds = np.ones((4, 3), f32), TensorProto
+    tops = [([2, 3], kinds.FLOAT), ([2, 3], kinds.INT64)]
+    assert (
+        inferred("TopK", [x], 2, k=2, axis=0) == inferred("TopK", [x, i64([2])], 2, axis=0) == tops
+    )
+    assert inferred("LayerNorm", [f64(x)], 3)[1:] == [([4, 1], kinds.DOUBLE)] * 2
+    table = [x.astype(np.float16), i64([0]), i32([1, 0])]
+    assert inferred("SparseLengthsSum", table) == [([2, 3], kinds.FLOAT)]
+    assert inferred("L1Distance", [np.array(1, f32)] * 2) == [([1], kinds.FLOAT)]

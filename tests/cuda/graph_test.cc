@@ -84,6 +84,21 @@ TEST(GpuOperators, AnAverageFitsThoughItsTotalDoesNot) {
   EXPECT_EQ(as_doubles(workspace.fetch("y")), std::vector{0x1p127});
 }
 
+TEST(GpuOperators, TheCpuStandsInWhereThereIsNoKernel) {
+  Workspace workspace;
+  workspace.feed("table", Tensor({3}, Values{1, 2, 3}).copied_to({.gpu = 0}));
+  workspace.feed("indices", Tensor({2}, Ints{2, 0}));
+  workspace.feed("one", Tensor({1}, Values{1}));
+  ASSERT_EQ(Registry::global().find_kernel("Gather", Device::kCuda, ""), nullptr);
+  Net net({"net",
+           {on_gpu({"Gather", {"table", "indices"}, {"rows"}}),
+            on_gpu({"ScatterWeightedSum", {"table", "one", "indices", "rows", "one"}, {"table"}})}},
+          workspace);
+  for (int step = 0; step < 3; ++step) net.run();
+  EXPECT_EQ(as_doubles(workspace.fetch("table")), (std::vector<double>{8, 2, 24}));
+  for (const char* name : {"table", "rows"}) EXPECT_EQ(workspace.fetch(name).placement().gpu, 0);
+}
+
 TEST(GpuOperators, TheCudnnEngineUsesCudnnWithinItsLimits) {
   const auto transforms_for = [](const Tensor& x) {
     Workspace workspace;

@@ -5,7 +5,9 @@
 #include <cmath>
 #include <limits>
 #include <map>
+#include <optional>
 #include <random>
+#include <sstream>
 
 #include "api/copy.h"
 #include "support.h"
@@ -58,10 +60,33 @@ class Generator {
     return tensor;
   }
 
+  // For an input that must fit the rows of `x`, one that does, if its name is known here.
+  std::optional<Tensor> fitting(const std::string& name, const TensorType& x) {
+    if (x.shape.empty()) return {};
+    const int64_t rows = x.shape[0];
+    if (name == "w") return tensor({x.dtype, {rows}});
+    if (name == "w0" || name == "w1") return tensor({x.dtype, {1}});
+    if (name == "gamma" || name == "beta") return tensor({x.dtype, {x.shape.back()}});
+    if (name == "dY" || name == "V1" || name == "values") return tensor(x);
+    Ints entries(rows);
+    if (name == "lengths") {
+      for (int64_t row = 0; row < rows; ++row) ++entries[between(0, rows - 1)];
+    } else if (name == "ids") {
+      for (int64_t row = 1; row < rows; ++row) entries[row] = entries[row - 1] + between(0, 1);
+    } else if (name == "indices" || name == "labels") {
+      for (int64_t& entry : entries) entry = between(0, rows - 1);
+    } else {
+      return {};
+    }
+    return Tensor({rows}, entries);
+  }
+
   Argument::Value value_for(std::string_view name) {
     const bool is_list = name == "axes" || name == "values" || name.ends_with("shape");
     if (one_in(15)) return any_of<Argument::Value>({{}, 1.5, "C", Floats{2}, Strings{"s"}});
     if (name == "to" || name == "dtype" || name == "from_type") return between(0, 14);
+    if (name == "grad_on_weights" || name == "elementwise_affine") return int64_t{1};
+    if (name == "quantile") return any_of<double>({0, 0.3, 1, 2});
     if (!is_list || name == "input_as_shape") return integer();
     Ints list(between(1, 3));
     for (int64_t& item : list) item = integer();
@@ -94,15 +119,24 @@ inline OperatorDef random_operator(const Schema& schema, Generator& generator,
                                    Workspace& workspace) {
   OperatorDef def{schema.type, names_for(schema.inputs, "in", generator),
                   names_for(schema.outputs, "out", generator)};
-  if (!def.inputs.empty() && !def.outputs.empty() && generator.one_in(8)) {
+  if (!def.inputs.empty() && !def.outputs.empty() &&
+      generator.one_in(8) != schema.updates_in_place) {
     def.outputs[0] = def.inputs[0];
   }
   for (const ArgumentDoc& doc : schema.arguments) {
-    if (generator.one_in(3)) def.arguments.push_back({doc.name, generator.value_for(doc.name)});
+    if (generator.one_in(3) == (doc.fallback == "required")) continue;
+    def.arguments.push_back({doc.name, generator.value_for(doc.name)});
   }
   const TensorType first = generator.type();
+  const bool fits = generator.one_in(2);
+  std::istringstream signature(schema.inputs);
   for (const std::string& name : def.inputs) {
-    workspace.feed(name, generator.tensor(name == "in0" ? first : generator.type_beside(first)));
+    std::string role;
+    signature >> role;
+    std::optional<Tensor> input;
+    if (fits) input = generator.fitting(role.substr(0, role.find_first_of("?,")), first);
+    if (!input) input = generator.tensor(name == "in0" ? first : generator.type_beside(first));
+    workspace.feed(name, *input);
   }
   return def;
 }

@@ -51,7 +51,7 @@ def _dense_gradient(
         _check_shape(name, x, dense)
         return dense
     indices, values = fetch(name_of(gradient.indices)), fetch(name_of(gradient.values))
-    _check_shape(f"{name}[{gradient.indices}]", x[indices], values)
+    _check_shape(f"{name}[{name_of(gradient.indices)}]", x[indices], values)
     dense = np.zeros(x.shape, values.dtype)
     np.add.at(dense, indices, values)
     return dense

@@ -110,21 +110,21 @@ Step plan_forward(Operation operation, const Call& call) {
 }
 
 // Where each blob stands among a gradient operator's inputs.
-struct GradientInputs {
+struct ArithmeticGradientInputs {
   int dc = 0;
   int a = 1;
   int b = 2;
   int c = 3;
 };
 
-GradientInputs gradient_inputs(Operation operation, const Call& call) {
+ArithmeticGradientInputs gradient_inputs(Operation operation, const Call& call) {
   // In the older form of DivGradient, A has the shape of C.
   if (operation == Operation::kDiv && call.input_count() == 3) return {2, 1, 0, 1};
   return {};
 }
 
 Types backward_types(Operation operation, const Call& call) {
-  const GradientInputs at = gradient_inputs(operation, call);
+  const ArithmeticGradientInputs at = gradient_inputs(operation, call);
   const Shapes shapes(call, at.a, at.b);
   expect_elements(call, at.dc, shapes.c);
   if (operation == Operation::kDiv) expect_elements(call, at.c, shapes.c);
@@ -174,7 +174,7 @@ Step plan_product_gradient(const Call& call, const Shapes& s) {
       };
 }
 
-Step plan_quotient_gradient(const Call& call, const Shapes& s, GradientInputs at) {
+Step plan_quotient_gradient(const Call& call, const Shapes& s, ArithmeticGradientInputs at) {
   return [at, divisors = call.def().inputs[at.b],
           da = OperandGradient(call, s.c, s.a, elementwise(Formula::kDivide, s.c, s.c.shape, s.b)),
           db = OperandGradient(call, s.c, s.b,
@@ -189,7 +189,7 @@ Step plan_quotient_gradient(const Call& call, const Shapes& s, GradientInputs at
 }
 
 Step plan_backward(Operation operation, const Call& call) {
-  const GradientInputs at = gradient_inputs(operation, call);
+  const ArithmeticGradientInputs at = gradient_inputs(operation, call);
   const Shapes shapes(call, at.a, at.b);
   if (operation == Operation::kMul) return plan_product_gradient(call, shapes);
   if (operation == Operation::kDiv) return plan_quotient_gradient(call, shapes, at);

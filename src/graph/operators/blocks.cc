@@ -117,10 +117,9 @@ void for_each_run_of_rows(
   if (rows == 0 || row_bytes == 0) return;
   const int64_t each = std::max<int64_t>(kBlockBytes / row_bytes, 1);
   if (is_gpu(context) || each >= rows) return work(0, rows, without_scratch(context));
-  Partition runs;
-  runs.add_axis(rows, each);
-  for_each_slab(runs, kMostArraysInBlock * each * row_bytes, context,
-                [&](const Box& box, const Context& own_context) {
+  const ConstView bytes(nullptr, DType::kUint8, {rows, row_bytes});
+  for_each_slab(cut_slabs(bytes, AxisSet().set(1), each), kMostArraysInBlock * each * row_bytes,
+                context, [&](const Box& box, const Context& own_context) {
                   work(box[0].start, box[0].extent, own_context);
                 });
 }
