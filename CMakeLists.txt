@@ -49,10 +49,8 @@ include(cmake/Cuda.cmake)
 add_subdirectory(src/graph)
 # A build for this machine alone is a first one, where no compiler cache helps.
 if("$CACHE{AXFOLD_CPU_TARGETS}" STREQUAL native)
-  foreach(library axfold axfold_graph)
-    target_precompile_headers(${library} PRIVATE <algorithm> <atomic> <bitset> <cmath> <functional>
-      <map> <memory> <optional> <span> <sstream> <string> <variant> <vector>)
-  endforeach()
+  target_precompile_headers(axfold PRIVATE <algorithm> <atomic> <bitset> <cmath> <functional>
+    <map> <memory> <optional> <span> <sstream> <string> <variant> <vector>)
 endif()
 include(cmake/Install.cmake)
 

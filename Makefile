@@ -52,7 +52,7 @@ format: .venv/lint.stamp
 tidy: .venv/build.stamp
 	scripts/need-packages clang clang-tidy libgtest-dev
 	$(configure) -B build/tidy -DCMAKE_CXX_COMPILER=clang++ -DAXFOLD_CPU_TARGETS=avx2 \
-	  -DAXFOLD_TESTS=ON -DAXFOLD_PYTHON=ON -DPython_EXECUTABLE=$(python)
+	  -DCMAKE_UNITY_BUILD=OFF -DAXFOLD_TESTS=ON -DAXFOLD_PYTHON=ON -DPython_EXECUTABLE=$(python)
 	run-clang-tidy -quiet -j $(JOBS) -p build/tidy '^$(CURDIR)/(src|build|python|tests|examples|bench)/'
 
 sanitize: .venv/build.stamp
