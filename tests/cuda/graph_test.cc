@@ -26,6 +26,12 @@ void expect_close(const Tensor& actual, const Tensor& expected) {
   }
 }
 
+bool has_strings(const Workspace& workspace) {
+  return std::ranges::any_of(workspace.names(), [&](const std::string& blob) {
+    return workspace.fetch(blob).dtype() == DataType::kString;
+  });
+}
+
 // Says whether the operator ran.
 bool compare(const OperatorDef& def, Generator& generator, Workspace& cpu) {
   OperatorDef on_gpu = def;
@@ -36,16 +42,14 @@ bool compare(const OperatorDef& def, Generator& generator, Workspace& cpu) {
     const auto home = static_cast<int32_t>(generator.one_in(8) ? generator.between(-1, 0) : 1);
     gpu.feed(name, cpu.fetch(name).copied_to({.gpu = home}));
   }
+  const bool had_strings = has_strings(cpu);
   const std::string outcome = failure_of([&] { run_once(def, cpu); });
   EXPECT_EQ(failure_of([&] { run_once(on_gpu, gpu); }), outcome);
   if (outcome != "no error" || testing::Test::HasFailure()) return false;
   for (const std::string& name : def.outputs) {
     const Tensor& result = gpu.fetch(name);
     expect_close(result, cpu.fetch(name));
-    const bool has_strings = std::ranges::any_of(cpu.names(), [&](const std::string& blob) {
-      return cpu.fetch(blob).dtype() == DataType::kString;
-    });
-    EXPECT_TRUE(has_strings || result.placement().gpu == 1);
+    EXPECT_TRUE(had_strings || has_strings(cpu) || result.placement().gpu == 1);
   }
   return true;
 }
