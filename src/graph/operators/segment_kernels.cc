@@ -1,6 +1,7 @@
 #include "graph/operators/segment_kernels.h"
 
 #include <cmath>
+#include <memory>
 #include <numeric>
 #include <optional>
 
@@ -162,50 +163,51 @@ void run_segments(const SegmentForm& form, const Strings& blobs, int64_t rows, c
   if (form.less_log_count) subtract_log_counts(division, y, context);
 }
 
-// The rows at the indices, in the type of their gradient.
-Tensor taken_rows(const Tensor& x, const Ints& indices, const TensorType& type,
-                  const Context& context) {
-  Tensor rows(TensorType{x.dtype(), type.shape});
-  gather_rows(x, indices, rows, context);
-  if (x.dtype() == type.dtype) return rows;
-  Tensor widened(type);
-  copy(rows.view(), widened.view(), context);
-  return widened;
-}
+// What the library's gradients take, with a row of `x` for each of `dx`. Given indices, it would
+// write a gradient for the whole table. Views are large, and those calls need the stack.
+struct GradientViews {
+  [[gnu::noinline]] GradientViews(const SegmentInputs& at, const Ints& indices, const Operands& io)
+      : dy(as_matrix(*io.inputs[at.dy])),
+        y(at.y >= 0 ? as_matrix(*io.inputs[at.y]) : dy),
+        dx(as_matrix(*io.outputs[0])),
+        x(dy.data, dx.dtype, dx.shape, {0, 0}) {
+    if (at.weights >= 0) options.weights = io.inputs[at.weights]->view();
+    if (io.outputs.size() > 1) options.dweights = io.outputs[1]->view();
+    if (at.x < 0) return;
+    const Tensor& table = *io.inputs[at.x];
+    if (at.indices >= 0) take_rows(table, indices, without_scratch(io.context));
+    x = as_matrix(at.indices >= 0 ? taken : table);
+  }
+
+  void take_rows(const Tensor& table, const Ints& indices, const Context& context) {
+    taken = Tensor(TensorType{table.dtype(), dx.shape});
+    gather_rows(table, indices, taken, context);
+    if (to_dtype(table.dtype()) == dx.dtype) return;
+    Tensor widened(TensorType{to_data_type(dx.dtype), dx.shape});
+    copy(taken.view(), widened.view(), context);
+    taken = std::move(widened);
+  }
+
+  ConstView dy;
+  ConstView y;
+  View dx;
+  ConstView x;  // a stand-in, where it is not read
+  BackwardOptions options{.ties = Ties::kEach};
+  Tensor taken;
+};
 
 // LogMeanExp differs from LogSumExp by a constant, and the library finds their gradient without Y.
 void run_segment_gradient(const SegmentForm& form, const Strings& blobs, const Operands& io) {
   const SegmentInputs& at = form.at;
-  const ConstView dy = as_matrix(*io.inputs[at.dy]);
-  const View dx = as_matrix(*io.outputs[0]);
   const Ints division = checked_division(form.division, *io.inputs[at.division], blobs[at.division],
-                                         dx.shape[0], dy.shape[0]);
-  const Ints indices = checked_indices(at, blobs, io);
+                                         io.outputs[0]->shape()[0], io.inputs[at.dy]->shape()[0]);
+  const auto views = std::make_unique<const GradientViews>(at, checked_indices(at, blobs, io), io);
+  const auto& [dy, y, dx, x, options, taken] = *views;
   const Context context = without_scratch(io.context);
-  BackwardOptions options{.ties = Ties::kEach};
-  if (at.weights >= 0) options.weights = io.inputs[at.weights]->view();
-  if (io.outputs.size() > 1) options.dweights = io.outputs[1]->view();
-  if (io.outputs[0]->size() == 0) {
-    if (options.dweights) fill(0.0, *options.dweights, context);
-    return;
-  }
-
-  // Given indices, the library would write a gradient for the whole table.
-  Tensor taken;
-  ConstView x(dy.data, dx.dtype, dx.shape, {0, 0});  // a stand-in, where it is not read
-  if (at.x >= 0 && at.indices >= 0) {
-    taken = taken_rows(*io.inputs[at.x], indices, io.outputs[0]->type(), context);
-    x = as_matrix(taken);
-  } else if (at.x >= 0) {
-    x = as_matrix(*io.inputs[at.x]);
-  }
-  const ConstView y = at.y >= 0 ? as_matrix(*io.inputs[at.y]) : dy;
   if (form.division == Division::kUnsortedIds) {
-    group_reduce_backward(form.reduction, x, {.labels = as_vector(division), .fill_value = 0.0}, y,
-                          dy, dx, options, context);
+    group_reduce_backward(form.reduction, x, {as_vector(division)}, y, dy, dx, options, context);
   } else {
-    segment_reduce_backward(form.reduction, x, {.lengths = as_vector(division), .fill_value = 0.0},
-                            y, dy, dx, options, context);
+    segment_reduce_backward(form.reduction, x, {as_vector(division)}, y, dy, dx, options, context);
   }
 }
 
