@@ -5,8 +5,8 @@
 
 #include <atomic>
 
-#include "checks.h"
 #include "cpu/pool.h"
+#include "groupings.h"
 #include "stack_use.h"
 
 namespace axfold::test {
@@ -22,6 +22,12 @@ void call_everything(DType dtype) {
     reduce(reduction, square, {0}, square.at(0, 1));
     if (name_of(reduction).starts_with("nan")) continue;
     for (const Array& input : {x, square}) reduce_backward(reduction, input, {0}, y, y, square);
+  }
+  Random random(3);
+  for (int i = 0; i < 12; ++i) {
+    const RandomGroups groups(random, x.shape);
+    const Array y = groups.reduced(kVar, x, {.where = random_mask(random, x.shape)});
+    groups.backward(kVar, square, y, y, square, {.weights = x, .dweights = square});
   }
   transpose(square, {1, 0}, square);
   const ConstView weights[] = {x};

@@ -158,8 +158,7 @@ class Lists {
   RecordShape record_;
   BandAreas areas_;
   int64_t piece_members_;
-  int64_t batch_bytes_;   // of a batch's records
-  int64_t worker_bytes_;  // the band's areas, those records, and a block's places
+  int64_t worker_bytes_;
   std::vector<Piece> pieces_;
   int64_t partial_bytes_ = 0;
   Buffer partials_;
