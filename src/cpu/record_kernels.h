@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "cpu/lookahead.h"
 #include "plan/order.h"
 
 namespace axfold::cpu {
@@ -49,8 +50,8 @@ struct Scattering {
 
 // Either may be null.
 struct RecordKernels {
-  // Takes each run's members in groups, as fold() does.
-  void (*fold_runs)(const Members& members, const Runs& runs, const Table& table);
+  // Takes each run's members in groups, as fold() does. One lane has no use for a Lookahead.
+  void (*fold_runs)(const Members& members, const Runs& runs, const Table& table, Lookahead& ahead);
   // Takes each member by itself. There are no places.
   void (*scatter)(const Members& members, const Scattering& scattering, const Table& table);
 };

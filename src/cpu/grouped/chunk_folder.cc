@@ -70,13 +70,15 @@ void ChunkFolder::fold_runs(const MemberBlock& block, int64_t runs) {
     slotted_.records[run] = slotted_.records[start];
     if (counts_ != nullptr) counts_[slotted_.slots[start]] += ends[run] - start;
   }
+  Lookahead idle;
   band_.fold(block, {ends, slotted_.records, runs},
-             job_.prefers_vectors(band_.width(), block.count, runs), table_);
+             job_.prefers_vectors(band_.width(), block.count, runs), table_, idle);
 }
 
 void ChunkFolder::scatter(const MemberBlock& block, const std::byte* later_labels,
                           int64_t label_stride) {
-  const bool is_large = slotting_.labels * slotting_.record_bytes >= tuning::kLeastFetchedTableBytes;
+  const bool is_large =
+      slotting_.labels * slotting_.record_bytes >= tuning::kLeastFetchedTableBytes;
   band_.scatter(block, {slotted_.records, block.count, is_large, later_labels, label_stride},
                 table_);
   int64_t* const counts = counts_;
@@ -103,13 +105,17 @@ void ChunkFolder::fold_postponed() {
   for (int64_t slot = 0; counts_ != nullptr && slot < groups; ++slot)
     counts_[slot] += bounds_[slot + 2];
   std::partial_sum(bounds_, bounds_ + groups + kForeignSlots + 2, bounds_);
+  // The lists read the round in no order, so the next is fetched meanwhile.
+  const Span last = blocks_[waiting_blocks_ - 1];
+  Lookahead ahead;
+  band_.aim_beyond({last.start + last.extent - round_, round_}, ahead);
   int64_t* const next = bounds_ + 1;
   int64_t* const places = places_;
   const uint16_t* slot = slots_;
   for (const auto [first, count] : std::span(blocks_, std::exchange(waiting_blocks_, 0))) {
     for (int64_t place = first; place < first + count; ++place) places[next[*slot++]++] = place;
   }
-  band_.fold_lists(bounds_, groups, Integers({places_, {bounds_[groups]}}), INT64_MAX, table_);
+  band_.fold_lists(bounds_, groups, Integers({places_, {bounds_[groups]}}), INT64_MAX, table_, ahead);
 }
 
 }  // namespace axfold::cpu::grouped

@@ -7,8 +7,8 @@ namespace axfold::cpu::grouped {
 
 class ChunkFolder {
  public:
-  // `round` is an order::label_round(), and then the table has one copy. If there are `counts`, each
-  // slot's members are added to its own.
+  // `round` is an order::label_round(), and then the table has one copy. If there are `counts`,
+  // each slot's members are added to its own.
   ChunkFolder(const Job& job, const ColumnBand& band, const Slotting& slotting, int64_t round,
               std::byte* table, int64_t* counts, std::byte* scratch);
 

@@ -36,10 +36,10 @@ Axis take_members(AxisList& axes, bool in_vectors) {
 
 }  // namespace
 
-BandAreas::BandAreas(const Job& job, int64_t width, int64_t block_elements)
-    : block_elements(block_elements),
-      batch_groups(std::clamp<int64_t>(
-          tuning::thresholds.batch_bytes / job.record_for(width).bytes, 1, job.groups())),
+BandAreas::BandAreas(const Job& job, int64_t width, int64_t staged_elements)
+    : block_elements(std::max(staged_elements, tuning::kPassSteps * width)),
+      batch_groups(std::clamp<int64_t>(tuning::thresholds.batch_bytes / job.record_for(width).bytes,
+                                       1, job.groups())),
       batch_pitch(area_for(batch_groups * width, std::max<int64_t>(job.field_bytes, 8))),
       lists(0),
       taken(area_for(2 * kMostBlockRuns + kMostBlockMembers + kSparePlaces, 8)),
@@ -51,10 +51,11 @@ BandAreas::BandAreas(const Job& job, int64_t width, int64_t block_elements)
       spare(merged + job.reducer.fields * batch_pitch),
       end(spare + area_for(batch_groups * width, Batch::kSpareBytes)) {}
 
-ColumnBand::ColumnBand(const Job& job, const Box& box, const RecordShape& record, const BandAreas& areas,
-                       std::byte* scratch)
+ColumnBand::ColumnBand(const Job& job, const Box& box, const RecordShape& record,
+                       const BandAreas& areas, std::byte* scratch)
     : job_(job), record_(record), areas_(areas), scratch_(scratch), columns_(job.columns) {
   for (int i = 0; i < box.size(); ++i) {
+    if (box[i].extent < columns_[i].extent) to_next_band_ = box[i].extent * columns_[i].strides[kX];
     columns_[i].extent = box[i].extent;
     width_ *= box[i].extent;
     for (int a = 0; a < kArrays; ++a) corner_[a] += box[i].start * columns_[i].strides[a];
@@ -93,6 +94,15 @@ const std::byte* ColumnBand::find(Array array, const MemberBlock& block, bool in
   return spare;
 }
 
+void ColumnBand::aim_beyond(const MemberBlock& block, Lookahead& ahead) const {
+  if (!job_.is_large) return;
+  const int64_t stride = job_.stride(kX);
+  const int64_t end = block.first + block.count;
+  ahead.aim_at_next(origin_of(kX) + (end < job_.length() ? end * stride : to_next_band_),
+                    with_members(axes_of(kX), {block.count, stride, 0}, true),
+                    size_of(job_.in.from.dtype));
+}
+
 ColumnBand::Ready ColumnBand::prepare(const MemberBlock& block, bool in_vectors) const {
   const int64_t bytes = job_.element_bytes();
   const int64_t lanes = job_.reducer.vector_cells;
@@ -119,10 +129,7 @@ ColumnBand::Ready ColumnBand::prepare(const MemberBlock& block, bool in_vectors)
     AxisList axes;
     members.in = find(kX, block, in_vectors, axes, scratch_ + areas_.taken);
     MoveAhead ahead;
-    if (!has_places && job_.is_large) {
-      ahead.source.aim_at_next(members.in + block.count * members.stride, axes,
-                               size_of(job_.in.from.dtype));
-    }
+    if (!has_places) aim_beyond(block, ahead.source);
     if (job_.sifter) {
       struct Beside final : Sifter::Finder {
         const ColumnBand* band;
@@ -170,26 +177,29 @@ void ColumnBand::start(std::byte* table, int64_t records) const {
   }
 }
 
-void ColumnBand::fold(const MemberBlock& block, const Runs& runs, bool in_vectors,
-                      std::byte* table) const {
+void ColumnBand::fold(const MemberBlock& block, const Runs& runs, bool in_vectors, std::byte* table,
+                      Lookahead& ahead) const {
   if (block.count == 0) return;
   const ReducerKernels& reducer = job_.reducer;
   const Ready ready = prepare(block, in_vectors);
   if (in_vectors) {
-    const auto kernel = reducer.in_vectors.fold_runs;
-    if (kernel == nullptr) return fold_by_panels(ready.members, runs, {table, record_.pitch, 0});
-    return kernel(ready.members, runs, {table, record_.pitch, 0});
+    // fold() has less to do for each group, and more for each run, and what is staged needs no help.
+    const bool is_at_hand = ready.members.lead == 0 && block.count >= runs.count * order::kGroup;
+    const auto kernel = is_at_hand ? nullptr : reducer.in_vectors.fold_runs;
+    const Table records{table, record_.pitch, 0};
+    return kernel != nullptr ? kernel(ready.members, runs, records, ahead)
+                             : fold_by_panels(ready.members, runs, records, ahead);
   }
   Members column = ready.members;
   for_each_position(ready.columns, [&](Offsets at) {
     column.in = ready.members.in + at.from;
-    reducer.in_one_lane.fold_runs(column, runs, {table, record_.pitch, at.to});
+    reducer.in_one_lane.fold_runs(column, runs, {table, record_.pitch, at.to}, ahead);
   });
 }
 
 // A long run goes in passes, so that few of its rows are read at once.
 void ColumnBand::fold_by_panels(const Members& members, const Runs& runs,
-                                const Table& table) const {
+                                const Table& table, Lookahead& ahead) const {
   const ReducerKernels& reducer = job_.reducer;
   const int64_t row_bytes = width_ * job_.element_bytes();
   const int64_t pass =
@@ -199,7 +209,6 @@ void ColumnBand::fold_by_panels(const Members& members, const Runs& runs,
   panel.pass = tuning::kStintPassSteps;
   panel.fetches_rows = members.lead > 0;
   panel.to_weight = members.to_weight;
-  Lookahead idle;
   for (int64_t run = 0, member = 0; run < runs.count; ++run) {
     const States record{table.data + runs.records[run], table.pitch, 0};
     for (; member < runs.ends[run]; member += panel.steps.extent) {
@@ -208,12 +217,13 @@ void ColumnBand::fold_by_panels(const Members& members, const Runs& runs,
       panel.in = members.in + member * members.stride;
       panel.first_index = members.first_index + member;
       panel.steps.extent = in_stints ? left : std::min(left, pass);
-      (in_stints ? reducer.fold_stints : reducer.fold)(panel, record, idle);
+      (in_stints ? reducer.fold_stints : reducer.fold)(panel, record, ahead);
     }
   }
 }
 
-void ColumnBand::scatter(const MemberBlock& block, const Scattering& scattering, std::byte* table) const {
+void ColumnBand::scatter(const MemberBlock& block, const Scattering& scattering,
+                         std::byte* table) const {
   const ReducerKernels& reducer = job_.reducer;
   const bool in_vectors = job_.prefers_vectors(width_, 1, 1);
   const Ready ready = prepare(block, in_vectors);
@@ -230,7 +240,7 @@ void ColumnBand::scatter(const MemberBlock& block, const Scattering& scattering,
 // A block has whole lists, or whole groups of one.
 void ColumnBand::fold_lists(const int64_t* bounds, int64_t lists,
                             const std::optional<Integers>& places, int64_t longest,
-                            std::byte* table) const {
+                            std::byte* table, Lookahead& ahead) const {
   const bool in_vectors = job_.prefers_vectors(width_, bounds[lists] - bounds[0], lists);
   const int64_t room =
       reads_in_place(in_vectors, places.has_value())
@@ -247,7 +257,8 @@ void ColumnBand::fold_lists(const int64_t* bounds, int64_t lists,
     }
     int64_t runs = 0;
     records[0] = list * record_.bytes;
-    for (; list < lists && runs < kMostBlockRuns && bounds[list + 1] - first <= room && !is_long(list);
+    for (; list < lists && runs < kMostBlockRuns && bounds[list + 1] - first <= room &&
+           !is_long(list);
          ++list, ++runs) {
       ends[runs] = bounds[list + 1] - first;
       records[runs] = list * record_.bytes;
@@ -256,7 +267,7 @@ void ColumnBand::fold_lists(const int64_t* bounds, int64_t lists,
     MemberBlock block{first, ends[runs - 1]};
     if (places && block.count > 0)
       block.places = places->read(first, block.count + kSparePlaces, spare_places);
-    fold(block, {ends, records, runs}, in_vectors, table);
+    fold(block, {ends, records, runs}, in_vectors, table, ahead);
     first += block.count;
   }
 }

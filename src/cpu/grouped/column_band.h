@@ -8,8 +8,8 @@ namespace axfold::cpu::grouped {
 
 // Where the parts of a worker's scratch start.
 struct BandAreas {
-  // For bands of up to `width` columns, which stage up to `block_elements` at once.
-  BandAreas(const Job& job, int64_t width, int64_t block_elements);
+  // For bands of up to `width` columns, which stage that many elements at once, or a few rows.
+  BandAreas(const Job& job, int64_t width, int64_t staged_elements);
 
   int64_t block_elements;
   int64_t batch_groups;
@@ -32,14 +32,17 @@ class ColumnBand {
 
   int64_t width() const { return width_; }
 
+  // At as many places as the block has, after it, or at the start of the next band.
+  void aim_beyond(const MemberBlock& block, Lookahead& ahead) const;
+
   // A table is given by its first record.
   void start(std::byte* table, int64_t records) const;
-  void fold(const MemberBlock& block, const Runs& runs, bool in_vectors, std::byte* table) const;
+  void fold(const MemberBlock& block, const Runs& runs, bool in_vectors, std::byte* table, Lookahead& ahead) const;
   void scatter(const MemberBlock& block, const Scattering& scattering, std::byte* table) const;
   // List i has the members from bounds[i] to the next, and goes to record i. One with more than
   // `longest` is passed over.
   void fold_lists(const int64_t* bounds, int64_t lists, const std::optional<Integers>& places,
-                  int64_t longest, std::byte* table) const;
+                  int64_t longest, std::byte* table, Lookahead& ahead) const;
 
   // A batch of up to `batch_groups` begins as some records, and others may be merged into it.
   States begin_batch(const std::byte* records, int64_t count) const;
@@ -61,7 +64,7 @@ class ColumnBand {
   const std::byte* find(Array array, const MemberBlock& block, bool in_vectors, AxisList& axes,
                         std::byte* spare) const;
   Ready prepare(const MemberBlock& block, bool in_vectors) const;
-  void fold_by_panels(const Members& members, const Runs& runs, const Table& table) const;
+  void fold_by_panels(const Members& members, const Runs& runs, const Table& table, Lookahead& ahead) const;
   States pack(const std::byte* records, int64_t count, int64_t area) const;
 
   const Job& job_;
@@ -71,6 +74,7 @@ class ColumnBand {
   PerAxis<SharedAxis<kArrays>> columns_;
   std::array<int64_t, kArrays> corner_ = {};
   int64_t width_ = 1;
+  int64_t to_next_band_ = 0;  // in x
   bool is_dense_;
 };
 

@@ -45,13 +45,10 @@ class Lists {
         workers_(tuning::workers_for(bytes_, threads_of(context))),
         bands_(job.cut_bands(band_width(job, members_, workers_))),
         record_(job.record_for(bands_.volume())),
-        areas_(job, bands_.volume(),
-               std::max(thresholds.staged_block_bytes / job.element_bytes(),
-                        tuning::kPassSteps * bands_.volume())),
+        areas_(job, bands_.volume(), thresholds.staged_block_bytes / job.element_bytes()),
         // The order is free where a state is large, and its pieces must not outweigh the input.
         piece_members_(std::max(order::list_piece(std::abs(job.stride(kX))), 32 * job.field_bytes)),
-        worker_bytes_(areas_.end +
-                      round_up(areas_.batch_groups * record_.bytes, kCacheLine)) {
+        worker_bytes_(areas_.end + round_up(areas_.batch_groups * record_.bytes, kCacheLine)) {
     workers_ = tuning::workers_within_budget(workers_, worker_bytes_, bytes_ / job.element_bytes());
     for (int64_t group = 0; members_ > piece_members_ && group < job.groups(); ++group) {
       if (starts_[group + 1] - starts_[group] <= piece_members_) continue;
@@ -118,7 +115,8 @@ class Lists {
   void fold(const ColumnBand& band, const int64_t* bounds, int64_t lists,
             std::byte* records) const {
     band.start(records, lists);
-    band.fold_lists(bounds, lists, roster_.places(), piece_members_, records);
+    Lookahead idle;
+    band.fold_lists(bounds, lists, roster_.places(), piece_members_, records, idle);
   }
 
   void finish(const ColumnBand& band, int64_t number, int64_t first, int64_t count,

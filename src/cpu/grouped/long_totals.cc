@@ -36,11 +36,10 @@ struct Adding {
     }
   }
 
-  static void scatter(const Members& members, const Scattering& to,
-                      const Table& table) {
+  static void scatter(const Members& members, const Scattering& to, const Table& table) {
     for (int64_t i = 0; i < to.count; ++i) {
-      add_row(totals_of({table.data + to.records[i], 0, 0}),
-              members.in + i * members.stride, members.width, members.to_weight);
+      add_row(totals_of({table.data + to.records[i], 0, 0}), members.in + i * members.stride,
+              members.width, members.to_weight);
     }
   }
 

@@ -99,7 +99,8 @@ class Tables {
           if (const Escapes seen = watch.escapes(); seen != 0) escapes |= seen;
         });
       };
-      const auto fold = [&](const ColumnBand& band, int64_t number, int64_t part, std::byte* spare) {
+      const auto fold = [&](const ColumnBand& band, int64_t number, int64_t part,
+                            std::byte* spare) {
         const bool counts_too = receiver_.count && first_band + number == 0;
         const int64_t first = part / ranges_ * chunk_length_;
         band.start(table(number, part), records_);
@@ -136,7 +137,8 @@ class Tables {
     for (int64_t part = 0; part < chunks_ * ranges_; ++part) {
       int64_t* const totals = starts.data() + 1 + part % ranges_ * range_groups_;
       for (int64_t copy = 0; copy < copies_; ++copy) {
-        const int64_t* const own = counts.data() + part * pitch + copy * (range_groups_ + kForeignSlots);
+        const int64_t* const own =
+            counts.data() + part * pitch + copy * (range_groups_ + kForeignSlots);
         for (int64_t slot = 0; slot < range_groups_; ++slot) totals[slot] += own[slot];
       }
     }
@@ -152,8 +154,9 @@ class Tables {
     if (count <= 0) return;
     for (int64_t chunk = 0; chunk < chunks_; ++chunk) {
       for (int64_t copy = 0; copy < copies_; ++copy) {
-        const std::byte* const records = table(number, chunk * ranges_ + range) +
-                                         (copy * (range_groups_ + kForeignSlots) + slot) * record_.bytes;
+        const std::byte* const records =
+            table(number, chunk * ranges_ + range) +
+            (copy * (range_groups_ + kForeignSlots) + slot) * record_.bytes;
         if (chunk + copy == 0) {
           band.begin_batch(records, count);
         } else {

@@ -30,6 +30,7 @@ bool round_exactly(const States& states, int64_t cells, const reducers::ExactRou
 ScanKernels find_scans(DType reads);
 SoftmaxKernels find_softmax(SoftmaxForm form, DType working);
 extern const SelectKernels kSelectKernels;
-void find_slots(const int64_t* labels, int64_t count, const Slotting& slotting, SlottedBlock& block);
+void find_slots(const int64_t* labels, int64_t count, const Slotting& slotting,
+                SlottedBlock& block);
 
 }  // namespace axfold::cpu::AXFOLD_TARGET

@@ -59,7 +59,7 @@ void scatter(const Members& given, const Scattering& given_scattering, const Tab
 
 // For one lane, whose state stays in registers through a run. There are no places.
 template <class R, class V, bool kHot>
-void fold_lone_runs(const Members& members, const Runs& given_runs, const Table& given_table) {
+void fold_lone_runs(const Members& members, const Runs& given_runs, const Table& given_table, Lookahead& /*ahead*/) {
   const Runs runs = given_runs;
   const Table table = given_table;
   const int64_t lead = members.lead * members.stride;
@@ -85,6 +85,14 @@ void fold_lone_runs(const Members& members, const Runs& given_runs, const Table&
   }
 }
 
+// Of more than two lines.
+AXFOLD_INLINE void fetch_short_row(const std::byte* row, int64_t bytes) {
+  for (int line = 0; line < 3; ++line) fetch_into_l1(row, line * kLine);
+#pragma GCC unroll 1
+  for (int64_t at = 3 * kLine; at < bytes; at += kLine) fetch_into_l1(row, at);
+  fetch_into_l1(row, bytes - 1);
+}
+
 // A vector from each of some rows that lie anywhere.
 template <class V, bool kFull>
 struct ListedGroup {
@@ -101,44 +109,48 @@ struct ListedGroup {
 };
 
 // It goes along a group's rows side by side, and fetches the same bytes of those that come later.
-// Short rows are fetched one after another: on Zen 5, random ones of 256 bytes come 12% sooner so.
+// Rows of a few lines are fetched one after another: on Zen 5, random ones come 12% sooner so.
 template <class R, class V>
-void fold_listed_runs(const Members& given, const Runs& given_runs, const Table& given_table) {
+void fold_listed_runs(const Members& given, const Runs& given_runs, const Table& given_table,
+                      Lookahead& lookahead) {
+  using Rows = const std::byte* [order::kGroup];
   const Members members = given;
   const Runs runs = given_runs;
   const Table table = given_table;
-  const auto row = [&](int64_t member) AXFOLD_LAMBDA {
-    const int64_t place = members.places != nullptr ? members.places[member] : member;
-    return reinterpret_cast<const std::byte*>(reinterpret_cast<uintptr_t>(members.in) +
-                                              place * members.stride);
+  Fetcher ahead(lookahead);
+  const auto find = [&](Rows& rows, int64_t first) AXFOLD_LAMBDA {
+#pragma GCC unroll 8
+    for (int k = 0; k < order::kGroup; ++k) {
+      const int64_t place = members.places != nullptr ? members.places[first + k] : first + k;
+      rows[k] = reinterpret_cast<const std::byte*>(reinterpret_cast<uintptr_t>(members.in) +
+                                                   place * members.stride);
+    }
   };
   const int64_t row_bytes = members.width * kElementBytes<V>;
-  const bool is_short = row_bytes <= 8 * kLine;
-  const int64_t bytes_at_once = is_short ? row_bytes : 0;
+  const bool fetches_by_row = row_bytes > 2 * kLine && row_bytes <= 8 * kLine;
   int64_t member = 0;
   for (int64_t run = 0; run < runs.count; ++run) {
     const States record = record_of(table, runs.records[run]);
     for (const int64_t end = runs.ends[run]; member < end;) {
       const auto size = static_cast<int>(lesser(end - member, order::kGroup));
-      const std::byte* rows[order::kGroup];
-      const std::byte* later[order::kGroup];
+      Rows rows;
+      Rows later;
+      find(rows, member);
+      find(later, member + members.lead);
+      const auto fetch_each = [&](int64_t offset) AXFOLD_LAMBDA {
 #pragma GCC unroll 8
-      for (int k = 0; k < order::kGroup; ++k) {
-        rows[k] = row(member + k);
-        later[k] = row(member + members.lead + k);
-      }
+        for (int k = 0; k < order::kGroup; ++k) fetch_into_l1(later[k], offset);
+      };
+      ahead.fetch(size * row_bytes);
+      if (fetches_by_row) {
 #pragma GCC unroll 1
-      for (int k = 0; k < size; ++k) {
-#pragma GCC unroll 1
-        for (int64_t at = 0; at < bytes_at_once; at += kLine) fetch_into_l1(later[k], at);
-        fetch_into_l1(later[k], row_bytes - 1);
+        for (int k = 0; k < size; ++k) fetch_short_row(later[k], row_bytes);
+      } else {
+        fetch_each(row_bytes - 1);
       }
       const int64_t index = members.first_index + member;
       const auto fold = [&](typename R::State& state, int64_t offset) AXFOLD_LAMBDA {
-        if (!is_short) {
-#pragma GCC unroll 8
-          for (const std::byte* next : later) fetch_into_l1(next, offset);
-        }
+        if (!fetches_by_row) fetch_each(offset);
         if (size == order::kGroup) {
           R::fold(state, ListedGroup<V, true>{rows, offset, index, order::kGroup});
         } else {
