@@ -1,4 +1,4 @@
-"""Reductions, quantiles, scans, softmax, transposes and equalization scales at the speed of memory.
+"""Reductions, groups, quantiles, scans, softmax, transposes and equalization at memory speed.
 
 The functions follow NumPy's names and rules, and give the same bits on any number of threads.
 """

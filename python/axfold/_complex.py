@@ -138,7 +138,7 @@ def _run_groups(inner: Run, name: str, x: Array, options: Options, arrays: Array
         result = backend.from_pairs(both)
     else:
         result = inner("sum" if name == "var" else "norm_l2", both, {"axis": -1}, {})
-        if fill.real < 0:
+        if complex(fill).real < 0:
             result = backend.xp.where(parts[0] < 0, parts[0], result)
     if out is None:
         return result

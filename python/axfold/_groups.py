@@ -51,7 +51,8 @@ def _reduce(
                 + ", ".join(GROUPED_OPTIONS[name])
             )
     arrays = {key: _plain_keys(operation, key, array, x) for key, array in keys.items()}
-    weights, dtype = own.get("weights"), own.get("dtype")
+    weights: Array = own.get("weights")
+    dtype = own.get("dtype")
     if type(weights) in (int, float) and dtype is None and name in ("sum", "nansum"):
         weights, dtype = as_weak_beside(weights, x)
     arrays |= given(out=own.get("out"), where=mask_given(own.get("where")), weights=weights)
@@ -70,7 +71,7 @@ def _reduce(
     return run(name, x, options, arrays)
 
 
-@gives_array
+@gives_array  # type: ignore[arg-type]  # mypy fears an `x` among the options
 def group_reduce(
     x: Array,
     labels: Array,
@@ -93,7 +94,7 @@ def group_reduce(
     return _reduce("group_reduce", x, reduction, own, {"labels": labels}, options)
 
 
-@gives_array
+@gives_array  # type: ignore[arg-type]  # mypy fears an `x` among the options
 def segment_reduce(
     x: Array,
     lengths: Array,

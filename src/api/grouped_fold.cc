@@ -112,6 +112,11 @@ class Finisher {
     const int64_t pitch = (cells + cpu::kMostVectorCells) * 8;
     const int64_t bytes = size_of(finisher_.result_dtype);
     cpu::Results values{batch.spare, batch.spare + pitch};
+    const bool is_in_place = exponent_ == 0 && way_out_.is_plain() && !rounding_ &&
+                             !refuses_void() && cells >= finisher_.vector_cells &&
+                             is_dense(batch.cells, &Axis::to, bytes);
+    for (int i = 0; is_in_place && i < finisher_.results; ++i)
+      values[i] = outs_[i] + batch.out_offset;
     finish(batch, cells, values);
     const auto transfer = [&](int result, std::byte* held, bool is_outward) {
       AxisList axes = batch.cells;
@@ -132,7 +137,7 @@ class Finisher {
           [](auto... /*taken*/) {});
     }
     if (fill_ || refuses_void()) settle_empty(batch, values[0], bytes);
-    for (int i = 0; i < finisher_.results; ++i) transfer(i, values[i], true);
+    for (int i = 0; !is_in_place && i < finisher_.results; ++i) transfer(i, values[i], true);
   }
 
   void finish(const Batch& batch, int64_t cells, const cpu::Results& values) {

@@ -17,15 +17,17 @@ struct Table {
   int64_t cell;  // where the kernel's columns start in a record
 };
 
-// Member i is a dense row of `width` elements, at in + i * stride or at in + places[i] * stride.
+// Member i is a dense row of `width` elements, at in + i * stride.
 struct Members {
   const std::byte* in;
   int64_t stride;
   int64_t width;
   int64_t first_index;
-  int64_t lead;  // how many members ahead to fetch, up to kMostLead if there are places
+  int64_t lead;  // how many members ahead to fetch
   int64_t to_weight = 0;
-  const int64_t* places = nullptr;  // kSparePlaces beyond the last are read, and only fetched
+  // For fold_runs() in vectors, it is at in + offsets[i] instead, and the lead is up to kMostLead.
+  // kSparePlaces more are read, and only fetched.
+  const int64_t* offsets = nullptr;
 };
 
 inline constexpr int64_t kMostLead = 32;
@@ -52,7 +54,7 @@ struct Scattering {
 struct RecordKernels {
   // Takes each run's members in groups, as fold() does. One lane has no use for a Lookahead.
   void (*fold_runs)(const Members& members, const Runs& runs, const Table& table, Lookahead& ahead);
-  // Takes each member by itself. There are no places.
+  // Takes each member by itself.
   void (*scatter)(const Members& members, const Scattering& scattering, const Table& table);
 };
 

@@ -82,7 +82,7 @@ inline constexpr int64_t kLeastMeanRun = 6;
 // A large state is dear to visit for each member. So the other blocks of a *round* of this many
 // labels are sorted into lists instead. It is 0 if they are not.
 constexpr int64_t label_round(int64_t stride, int64_t groups, int fields) {
-  if (fields < 4 || stride < 32 || groups > 4096) return 0;
+  if (fields < 4 || stride < 32 || groups > 16384) return 0;
   return std::max<int64_t>(16 * groups / kLabelBlock, 8) * kLabelBlock;
 }
 

@@ -225,7 +225,9 @@ inline constexpr int64_t kLeastVectorColumns = 4;
 inline constexpr int64_t kLeastLoneRun = 16;
 inline constexpr int64_t kLeastBandBytes = 256;
 // Zen 5: fetching records takes a table of 16 KB 30% longer, and one of 1.6 MB 11% less long.
-inline constexpr int64_t kLeastFetchedTableBytes = 256 * kKiB;
+inline constexpr int64_t kLeastFetchedTableBytes = 768 * kKiB;
+// A round of labels whose rows fit L3 twice is fetched while the one before is folded.
+inline constexpr int64_t kMostFetchedRoundBytes = 4 * kMiB;
 
 // How many rows of this size to fetch ahead: about two pages, in whole groups.
 inline int64_t rows_ahead(int64_t bytes) {

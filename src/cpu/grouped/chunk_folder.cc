@@ -108,14 +108,16 @@ void ChunkFolder::fold_postponed() {
   // The lists read the round in no order, so the next is fetched meanwhile.
   const Span last = blocks_[waiting_blocks_ - 1];
   Lookahead ahead;
-  band_.aim_beyond({last.start + last.extent - round_, round_}, ahead);
+  if (round_ * band_.width() * job_.element_bytes() <= tuning::kMostFetchedRoundBytes)
+    band_.aim_beyond({last.start + last.extent - round_, round_}, ahead);
   int64_t* const next = bounds_ + 1;
   int64_t* const places = places_;
   const uint16_t* slot = slots_;
   for (const auto [first, count] : std::span(blocks_, std::exchange(waiting_blocks_, 0))) {
     for (int64_t place = first; place < first + count; ++place) places[next[*slot++]++] = place;
   }
-  band_.fold_lists(bounds_, groups, Integers({places_, {bounds_[groups]}}), INT64_MAX, table_, ahead);
+  band_.fold_lists(bounds_, groups, Integers({places_, {bounds_[groups]}}), INT64_MAX, table_,
+                   ahead);
 }
 
 }  // namespace axfold::cpu::grouped

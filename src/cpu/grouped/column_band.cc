@@ -42,12 +42,14 @@ BandAreas::BandAreas(const Job& job, int64_t width, int64_t staged_elements)
                                        1, job.groups())),
       batch_pitch(area_for(batch_groups * width, std::max<int64_t>(job.field_bytes, 8))),
       lists(0),
-      taken(area_for(2 * kMostBlockRuns + kMostBlockMembers + kSparePlaces, 8)),
+      offsets(area_for(2 * kMostBlockRuns + kMostBlockMembers + kSparePlaces, 8)),
+      taken(offsets + area_for(kMostBlockMembers + kSparePlaces, 8)),
       staged(taken + area_for(block_elements, 8)),
       staging(staged + area_for(block_elements, 8)),
       sifting(staging + area_for(block_elements, kStagingBytes)),
       batch(sifting + (job.sifter ? Sifter::scratch_bytes(block_elements) : 0)),
-      merged(batch + (job.reducer.fields + 1) * batch_pitch),
+      records(batch + (job.reducer.fields + 1) * batch_pitch),
+      merged(records + area_for(batch_groups * job.record_for(width).bytes, 1)),
       spare(merged + job.reducer.fields * batch_pitch),
       end(spare + area_for(batch_groups * width, Batch::kSpareBytes)) {}
 
@@ -103,25 +105,40 @@ void ColumnBand::aim_beyond(const MemberBlock& block, Lookahead& ahead) const {
                     size_of(job_.in.from.dtype));
 }
 
+// A vector may run on from a narrow row into those that follow it.
+bool ColumnBand::may_overrun(const MemberBlock& block) const {
+  if (!job_.is_plain() || !is_dense_ || job_.stride(kX) != width_ * job_.element_bytes())
+    return false;
+  const int64_t safe_end = job_.length() - job_.reducer.vector_cells;
+  if (block.places == nullptr) return block.first + block.count <= safe_end;
+  int64_t all_safe = -1;
+  for (const int64_t place : std::span(block.places, block.count)) all_safe &= place - safe_end;
+  return all_safe < 0 && job_.reducer.in_vectors.fold_runs != nullptr;
+}
+
+const int64_t* ColumnBand::list_offsets(const MemberBlock& block, const Ready& ready) const {
+  auto* const offsets = reinterpret_cast<int64_t*>(scratch_ + areas_.offsets);
+  const int64_t count = block.count + kSparePlaces;
+  const int64_t* const places = ready.places;
+  const auto stride = static_cast<uint64_t>(ready.members.stride);
+  for (int64_t i = 0; i < count; ++i) offsets[i] = (places != nullptr ? places[i] : i) * stride;
+  return offsets;
+}
+
 ColumnBand::Ready ColumnBand::prepare(const MemberBlock& block, bool in_vectors) const {
   const int64_t bytes = job_.element_bytes();
   const int64_t lanes = job_.reducer.vector_cells;
   const bool has_places = block.places != nullptr;
-  // A vector may run on from a narrow row into those that follow it.
   const bool overruns = in_vectors && width_ < lanes;
-  const bool may_overrun = overruns && job_.is_plain() && is_dense_ && !has_places &&
-                           job_.stride(kX) == width_ * bytes &&
-                           block.first + block.count + lanes <= job_.length();
   Ready ready;
   Members& members = ready.members;
   members = {origin_of(kX), job_.stride(kX), in_vectors ? std::max(width_, lanes) : 1, block.first,
              0};
   ready.columns = axes_of(kX);
-  if (may_overrun || reads_in_place(in_vectors, has_places)) {
-    members.places = block.places;
+  if (overruns ? may_overrun(block) : reads_in_place(in_vectors, has_places)) {
+    ready.places = block.places;
     if (!has_places) members.in += block.first * members.stride;
     members.lead = tuning::rows_ahead(in_vectors ? width_ * bytes : std::abs(members.stride));
-    if (has_places) members.lead = std::min(members.lead, kMostLead);
   } else {
     const Stage stage{
         job_.in, scratch_ + areas_.staged, areas_.block_elements, scratch_ + areas_.staging,
@@ -181,14 +198,18 @@ void ColumnBand::fold(const MemberBlock& block, const Runs& runs, bool in_vector
                       Lookahead& ahead) const {
   if (block.count == 0) return;
   const ReducerKernels& reducer = job_.reducer;
-  const Ready ready = prepare(block, in_vectors);
+  Ready ready = prepare(block, in_vectors);
   if (in_vectors) {
-    // fold() has less to do for each group, and more for each run, and what is staged needs no help.
+    // fold() has less to do for each group, and more for each run, and what is staged needs no
+    // help.
     const bool is_at_hand = ready.members.lead == 0 && block.count >= runs.count * order::kGroup;
-    const auto kernel = is_at_hand ? nullptr : reducer.in_vectors.fold_runs;
     const Table records{table, record_.pitch, 0};
-    return kernel != nullptr ? kernel(ready.members, runs, records, ahead)
-                             : fold_by_panels(ready.members, runs, records, ahead);
+    if (is_at_hand || reducer.in_vectors.fold_runs == nullptr) {
+      return fold_by_panels(ready.members, runs, records, ahead);
+    }
+    ready.members.lead = std::min(ready.members.lead, kMostLead);
+    ready.members.offsets = list_offsets(block, ready);
+    return reducer.in_vectors.fold_runs(ready.members, runs, records, ahead);
   }
   Members column = ready.members;
   for_each_position(ready.columns, [&](Offsets at) {
@@ -198,8 +219,8 @@ void ColumnBand::fold(const MemberBlock& block, const Runs& runs, bool in_vector
 }
 
 // A long run goes in passes, so that few of its rows are read at once.
-void ColumnBand::fold_by_panels(const Members& members, const Runs& runs,
-                                const Table& table, Lookahead& ahead) const {
+void ColumnBand::fold_by_panels(const Members& members, const Runs& runs, const Table& table,
+                                Lookahead& ahead) const {
   const ReducerKernels& reducer = job_.reducer;
   const int64_t row_bytes = width_ * job_.element_bytes();
   const int64_t pass =
@@ -274,7 +295,7 @@ void ColumnBand::fold_lists(const int64_t* bounds, int64_t lists,
 
 States ColumnBand::pack(const std::byte* records, int64_t count, int64_t area) const {
   const States packed{scratch_ + area, areas_.batch_pitch, 0};
-  for (int field = 0; field < job_.reducer.fields; ++field) {
+  for (int field = 0; field < job_.reducer.fields && records != packed.data; ++field) {
     const int64_t bytes = job_.reducer.field_bytes[field];
     AxisList axes{{count, record_.bytes, width_ * bytes}, {width_, bytes, bytes}};
     MoveAhead idle;
@@ -282,6 +303,10 @@ States ColumnBand::pack(const std::byte* records, int64_t count, int64_t area) c
                idle);
   }
   return packed;
+}
+
+std::byte* ColumnBand::batch_records() const {
+  return scratch_ + (record_.bytes == width_ * job_.field_bytes ? areas_.batch : areas_.records);
 }
 
 States ColumnBand::begin_batch(const std::byte* records, int64_t count) const {

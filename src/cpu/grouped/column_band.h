@@ -14,14 +14,14 @@ struct BandAreas {
   int64_t block_elements;
   int64_t batch_groups;
   int64_t batch_pitch;
-  int64_t lists, taken, staged, staging, sifting, batch, merged, spare, end;
+  int64_t lists, offsets, taken, staged, staging, sifting, batch, records, merged, spare, end;
 };
 
 // Members whose numbers follow each other.
 struct MemberBlock {
   int64_t first;
   int64_t count;
-  const int64_t* places = nullptr;  // as those of Members; with none, a number is a place
+  const int64_t* places = nullptr;  // and kSparePlaces more; with none, a number is a place
 };
 
 class ColumnBand {
@@ -37,13 +37,16 @@ class ColumnBand {
 
   // A table is given by its first record.
   void start(std::byte* table, int64_t records) const;
-  void fold(const MemberBlock& block, const Runs& runs, bool in_vectors, std::byte* table, Lookahead& ahead) const;
+  void fold(const MemberBlock& block, const Runs& runs, bool in_vectors, std::byte* table,
+            Lookahead& ahead) const;
   void scatter(const MemberBlock& block, const Scattering& scattering, std::byte* table) const;
   // List i has the members from bounds[i] to the next, and goes to record i. One with more than
   // `longest` is passed over.
   void fold_lists(const int64_t* bounds, int64_t lists, const std::optional<Integers>& places,
                   int64_t longest, std::byte* table, Lookahead& ahead) const;
 
+  // Where `batch_groups` records may be folded: if it can be, where their batch will lie.
+  std::byte* batch_records() const;
   // A batch of up to `batch_groups` begins as some records, and others may be merged into it.
   States begin_batch(const std::byte* records, int64_t count) const;
   void merge_into_batch(int64_t group, const std::byte* records, int64_t count) const;
@@ -54,7 +57,8 @@ class ColumnBand {
   // A block as the kernels read it.
   struct Ready {
     Members members;
-    AxisList columns;  // from: bytes; to: cells
+    AxisList columns;                 // from: bytes; to: cells
+    const int64_t* places = nullptr;  // if the members still lie at them
   };
 
   // If so, a block may have any length.
@@ -63,8 +67,11 @@ class ColumnBand {
   const std::byte* origin_of(Array array) const;
   const std::byte* find(Array array, const MemberBlock& block, bool in_vectors, AxisList& axes,
                         std::byte* spare) const;
+  bool may_overrun(const MemberBlock& block) const;
+  const int64_t* list_offsets(const MemberBlock& block, const Ready& ready) const;
   Ready prepare(const MemberBlock& block, bool in_vectors) const;
-  void fold_by_panels(const Members& members, const Runs& runs, const Table& table, Lookahead& ahead) const;
+  void fold_by_panels(const Members& members, const Runs& runs, const Table& table,
+                      Lookahead& ahead) const;
   States pack(const std::byte* records, int64_t count, int64_t area) const;
 
   const Job& job_;

@@ -47,9 +47,9 @@ class Lists {
         record_(job.record_for(bands_.volume())),
         areas_(job, bands_.volume(), thresholds.staged_block_bytes / job.element_bytes()),
         // The order is free where a state is large, and its pieces must not outweigh the input.
-        piece_members_(std::max(order::list_piece(std::abs(job.stride(kX))), 32 * job.field_bytes)),
-        worker_bytes_(areas_.end + round_up(areas_.batch_groups * record_.bytes, kCacheLine)) {
-    workers_ = tuning::workers_within_budget(workers_, worker_bytes_, bytes_ / job.element_bytes());
+        piece_members_(
+            std::max(order::list_piece(std::abs(job.stride(kX))), 32 * job.field_bytes)) {
+    workers_ = tuning::workers_within_budget(workers_, areas_.end, bytes_ / job.element_bytes());
     for (int64_t group = 0; members_ > piece_members_ && group < job.groups(); ++group) {
       if (starts_[group + 1] - starts_[group] <= piece_members_) continue;
       for (int64_t first = starts_[group]; first < starts_[group + 1]; first += piece_members_) {
@@ -59,7 +59,7 @@ class Lists {
   }
 
   Escapes run(const Context& context) {
-    const Scratch scratch(context, workers_ * worker_bytes_);
+    const Scratch scratch(context, workers_ * areas_.end);
     const int64_t bands = bands_.count();
     const int64_t pieces = std::ssize(pieces_);
     partial_bytes_ = round_up(record_.bytes, kCacheLine);
@@ -68,10 +68,10 @@ class Lists {
     // Calls work(a band, its number, a part of the work, room for a batch's records) for each pair.
     const auto share = [&](int64_t parts, const auto& work) {
       for_each_task(context, workers_, parts * bands, [&](int worker, int64_t task) {
-        std::byte* const own = scratch.data() + worker * worker_bytes_;
+        std::byte* const own = scratch.data() + worker * areas_.end;
         const RangeWatch watch(job_.reducer, job_.in.from.dtype);
         const ColumnBand band(job_, bands_.box(task % bands), record_, areas_, own);
-        work(band, task % bands, task / bands, own + areas_.end);
+        work(band, task % bands, task / bands, band.batch_records());
         if (const Escapes seen = watch.escapes(); seen != 0) escapes |= seen;
       });
     };
@@ -156,7 +156,6 @@ class Lists {
   RecordShape record_;
   BandAreas areas_;
   int64_t piece_members_;
-  int64_t worker_bytes_;
   std::vector<Piece> pieces_;
   int64_t partial_bytes_ = 0;
   Buffer partials_;

@@ -62,8 +62,9 @@ void describe_records(ReducerKernels& kernels) {
     using Lone = Reading<typename R<One>::Accumulator>;
     using Wide = Reading<typename R<V>::Accumulator>;
     constexpr bool kIsHotFloat = kHot && std::is_floating_point_v<T>;
-    kernels.in_one_lane = {fold_lone_runs<Lone, One, kIsHotFloat>, scatter<Lone, One>};
-    kernels.in_vectors.scatter = scatter<Wide, V>;
+    constexpr bool kIsLight = kIsHotFloat && sizeof(typename Lone::State) <= 3 * sizeof(One);
+    kernels.in_one_lane = {fold_lone_runs<Lone, One, kIsHotFloat>, scatter<Lone, One, kIsLight>};
+    kernels.in_vectors.scatter = scatter<Wide, V, false>;
     if constexpr (kIsHotFloat) kernels.in_vectors.fold_runs = fold_listed_runs<Wide, V>;
   }
 }

@@ -28,38 +28,45 @@ AXFOLD_INLINE void along_record(const States& record, int64_t width, const auto&
   } while (cell < last + V::kLanes);
 }
 
-// What is fetched once for each line is fetched outside the loop over members, as the time of one
-// lane goes by its instructions.
-template <class R, class V>
+// The time of one lane goes by its instructions, so it takes a line of members at a time.
+template <class R, class V, bool kUnrolls>
 void scatter(const Members& given, const Scattering& given_scattering, const Table& given_table) {
   const Members members = given;  // copies, which stores to the states cannot alias
   const Scattering to = given_scattering;
   const Table table = given_table;
   const int64_t lead = members.lead * members.stride;
   const std::byte* row = members.in;
-  for (int64_t i = 0; i < to.count;) {
-    fetch_into_l1(to.later_labels, i * to.label_stride);
+  const auto take = [&](int64_t i) AXFOLD_LAMBDA {
+    const auto fold = [&](typename R::State& state, int64_t offset) AXFOLD_LAMBDA {
+      if (V::kLanes > 1) fetch_into_l1(row, lead + offset);
+      const Steps<V> step{row + offset, 0, members.first_index + i, 1, members.to_weight};
+      R::fold(state, FixedGroup<V, 1>{step});
+    };
+    along_record<R, V>(record_of(table, to.records[i]), members.width, fold);
+    row += members.stride;
+  };
+  for (int64_t first = 0; first < to.count; first += 8) {
+    fetch_into_l1(to.later_labels, first * to.label_stride);
     if (V::kLanes == 1) fetch_into_l1(row, lead);
     if (to.fetches_records) {
 #pragma GCC unroll 8
-      for (int k = 0; k < 8; ++k) fetch_into_l1(table.data, to.records[i + kMostLead + k]);
+      for (int k = 0; k < 8; ++k) fetch_into_l1(table.data, to.records[first + kMostLead + k]);
     }
-    const int64_t end = lesser(i + 8, to.count);
-    do {
-      const auto fold = [&](typename R::State& state, int64_t offset) AXFOLD_LAMBDA {
-        if (V::kLanes > 1) fetch_into_l1(row, lead + offset);
-        const Steps<V> step{row + offset, 0, members.first_index + i, 1, members.to_weight};
-        R::fold(state, FixedGroup<V, 1>{step});
-      };
-      along_record<R, V>(record_of(table, to.records[i]), members.width, fold);
-      row += members.stride;
-    } while (++i < end);
+    const int64_t end = lesser(first + 8, to.count);
+    if (kUnrolls && end == first + 8) {
+#pragma GCC unroll 8
+      for (int k = 0; k < 8; ++k) take(first + k);
+    } else {
+#pragma GCC unroll 1
+      for (int64_t i = first; i < end; ++i) take(i);
+    }
   }
 }
 
-// For one lane, whose state stays in registers through a run. There are no places.
+// For one lane, whose state stays in registers through a run.
 template <class R, class V, bool kHot>
-void fold_lone_runs(const Members& members, const Runs& given_runs, const Table& given_table, Lookahead& /*ahead*/) {
+void fold_lone_runs(const Members& members, const Runs& given_runs, const Table& given_table,
+                    Lookahead& /*ahead*/) {
   const Runs runs = given_runs;
   const Table table = given_table;
   const int64_t lead = members.lead * members.stride;
@@ -85,80 +92,73 @@ void fold_lone_runs(const Members& members, const Runs& given_runs, const Table&
   }
 }
 
-// Of more than two lines.
-AXFOLD_INLINE void fetch_short_row(const std::byte* row, int64_t bytes) {
-  for (int line = 0; line < 3; ++line) fetch_into_l1(row, line * kLine);
-#pragma GCC unroll 1
-  for (int64_t at = 3 * kLine; at < bytes; at += kLine) fetch_into_l1(row, at);
-  fetch_into_l1(row, bytes - 1);
-}
-
 // A vector from each of some rows that lie anywhere.
 template <class V, bool kFull>
 struct ListedGroup {
   static constexpr bool kIsFull = kFull;
   static constexpr int64_t index_stride = 1;
-  const std::byte* const* rows;
-  int64_t offset;
+  const std::byte* in;
+  const int64_t* offsets;
   int64_t first_index;
   int size;
 
   AXFOLD_INLINE auto operator[](int k) const {
-    return Loaded<typename V::Element, V::kLanes>(rows[k] + offset);
+    return Loaded<typename V::Element, V::kLanes>(in + offsets[k]);
   }
 };
 
-// It goes along a group's rows side by side, and fetches the same bytes of those that come later.
+AXFOLD_INLINE void fetch_whole_rows(const std::byte* in, const int64_t* offsets, int64_t rows,
+                                    int64_t bytes) {
+#pragma GCC unroll 1
+  for (int64_t i = 0; i < rows; ++i) {
+    fetch_into_l1(in, offsets[i]);
+#pragma GCC unroll 1
+    for (int64_t at = kLine; at < bytes; at += kLine) fetch_into_l1(in + at, offsets[i]);
+    fetch_into_l1(in + bytes - 1, offsets[i]);
+  }
+}
+
+// A pass goes along some rows side by side, and fetches the same bytes of those that come later.
 // Rows of a few lines are fetched one after another: on Zen 5, random ones come 12% sooner so.
 template <class R, class V>
 void fold_listed_runs(const Members& given, const Runs& given_runs, const Table& given_table,
                       Lookahead& lookahead) {
-  using Rows = const std::byte* [order::kGroup];
   const Members members = given;
   const Runs runs = given_runs;
   const Table table = given_table;
   Fetcher ahead(lookahead);
-  const auto find = [&](Rows& rows, int64_t first) AXFOLD_LAMBDA {
-#pragma GCC unroll 8
-    for (int k = 0; k < order::kGroup; ++k) {
-      const int64_t place = members.places != nullptr ? members.places[first + k] : first + k;
-      rows[k] = reinterpret_cast<const std::byte*>(reinterpret_cast<uintptr_t>(members.in) +
-                                                   place * members.stride);
-    }
-  };
   const int64_t row_bytes = members.width * kElementBytes<V>;
-  const bool fetches_by_row = row_bytes > 2 * kLine && row_bytes <= 8 * kLine;
-  int64_t member = 0;
+  const bool is_short = row_bytes <= 8 * kLine;
+  const int64_t at_once =
+      is_short ? row_bytes : 1;  // a long row may end beyond its last vector's line
+  const int64_t pass = row_bytes <= 2 * kLine ? 3 * order::kGroup : order::kGroup;
+  int64_t first = 0;
   for (int64_t run = 0; run < runs.count; ++run) {
     const States record = record_of(table, runs.records[run]);
-    for (const int64_t end = runs.ends[run]; member < end;) {
-      const auto size = static_cast<int>(lesser(end - member, order::kGroup));
-      Rows rows;
-      Rows later;
-      find(rows, member);
-      find(later, member + members.lead);
-      const auto fetch_each = [&](int64_t offset) AXFOLD_LAMBDA {
-#pragma GCC unroll 8
-        for (int k = 0; k < order::kGroup; ++k) fetch_into_l1(later[k], offset);
-      };
-      ahead.fetch(size * row_bytes);
-      if (fetches_by_row) {
-#pragma GCC unroll 1
-        for (int k = 0; k < size; ++k) fetch_short_row(later[k], row_bytes);
-      } else {
-        fetch_each(row_bytes - 1);
-      }
-      const int64_t index = members.first_index + member;
+    while (first < runs.ends[run]) {
+      const int64_t end = lesser(first + pass, runs.ends[run]);
+      const int64_t* const later = members.offsets + first + members.lead;
+      ahead.fetch((end - first) * row_bytes);
+      fetch_whole_rows(members.in + row_bytes - at_once, later, end - first, at_once);
       const auto fold = [&](typename R::State& state, int64_t offset) AXFOLD_LAMBDA {
-        if (!fetches_by_row) fetch_each(offset);
-        if (size == order::kGroup) {
-          R::fold(state, ListedGroup<V, true>{rows, offset, index, order::kGroup});
-        } else {
-          R::fold(state, ListedGroup<V, false>{rows, offset, index, size});
+        const std::byte* const in = members.in + offset;
+        if (!is_short) {
+#pragma GCC unroll 8
+          for (int k = 0; k < order::kGroup; ++k) fetch_into_l1(in, later[k]);
         }
+        int64_t member = first;
+        const auto group = [&]<bool kFull>(int64_t size) AXFOLD_LAMBDA {
+          return ListedGroup<V, kFull>{in, members.offsets + member, members.first_index + member,
+                                       static_cast<int>(size)};
+        };
+#pragma GCC unroll 1
+        for (; member <= end - order::kGroup; member += order::kGroup) {
+          R::fold(state, group.template operator()<true>(order::kGroup));
+        }
+        if (member < end) R::fold(state, group.template operator()<false>(end - member));
       };
       along_record<R, V>(record, members.width, fold);
-      member += size;
+      first = end;
     }
   }
 }
