@@ -32,6 +32,18 @@ include(cmake/Dependencies.cmake)
 axfold_find_highway()
 find_package(Threads REQUIRED)
 
+# A compiler cache cannot keep what uses a precompiled header. It has nothing to give a build for
+# this machine alone, which is a first one.
+function(axfold_precompile target)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND
+     (NOT CMAKE_CXX_COMPILER_LAUNCHER OR "$CACHE{AXFOLD_CPU_TARGETS}" STREQUAL native))
+    list(TRANSFORM ARGN REPLACE "(.+)>" "$<$<COMPILE_LANGUAGE:CXX>:\\1$<ANGLE-R>>")
+    target_precompile_headers(${target} PRIVATE ${ARGN})
+  endif()
+endfunction()
+set(AXFOLD_STANDARD_HEADERS <algorithm> <atomic> <bitset> <cmath> <functional> <map> <memory>
+    <optional> <span> <sstream> <string> <variant> <vector>)
+
 file(GLOB sources CONFIGURE_DEPENDS
      src/tensor/*.cc src/reducers/*.cc src/plan/*.cc src/cpu/*.cc src/cpu/grouped/*.cc
      src/cpu/select/*.cc src/api/*.cc)
@@ -42,16 +54,12 @@ target_compile_definitions(axfold PRIVATE AXFOLD_VERSION="${PROJECT_VERSION}")
 target_include_directories(axfold PRIVATE src PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(axfold PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+axfold_precompile(axfold ${AXFOLD_STANDARD_HEADERS})
 include(cmake/Families.cmake)
 include(cmake/Kernels.cmake)
 include(cmake/Cuda.cmake)
 
 add_subdirectory(src/graph)
-# A build for this machine alone is a first one, where no compiler cache helps.
-if("$CACHE{AXFOLD_CPU_TARGETS}" STREQUAL native)
-  target_precompile_headers(axfold PRIVATE <algorithm> <atomic> <bitset> <cmath> <functional>
-    <map> <memory> <optional> <span> <sstream> <string> <variant> <vector>)
-endif()
 include(cmake/Install.cmake)
 
 if(AXFOLD_PYTHON)

@@ -43,6 +43,14 @@ foreach(target IN LISTS AXFOLD_CPU_TARGETS)
   target_compile_definitions(${objects} PRIVATE
     AXFOLD_TARGET=${target} AXFOLD_VECTOR_BYTES=${${target}_bytes}
     HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    # Collecting garbage later saves up to 9% of the time, for 300 MB more.
+    target_compile_options(${objects} PRIVATE --param=ggc-min-heapsize=500000)
+  endif()
+  axfold_precompile(${objects} <hwy/highway.h> <array> <bit> <string_view>)
+  # A precompiled header loses the pragmas with which Highway quiets GCC's own intrinsics.
+  target_compile_options(${objects} PRIVATE
+    "$<$<BOOL:$<TARGET_PROPERTY:PRECOMPILE_HEADERS>>:-Wno-maybe-uninitialized;-Wno-uninitialized>")
   if(AXFOLD_SANITIZERS)
     # These checks take the address of every vector temporary, and then one file compiles for
     # minutes. ASan still checks each access to an array or to scratch.

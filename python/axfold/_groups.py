@@ -16,17 +16,22 @@ from ._types import Array, gives_array
 
 
 def _plain_keys(operation: str, name: str, keys: Array, x: Array) -> Array:
-    """A label that is masked or missing leaves its place out."""
-    if BACKENDS[type(keys)] is not None:
+    """A label that is masked or missing leaves its place out. Categories count by their codes."""
+    if BACKENDS[type(keys)] is not None and type(keys) is not ndarray:
         return keys
     if is_labelled(keys):
         return keys if is_labelled(x) else _plain_keys(operation, name, keys.data, x)
+    if type(getattr(keys, "dtype", None)).__name__ == "CategoricalDtype" and name == "labels":
+        keys = getattr(keys, "array", keys).codes
     values, mask = _nullable.parts_of(keys) or unmasked(operation, keys)
+    if values.dtype.kind not in "biuf":
+        advice = ", such as np.unique(labels, return_inverse=True) gives" * (name == "labels")
+        raise TypeError(f"{operation}: {name} has dtype {values.dtype}; expected integers{advice}")
     if mask is None or not mask.any():
         return values
     if name != "labels":
         raise ValueError(f"{operation}: some {name} are masked or missing; expected all of them")
-    if values.dtype.kind not in "biu":
+    if values.dtype.kind == "f":
         return values
     if values.dtype == np.uint64:  # one beyond int64 must stay too great
         values = np.minimum(values, np.iinfo(np.int64).max)
@@ -44,6 +49,7 @@ def _reduce(
             f"{operation}: reduction is {reduction!r}{reason}; "
             f"expected one of {', '.join(sorted(GROUPED_OPTIONS))}"
         )
+    own = given(**own)
     for key in own:
         if key not in GROUPED_OPTIONS[name]:
             raise TypeError(
@@ -61,7 +67,7 @@ def _reduce(
         options["exact"] = is_set(operation, "exact", own["exact"])
     if "correction" in own or "ddof" in own:
         options["correction"] = either(operation, own.get("correction"), own.get("ddof", 0))
-    if own.get("initial") is not None and own["initial"] is not UNSET:
+    if own.get("initial", UNSET) is not UNSET:
         options["initial"] = as_number(operation, "initial", own["initial"])
     if "fill_value" in options:
         options["fill_value"] = as_number(operation, "fill_value", options["fill_value"])

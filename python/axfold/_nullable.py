@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._signature import Arrays, Options, Run, inputs, over_same_slices
+from ._signature import Arrays, Options, Run, inputs, is_grouped, over_same_slices
 from ._specs import QUANTILES, ROWS
 from ._types import Array
 
@@ -28,7 +28,7 @@ def run(inner: Run, name: str, x: Array, options: Options, arrays: Arrays) -> Ar
 
     def slices_where(test: str) -> NDArray[np.bool_]:
         along, beside = over_same_slices(options, arrays)
-        filled = {"fill_value": False} if "fill_value" in options else {}
+        filled = {"fill_value": False} if is_grouped(arrays) else {}  # no members is not a gap
         return np.asarray(_native.run(test, gaps, along | filled, beside))
 
     skips = name.startswith("nan") or name == "count"

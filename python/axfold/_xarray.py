@@ -7,7 +7,6 @@ import numpy as np
 import xarray as xr
 
 from ._signature import (
-    KEYS,
     Arrays,
     Options,
     Run,
@@ -70,13 +69,23 @@ def _run_groups(inner: Run, name: str, x: xr.DataArray, options: Options, arrays
         raise ValueError(f"{operation}: out has dimensions {out.dims}; expected {dims}")
     if isinstance(labels, xr.DataArray) and set(labels.dims) != lost:
         raise ValueError(
-            f"{operation}: labels has dimensions {labels.dims}; expected only that of axis, {lost}"
+            f"{operation}: labels has dimensions {labels.dims}; expected {tuple(lost)}, that of axis"
         )
 
     def bare(key: str, array: Array) -> Array:
-        if key not in KEYS or not isinstance(array, xr.DataArray):
-            return _aligned(operation, key, array, x)
-        return _aligned(operation, key, array, x).reshape(-1) if key == "labels" else array.data
+        if not isinstance(array, xr.DataArray):
+            return array
+        is_foreign = array.ndim == 1 and array.dims[0] not in x.dims
+        if key in ("lengths", "indices") or (
+            key == "weights" and "indices" in arrays and is_foreign
+        ):
+            return array.data
+        aligned = _aligned(operation, key, array, x)
+        if key == "weights" and "indices" in arrays and x.ndim == 1 and len(aligned) > 1:
+            # Weights of rank 1 go by index. One that is out of range is the call's to refuse.
+            indices = bare("indices", arrays["indices"])
+            return aligned[indices.clip(0, len(aligned) - 1).astype(np.int64)]
+        return aligned.reshape(-1) if key == "labels" else aligned
 
     own = {key: bare(key, array) for key, array in arrays.items()}
     result = inner(name, x.data, {**options, "axis": axis}, own)

@@ -56,9 +56,9 @@ nb::object run_groups(Arrays& arrays, const Call& given) {
   Dims shape = spec.shape.result;
   if (arguments.groups && given.groups.is_none()) {
     compute(arrays, spec.shape.taken, [&](const Context& context) {
-      arguments.groups = shape[spec.shape.axis] =
-          count_groups(arguments.keys, call.context(context));
+      arguments.groups = count_groups(arguments.keys, call.context(context));
     });
+    shape = grouped_shape(arguments).result;
   }
   nb::object result = given.out.is_none()
                           ? call.new_result(arrays, spec.result, shape, call.x.byte_strides)

@@ -80,8 +80,9 @@ class GroupedGradient {
 
   // `dx` gets the sum of the terms of each place.
   void map_places(const View& dx) const {
-    if (grouping_.labels() || !grouping_.roster().places()) return map_in_place(dx);
-    map_by_target(dx);
+    if (grouping_.labels()) return map_in_place(dx);
+    const std::optional<Integers>& indices = grouping_.roster().places();
+    indices ? map_by_target(*indices, dx) : map_in_place(dx);
   }
 
   // `sums` gets the sum of the terms of each member, over all columns.
@@ -261,20 +262,13 @@ class GroupedGradient {
 
   // The members are sorted by their places. Then a block has all of those of some places, whose
   // gradients are sums of its segments.
-  void map_by_target(const View& dx) const {
-    const Roster& roster = grouping_.roster();
+  void map_by_target(const Integers& indices, const View& dx) const {
     const int64_t length = x_.shape[axis_];
-    const Roster sorted(roster.places().value(),
-                        length);  // NOLINT(bugprone-unchecked-optional-access)
+    const Roster sorted(indices, length);
     const Numbers& starts = sorted.starts();
-    int64_t most_takers = 1;
-    for (int64_t place = 0; place < length; ++place)
-      most_takers = std::max(most_takers, starts[place + 1] - starts[place]);
-
     Partition bands;
     for (int i = 0; i < dx.rank(); ++i) bands.add_axis(i == axis_ ? 1 : dx.shape[i]);
-    bands.grow_outward(
-        std::clamp<int64_t>(16 * block_elements() / most_takers, 1, kMostBandColumns));
+    bands.grow_outward(kMostBandColumns);
     const int64_t room = ceil_div(block_elements(), bands.volume());
     Numbers firsts{0};  // of each block's places
     for (int64_t place = 1; place < length; ++place) {
@@ -287,25 +281,59 @@ class GroupedGradient {
     share((std::ssize(firsts) - 1) * bands.count(), [&](int64_t task, const Context& alone) {
       const int64_t first = firsts[task / bands.count()];
       const int64_t end = firsts[task / bands.count() + 1];
-      Block block{bands.box(task % bands.count()), {}};
-      Box box = block.box;
+      Box box = bands.box(task % bands.count());
       box[axis_] = {first, end - first};
-      if (starts[first] == starts[end]) return fill(part_of(dx, box), 0, alone);
-      for (int64_t rank = starts[first]; rank < starts[end]; ++rank) {
-        const std::optional<Integers>& order = sorted.places();
-        list(block, roster, order ? (*order)[rank] : rank);
-        block.groups.push_back(segment_of(block.members.back()));
-      }
-      block.box[axis_] = {0, starts[end] - starts[first]};
-      Holder holder;
-      const View terms = holder.make(dx.dtype, shape_of(block));
-      map(block, terms, alone);
+      const View sums = part_of(dx, box);
+      const Span ranks{starts[first], starts[end] - starts[first]};
+      if (ranks.extent == 0) return fill(sums, 0, alone);
+      if (ranks.extent > room) return sum_in_parts(sorted, box, ranks, room, sums, alone);
       Numbers lengths(end - first);
       for (int64_t i = 0; i < end - first; ++i)
         lengths[i] = starts[first + i + 1] - starts[first + i];
-      segment_reduce(Reduction::kSum, terms, {{lengths.data(), {end - first}}, axis_},
-                     part_of(dx, box), {}, alone);
+      Holder holder;
+      segment_reduce(Reduction::kSum, terms_of(sorted, box, ranks, holder, alone),
+                     {{lengths.data(), {end - first}}, axis_}, sums, {}, alone);
     });
+  }
+
+  // Of the members that have those ranks once they are sorted.
+  View terms_of(const Roster& sorted, const Box& box, const Span& ranks, Holder& holder,
+                const Context& alone) const {
+    Block block{box, {}};
+    block.box[axis_] = {0, ranks.extent};
+    const std::optional<Integers>& order = sorted.places();
+    for (int64_t rank = ranks.start; rank < ranks.start + ranks.extent; ++rank) {
+      list(block, grouping_.roster(), order ? (*order)[rank] : rank);
+      block.groups.push_back(segment_of(block.members.back()));
+    }
+    const View terms = holder.make(x_.dtype, shape_of(block));
+    map(block, terms, alone);
+    return terms;
+  }
+
+  // For one place that is taken more often than a block has room for, such as a padding token.
+  void sum_in_parts(const Roster& sorted, const Box& box, const Span& ranks, int64_t room,
+                    const View& sums, const Context& alone) const {
+    constexpr int64_t kMostParts = 64;
+    Holder holder;
+    Dims shape = sums.shape;
+    shape[axis_] = kMostParts;
+    const View parts = holder.make(DType::kFloat64, shape);
+    const auto some = [&](int64_t first, int64_t count) {
+      View chosen = parts;
+      chosen.data = bytes_of(parts.data) + first * parts.byte_strides[axis_];
+      chosen.shape[axis_] = count;
+      return chosen;
+    };
+    for (int64_t done = 0, held = 0; done < ranks.extent; done += room) {
+      Holder own;
+      const Span span{ranks.start + done, std::min(room, ranks.extent - done)};
+      reduce(Reduction::kSum, terms_of(sorted, box, span, own, alone), {axis_}, some(held++, 1),
+             {.dtype = DType::kFloat64}, alone);
+      if (held < kMostParts && done + room < ranks.extent) continue;
+      reduce(Reduction::kSum, some(0, std::exchange(held, 1)), {axis_}, some(0, 1), {}, alone);
+    }
+    copy(some(0, 1), sums, alone);
   }
 
   const Row& row_;

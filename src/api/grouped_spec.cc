@@ -22,7 +22,9 @@ GroupedArguments arguments_of(std::string_view operation, Reduction reduction, c
 void check_keys(std::string_view operation, std::string_view name, const ConstView& keys) {
   check_layout(operation, name, keys);
   if (keys.rank() != 1) fail(operation, ": ", name, " has shape ", keys.shape, "; expected rank 1");
-  if (is_float(keys.dtype) && keys.shape[0] > 0) {
+  // As indices, bools would be taken for a mask.
+  const bool is_whole = is_integer(keys.dtype) || (keys.dtype == DType::kBool && name == "labels");
+  if (!is_whole && keys.shape[0] > 0) {
     fail<DTypeError>(operation, ": ", name, " has dtype ", keys.dtype, "; expected integers");
   }
 }
@@ -43,6 +45,10 @@ GroupedShape grouped_shape(const GroupedArguments& given) {
   shape.result[axis] = given.groups.value_or(given.keys.shape[0]);
   if (shape.result[axis] < 0) {
     fail(operation, ": groups is ", shape.result[axis], "; expected at least 0");
+  }
+  if (given.groups) {
+    const ConstView result = broadcast_to({nullptr, DType::kFloat64, {}}, shape.result);
+    check_layout(operation, "the result, with a place for each label up to the greatest,", result);
   }
   return shape;
 }

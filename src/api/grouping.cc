@@ -81,9 +81,11 @@ void Grouping::check_labels() const {
 }
 
 const cpu::grouped::Roster& Grouping::roster() const {
-  if (roster_) return *roster_;
-  check_labels();
-  return roster_.emplace(labels_.value(), groups());  // NOLINT(bugprone-unchecked-optional-access)
+  if (!roster_ && labels_) {
+    check_labels();
+    roster_.emplace(*labels_, groups());
+  }
+  return *roster_;  // NOLINT(bugprone-unchecked-optional-access): segments have one from the start
 }
 
 bool Grouping::may_overlap(const View& out) const {

@@ -275,6 +275,8 @@ X = np.ones((4, 2))
         ([0, 1, 2], {}, ValueError, "there are 3 labels; expected 4"),
         ([[0, 1, 2, 3]], {}, ValueError, r"labels has shape \(1, 4\); expected rank 1"),
         ([0.0, 1, 2, 3], {}, TypeError, "labels has dtype float64; expected integers"),
+        (list("abab"), {}, TypeError, "labels has dtype <U1; expected integers, such as np.unique"),
+        ([0, 0, 0, 2**62], {}, ValueError, "the result, with a place for each label up to the"),
         (None, {}, TypeError, "labels is None"),
         ([0] * 4, {"groups": -1}, ValueError, "groups is -1; expected at least 0"),
         ([0] * 4, {"groups": 1.5}, TypeError, "groups is 1.5; expected an integer"),
@@ -309,6 +311,11 @@ def test_group_reduce_refuses(keys, options, error, message):
 def test_segment_reduce_refuses(lengths, indices, message):
     with pytest.raises(ValueError, match=f"^segment_reduce: {message}"):
         af.segment_reduce(X, lengths, "sum", indices=indices)
+
+
+def test_bools_are_not_indices():
+    with pytest.raises(TypeError, match="indices has dtype bool; expected integers"):
+        af.segment_reduce(X, [4], "sum", indices=X[:, 0] > 0)
 
 
 @pytest.mark.parametrize("shape", [(300_000, 1), (3000, 300)])

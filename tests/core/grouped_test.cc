@@ -175,6 +175,21 @@ TEST(GroupedGradients, OfAWeightedBagReadNoTableUnlessTheWeightsWantOne) {
   EXPECT_EQ(dweights.values(), (Values{68, 20, 17}));
 }
 
+TEST(GroupedGradients, OfAPlaceThatIsTakenVeryOften) {
+  const WithLowThresholds low;
+  constexpr int64_t kCount = 30'000;
+  Values places(kCount, 1);
+  places[7] = 2;
+  const Array lengths = Array::of(kInt64, {1}, {kCount});
+  const Array indices = Array::of(kInt8, {kCount}, places);
+  const Array dy = Array::of(kFloat32, {1, 2}, {0.1, -3});
+  const Array dx(kFloat32, {3, 2});
+  segment_reduce_backward(kSum, dx, {lengths, 0, indices}, dy, dy, dx);
+  const Real tenth = dy.values()[0];
+  EXPECT_EQ(dx.values(),
+            (Values{0, 0, rounded(kFloat32, (kCount - 1) * tenth), -3 * (kCount - 1), tenth, -3}));
+}
+
 TEST(GroupedCalls, RefuseWhatDoesNotFit) {
   const Array x = Array::of(kFloat32, {3}, {1, 2, 3});
   const Array labels = Array::of(kInt8, {3}, {0, -3, 4});

@@ -152,9 +152,18 @@ def test_xarray_gets_a_group_dimension(lazy):
     assert (result.name, result.attrs) == ("rain", x.attrs)
     expected = x.groupby("time.month").mean().rename(month="group").assign_coords(group=range(12))
     xr.testing.assert_allclose(result, expected)
-    with pytest.raises(ValueError, match=r"labels has dimensions \('time',\); expected only"):
+    with pytest.raises(ValueError, match=r"labels has dimensions \('time',\); expected \("):
         axfold.group_reduce(x, months, "mean")
     assert axfold.segment_reduce(x, [2], "sum").dims == ("group", "time")
+
+
+def test_xarray_weights_beside_indices_go_by_their_dimension():
+    x, indices = xr.DataArray([0.0, 2, 4, 6], dims="t"), [3, 3, 3, 3]
+    for given in x, x.expand_dims(c=1):
+        for dim, expected in ("t", 240), ("word", 78):
+            weights = xr.DataArray([1, 1, 1, 10], dims=dim)
+            bag = axfold.segment_reduce(given, [4], "sum", "t", indices=indices, weights=weights)
+            assert bag.item() == expected
 
 
 def test_pandas_columns():
@@ -162,8 +171,13 @@ def test_pandas_columns():
     shops = pd.Series([0, 0, None, 2], dtype="Int64")
     assert axfold.group_reduce(sales, shops, "nansum").tolist() == [2**60 + 1, 0, 7]
     assert axfold.group_reduce(sales, shops, "nanmax", fill_value=-1)[0] == 2**60 + 1
-    codes = pd.Categorical(["b", "a", None, "b"]).codes
-    assert axfold.group_reduce(pd.Series([1.0, 2, 3, 4]), codes, "mean").tolist() == [2, 2.5]
+    with pytest.raises(ValueError, match="group 1 has no members"):
+        axfold.group_reduce(sales, shops, "nanmax")
+    for kinds in (
+        pd.Categorical([7, 5, None, 7]),
+        pd.Series(["b", "a", None, "b"], dtype="category"),
+    ):
+        assert axfold.group_reduce(pd.Series([1.0, 2, 3, 4]), kinds, "mean").tolist() == [2, 2.5]
 
 
 @pytest.mark.parametrize("name", ["sum", "mean", "nanmean", "var", "std", "max", "logsumexp"])
