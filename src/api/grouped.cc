@@ -23,7 +23,7 @@ GroupedRecipe recipe_of(const GroupedArguments& given, const Grouping& grouping,
 }
 
 // Whether the mask leaves something of each group that has members.
-bool each_group_selects(const ConstView& where, const Grouping& grouping) {
+[[gnu::noinline]] bool each_group_selects(const ConstView& where, const Grouping& grouping) {
   const ConstView mask = without_repeats(where, grouping.axis());
   Dims shape = mask.shape;
   shape[grouping.axis()] = grouping.groups();

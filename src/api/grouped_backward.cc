@@ -1,6 +1,7 @@
 // The gradient of a reduction by label or by segment. Each group's facts are found first. Then each
 // block of members takes those of its groups, and is mapped as the elements of slices are.
 #include <algorithm>
+#include <memory>
 #include <ranges>
 #include <vector>
 
@@ -21,6 +22,7 @@ using cpu::grouped::Roster;
 using Numbers = std::vector<int64_t>;
 
 constexpr int64_t kMostBandColumns = 1024;
+constinit const Selection kAll;
 
 int64_t block_elements() { return tuning::thresholds.own_slab_bytes / 8; }
 
@@ -110,18 +112,16 @@ class GroupedGradient {
  private:
   static constexpr uint64_t kZero = 0;
 
-  void find_facts(std::string_view reducer, Operand first, bool reads_x) {
+  [[gnu::noinline]] void find_facts(std::string_view reducer, Operand first, bool reads_x) {
     if (reducer.empty()) return;
     const Selection& selection = spec_.selection;
     Recipe recipe{reducer, job_.working, job_.working, false, row_.masking.stand_in};
     ConstView source = x_;
-    Selection own = selection;
     if (reducer == kCountOfMask) {
       static constexpr bool kTrue = true;
       source =
           without_repeats(selection.where.value_or(broadcast_to({&kTrue, {}}, x_.shape)), axis_);
       recipe.reads = wide_recipe_for(Reduction::kCountNonzero, source.dtype, {}, {}).reads;
-      own = {};
     } else if (!reads_x && !selection.where && selection.weights) {
       source.shape = without_repeats(*selection.weights, axis_).shape;
       source.shape[axis_] = x_.shape[axis_];
@@ -129,8 +129,9 @@ class GroupedGradient {
     Dims shape = source.shape;
     shape[axis_] = grouping_.groups();
     const View facts[2] = {holder_.make(job_.working, shape), holder_.make(job_.working, shape)};
-    fold_groups({source, grouping_, own, spec_.weighs_members},
-                {recipe, recipe, job_.options.correction}, facts[0], bytes_of(facts[1].data));
+    fold_groups(
+        {source, grouping_, reducer == kCountOfMask ? kAll : selection, spec_.weighs_members},
+        {recipe, recipe, job_.options.correction}, facts[0], bytes_of(facts[1].data));
     for (int i = 0; i < cpu::reducer_named(reducer, recipe.reads).results; ++i) {
       of_groups_[first + i] = broadcast_to(facts[i], spec_.shape.result);
     }
@@ -219,7 +220,7 @@ class GroupedGradient {
     }
     Selection selection;
     const Selection& whole = spec_.selection;
-    std::optional<ConstView> views[std::tuple_size_v<Operands>];
+    std::vector<std::optional<ConstView>> views(std::tuple_size_v<Operands>);
     Operands operands{};
     for (size_t i = 0; i < operands.size(); ++i) {
       if (const std::optional<ConstView>& array = of_groups_[i]) {
@@ -291,14 +292,22 @@ class GroupedGradient {
       for (int64_t i = 0; i < end - first; ++i)
         lengths[i] = starts[first + i + 1] - starts[first + i];
       Holder holder;
-      segment_reduce(Reduction::kSum, terms_of(sorted, box, ranks, holder, alone),
-                     {{lengths.data(), {end - first}}, axis_}, sums, {}, alone);
+      sum_segments(terms_of(sorted, box, ranks, holder, alone), lengths, sums, alone);
     });
   }
 
+  [[gnu::noinline]] void sum_segments(const ConstView& terms, const Numbers& lengths,
+                                      const View& sums, const Context& alone) const {
+    const GroupedArguments given{
+        job_.operation, Reduction::kSum, terms, axis_, {lengths.data(), {std::ssize(lengths)}}};
+    const Grouping segments(given, {axis_, terms.shape[axis_], sums.shape}, alone);
+    const Recipe sum = wide_recipe_for(Reduction::kSum, terms.dtype, {}, {});
+    fold_groups({terms, segments, kAll}, {sum, sum}, sums);
+  }
+
   // Of the members that have those ranks once they are sorted.
-  View terms_of(const Roster& sorted, const Box& box, const Span& ranks, Holder& holder,
-                const Context& alone) const {
+  [[gnu::noinline]] View terms_of(const Roster& sorted, const Box& box, const Span& ranks,
+                                  Holder& holder, const Context& alone) const {
     Block block{box, {}};
     block.box[axis_] = {0, ranks.extent};
     const std::optional<Integers>& order = sorted.places();
@@ -312,8 +321,8 @@ class GroupedGradient {
   }
 
   // For one place that is taken more often than a block has room for, such as a padding token.
-  void sum_in_parts(const Roster& sorted, const Box& box, const Span& ranks, int64_t room,
-                    const View& sums, const Context& alone) const {
+  [[gnu::noinline]] void sum_in_parts(const Roster& sorted, const Box& box, const Span& ranks,
+                                      int64_t room, const View& sums, const Context& alone) const {
     constexpr int64_t kMostParts = 64;
     Holder holder;
     Dims shape = sums.shape;
@@ -349,6 +358,17 @@ class GroupedGradient {
   std::optional<ConstView> shared_;
 };
 
+// Views are large, and a gradient's calls nest, so what can stays off the stack.
+[[gnu::noinline]] std::unique_ptr<const GroupedSpec> spec_for(GroupedArguments given,
+                                                              const BackwardOptions& options) {
+  given.fill_value.reset();
+  const ReduceOptions forward{.correction = options.correction,
+                              .where = options.where,
+                              .weights = options.weights,
+                              .initial = options.initial};
+  return std::make_unique<GroupedSpec>(grouped_spec(given, forward, {}));
+}
+
 }  // namespace
 
 void run_grouped_backward(const GroupedArguments& given, const ConstView& y, const ConstView& dy,
@@ -363,14 +383,8 @@ void run_grouped_backward(const GroupedArguments& given, const ConstView& y, con
   if (!is_float(x.dtype)) {
     fail<DTypeError>(operation, ": x has dtype ", x.dtype, "; expected a float type");
   }
-  GroupedArguments unfilled = given;
-  unfilled.fill_value.reset();
-  const GroupedSpec spec = grouped_spec(unfilled,
-                                        {.correction = options.correction,
-                                         .where = options.where,
-                                         .weights = options.weights,
-                                         .initial = options.initial},
-                                        {});
+  const std::unique_ptr<const GroupedSpec> held_spec = spec_for(given, options);
+  const GroupedSpec& spec = *held_spec;
   const auto check = [&](std::string_view name, const ConstView& view, const Dims& shape) {
     check_layout(operation, name, view);
     check_dtype(operation, name, view.dtype, x.dtype);
@@ -403,23 +417,25 @@ void run_grouped_backward(const GroupedArguments& given, const ConstView& y, con
            may_overlap(dy, out) || grouping.may_overlap(out) ||
            spec.selection.may_overlap(out.data, footprint_of(out));
   };
+  const auto gradient_by = [&](const Gradient& own, bool with_x) {
+    return std::make_unique<GroupedGradient>(given, spec, grouping, own, y, dy, options, with_x);
+  };
   const cpu::ExactComparisons exact(row.needs_elements);
   Holder holder;
   std::optional<View> dweights;  // held back, as it may overlap anything
   write_apart(dx, overlaps_input(dx), context, [&](const View& target) {
     if (options.dweights) {
       const View sums = dweights.emplace(holder.make(x.dtype, options.dweights->shape));
-      const GroupedGradient of_weights(given, spec, grouping, row.weighting.of_weights, y, dy,
-                                       options, true);
+      const auto of_weights = gradient_by(row.weighting.of_weights, true);
       if (spec.weighs_members) {
-        of_weights.sum_members(sums);
+        of_weights->sum_members(sums);
       } else {  // dx has room for the terms
-        of_weights.map_places(target);
+        of_weights->map_places(target);
         sum_to(target, {sums.data, sums.dtype, grouped_weights(given, spec.shape, sums).view.shape},
                context);
       }
     }
-    GroupedGradient(given, spec, grouping, rule, y, dy, options, !is_linear).map_places(target);
+    gradient_by(rule, !is_linear)->map_places(target);
   });
   if (dweights && options.dweights) copy(*dweights, *options.dweights, context);
 }

@@ -35,12 +35,12 @@ cpu::Escapes run(const GroupedInput& input, const Recipe& recipe,
   const Selection& selection = input.selection;
   Conversion in = way_in(encoding_of(input.x), recipe.reads);
   in.scale = std::ldexp(1.0, exponent);
-  const cpu::grouped::Job job(reducer, in,
-                              {beside(selection.where), beside(selection.hidden),
-                               beside(selection.weights), &out, &input.x},
-                              input.grouping.axis(), companions_for(input, recipe),
-                              input.weighs_members);
-  return input.grouping.fold(job, receiver);
+  const auto job = std::make_unique<cpu::grouped::Job>(
+      reducer, in,
+      cpu::grouped::Arrays{beside(selection.where), beside(selection.hidden),
+                           beside(selection.weights), &out, &input.x},
+      input.grouping.axis(), companions_for(input, recipe), input.weighs_members);
+  return input.grouping.fold(*job, receiver);
 }
 
 int64_t members_of(const Batch& batch, int64_t group) {

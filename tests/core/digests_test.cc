@@ -33,10 +33,10 @@ const Digests kOfResults = {
 };
 
 const Digests kOfGroups = {
-    {"sum", 0},
-    {"nanmean", 0},
-    {"var", 0},
-    {"prod", 0},
+    {"sum", 0xe6e0ff1210ae030e},
+    {"nanmean", 0x966f5e1d2357f54d},
+    {"var", 0xe9ad88a74ee066db},
+    {"prod", 0xab3a8222d756203a},
 };
 
 const Digests kOfGradients = {

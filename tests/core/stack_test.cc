@@ -13,7 +13,7 @@ namespace axfold::test {
 namespace {
 
 // Outputs overlap their inputs where they can, since that is the deepest way.
-void call_everything(DType dtype) {
+[[gnu::noinline]] void call_everything(DType dtype) {
   const Array x = Random(1).array(dtype, {400, 400}, Content::kSpread, {.swapped = true});
   const Array square = Random(2).array(dtype, {400, 400}, Content::kSpread);
   for (const Reduction reduction : kReductions) {
@@ -23,15 +23,20 @@ void call_everything(DType dtype) {
     if (name_of(reduction).starts_with("nan")) continue;
     for (const Array& input : {x, square}) reduce_backward(reduction, input, {0}, y, y, square);
   }
+  transpose(square, {1, 0}, square);
+  const ConstView weights[] = {x};
+  equalization_scale(x, weights, result_for(kSum, x, {0}), 0.5);
+}
+
+[[gnu::noinline]] void call_on_groups(DType dtype) {
+  const Array x = Random(1).array(dtype, {400, 400}, Content::kSpread, {.swapped = true});
+  const Array square = Random(2).array(dtype, {400, 400}, Content::kSpread, {.order = {1, 0}});
   Random random(3);
   for (int i = 0; i < 12; ++i) {
     const RandomGroups groups(random, x.shape);
     const Array y = groups.reduced(kVar, x, {.where = random_mask(random, x.shape)});
     groups.backward(kVar, square, y, y, square, {.weights = x, .dweights = square});
   }
-  transpose(square, {1, 0}, square);
-  const ConstView weights[] = {x};
-  equalization_scale(x, weights, result_for(kSum, x, {0}), 0.5);
 }
 
 TEST(Stack, NoCallNeedsMoreThanPromised) {
@@ -40,6 +45,7 @@ TEST(Stack, NoCallNeedsMoreThanPromised) {
   EXPECT_TRUE(on_every_target([] {
     const int64_t bytes = stack_used_by([] {
       for (const DType dtype : {kFloat32, kFloat64}) call_everything(dtype);
+      for (const DType dtype : {kFloat32, kFloat64}) call_on_groups(dtype);
     });
     return AssertionResult(bytes <= kPromisedStackBytes) << bytes << " bytes";
   }));

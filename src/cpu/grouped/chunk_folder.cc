@@ -21,15 +21,16 @@ ChunkFolder::ChunkFolder(const Job& job, const ColumnBand& band, const Slotting&
       round_(round),
       table_(table),
       counts_(counts),
-      blocks_(reinterpret_cast<Span*>(scratch)),
+      slotted_(*new (scratch) SlottedBlock()),
+      blocks_(reinterpret_cast<Span*>(&slotted_ + 1)),
       bounds_(reinterpret_cast<int64_t*>(blocks_ + round / kLabelBlock)),
       places_(bounds_ + (round > 0 ? slotting.labels + kForeignSlots + 2 : 0)),
       slots_(reinterpret_cast<uint16_t*>(places_ + round)) {}
 
 int64_t ChunkFolder::scratch_bytes(int64_t round, int64_t groups) {
-  if (round == 0) return 0;
-  return round_up(round / kLabelBlock * 16 + (groups + kForeignSlots + 2) * 8 + round * 10,
-                  kCacheLine);
+  const int64_t for_round =
+      round / kLabelBlock * 16 + (groups + kForeignSlots + 2) * 8 + round * 10;
+  return round_up(int64_t{sizeof(SlottedBlock)} + (round > 0 ? for_round : 0), kCacheLine);
 }
 
 bool ChunkFolder::fold(const Integers& labels, int64_t first, int64_t end) {

@@ -29,7 +29,7 @@ class ChunkFolder {
   int64_t round_;
   std::byte* table_;
   int64_t* counts_;
-  alignas(64) SlottedBlock slotted_ = {};
+  SlottedBlock& slotted_;
   // Of a round: the blocks that wait, their members' slots, and room to sort them.
   Span* blocks_;
   int64_t* bounds_;
