@@ -22,7 +22,7 @@ def _plain_keys(operation: str, name: str, keys: Array, x: Array) -> Array:
     if is_labelled(keys):
         return keys if is_labelled(x) else _plain_keys(operation, name, keys.data, x)
     if type(getattr(keys, "dtype", None)).__name__ == "CategoricalDtype" and name == "labels":
-        keys = getattr(keys, "array", keys).codes
+        keys = keys.array.codes if hasattr(keys, "array") else keys.codes
     values, mask = _nullable.parts_of(keys) or unmasked(operation, keys)
     if values.dtype.kind not in "biuf":
         advice = ", such as np.unique(labels, return_inverse=True) gives" * (name == "labels")

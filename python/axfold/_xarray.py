@@ -69,7 +69,7 @@ def _run_groups(inner: Run, name: str, x: xr.DataArray, options: Options, arrays
         raise ValueError(f"{operation}: out has dimensions {out.dims}; expected {dims}")
     if isinstance(labels, xr.DataArray) and set(labels.dims) != lost:
         raise ValueError(
-            f"{operation}: labels has dimensions {labels.dims}; expected {tuple(lost)}, that of axis"
+            f"{operation}: labels has dimensions {labels.dims}; expected {tuple(lost)}, as axis"
         )
 
     def bare(key: str, array: Array) -> Array:

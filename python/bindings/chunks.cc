@@ -27,7 +27,8 @@ class BoundReduction {
 
   int64_t state_bytes() const { return reduction_ ? reduction_->state_bytes() : kUsualExactBytes; }
 
-  // `arrays` has the chunk's own masks and weights, and its labels if there are groups.
+  // `arrays` has the chunk's own masks and weights, and if there are groups, its labels and as
+  // `indices`, the numbers of its rows.
   nb::any fold(nb::handle given_chunk, nb::handle given_corner, const Keywords& arrays) const {
     const ConstView chunk = numpy_arrays().input({name(), "a chunk"}, given_chunk);
     if (chunk.rank() != call_.x.rank()) check_shape(name(), "a chunk", chunk.shape, call_.x.shape);
@@ -37,28 +38,31 @@ class BoundReduction {
     const std::unique_ptr<const Selection> selection = selection_of(chunk, given);
     const int64_t elements = element_count(chunk.shape);
     const Context context = call_.context({});
-    std::optional<Grouping> grouping;
+    std::optional<ChunkedReduction::Labelled> labelled;
     if (groups_) {
-      const GroupedArguments grouped{"group_reduce",
-                                     call_.reduction,
-                                     chunk,
-                                     call_.axes.list()[0],
-                                     numpy_arrays().input({name(), "labels"}, given.labels),
-                                     groups_};
-      grouping.emplace(grouped, grouped_shape(grouped), context);
+      const ConstView labels = numpy_arrays().input({name(), "labels"}, given.labels);
+      const GroupedArguments grouped{"group_reduce",       call_.reduction, chunk,
+                                     call_.axes.list()[0], labels,          groups_};
+      std::optional<cpu::grouped::Integers> numbers;
+      if (!given.indices.is_none()) {
+        const ConstView view = numpy_arrays().input({name(), "indices"}, given.indices);
+        check_shape(name(), "the numbers of a chunk's rows", view.shape, labels.shape);
+        numbers.emplace(view);
+      }
+      labelled.emplace(grouped, context, numbers);
     }
     if (!reduction_) {
       return exact_partial(elements, [&] {
         const Selection own = selection ? *selection : Selection();
-        if (!grouping) return exact_chunks::fold(call_.spec, chunk, own, context);
+        if (!labelled) return exact_chunks::fold(call_.spec, chunk, own, context);
         return exact_chunks::fold(wide_recipe_for(call_.reduction, chunk.dtype, {}, call_.options),
-                                  {chunk, *grouping, own});
+                                  {chunk, labelled->grouping, own});
       });
     }
-    const Grouping* const groups = grouping ? &*grouping : nullptr;
-    const size_t bytes = reduction_->partial_bytes(reduction_->partial_shape(chunk.shape, groups));
+    const ChunkedReduction::Labelled* const beside = labelled ? &*labelled : nullptr;
+    const size_t bytes = reduction_->partial_bytes(reduction_->partial_shape(chunk.shape, beside));
     return new_partial(bytes, elements, [&](auto partial) {
-      reduction_->fold(chunk, selection.get(), corner, partial, context, groups);
+      reduction_->fold(chunk, selection.get(), corner, partial, context, beside);
     });
   }
 

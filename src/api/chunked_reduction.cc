@@ -171,8 +171,9 @@ int64_t ChunkedReduction::state_bytes() const {
   return std::reduce(merger_.field_bytes, merger_.field_bytes + merger_.fields);
 }
 
-Dims ChunkedReduction::partial_shape(const Dims& chunk_shape, const Grouping* grouping) const {
-  return grouping != nullptr ? grouping->result_shape() : shape_after(chunk_shape, reduced_, true);
+Dims ChunkedReduction::partial_shape(const Dims& chunk_shape, const Labelled* labelled) const {
+  return labelled != nullptr ? labelled->grouping.result_shape()
+                             : shape_after(chunk_shape, reduced_, true);
 }
 
 size_t ChunkedReduction::partial_bytes(const Dims& partial_shape) const {
@@ -195,22 +196,22 @@ Dims ChunkedReduction::result_shape(Partials partials) const {
 
 void ChunkedReduction::fold(const ConstView& x, const Selection* selection, const Dims& corner,
                             std::span<std::byte> partial, const Context& context,
-                            const Grouping* grouping) const {
+                            const Labelled* labelled) const {
   if (x.rank() != whole_shape_.size() || (gives_index() && corner.size() != x.rank())) {
     fail(name_of(reduction_), ": a chunk has shape ", x.shape, "; expected a part of shape ",
          whole_shape_);
   }
   const Chunk chunk{x, selection, selection != nullptr && selection->is_masked() ? masked_ : plain_,
-                    grouping};
-  const PartialLayout layout(merger_, partial_shape(x.shape, grouping));
+                    labelled};
+  const PartialLayout layout(merger_, partial_shape(x.shape, labelled));
   const auto produce = [&](int exponent, const cpu::States& states) {
     if (gives_index()) return fold_places(chunk, corner, states, context);
     fold_to(chunk, exponent, states, context);
-    if (grouping == nullptr && chunk.folder.kernels.fields < merger_.fields)
+    if (labelled == nullptr && chunk.folder.kernels.fields < merger_.fields)
       add_counts(chunk, states);
   };
   // Groups keep their own counts, and the caller knows which are empty.
-  const int64_t count = grouping != nullptr ? 1 : slice_length(x.shape, reduced_);
+  const int64_t count = labelled != nullptr ? 1 : slice_length(x.shape, reduced_);
   Task{merger_, layout, input_, produce}.keep(partial.data(), count);
 }
 
@@ -218,10 +219,10 @@ void ChunkedReduction::fold_to(const Chunk& chunk, int exponent, const cpu::Stat
                                const Context& context) const {
   const ConstView& x = chunk.x;
   const auto& [recipe, kernels] = chunk.folder;
-  if (chunk.grouping != nullptr) {
+  if (chunk.labelled != nullptr) {
     return fold_groups_to_states(
-        {x, *chunk.grouping, chunk.selection != nullptr ? *chunk.selection : Selection()}, recipe,
-        gives_index() ? recipe : masked_.recipe, exponent, states);
+        {x, chunk.labelled->grouping, chunk.selection != nullptr ? *chunk.selection : Selection()},
+        recipe, gives_index() ? recipe : masked_.recipe, exponent, states);
   }
   const Dims cell_strides = dense_strides(shape_after(x.shape, reduced_, false), DType::kUint8);
   Slices slices = find_slices(x.shape, x.byte_strides, reduced_, cell_strides, gives_index());
@@ -251,7 +252,7 @@ void ChunkedReduction::fold_places(const Chunk& part, const Dims& corner, const 
                                    const Context& context) const {
   const ConstView& chunk = part.x;
   const cpu::ReducerKernels& folder = part.folder.kernels;
-  const PartialLayout layout(folder, partial_shape(chunk.shape, part.grouping));
+  const PartialLayout layout(folder, partial_shape(chunk.shape, part.labelled));
   const int64_t length = slice_length(chunk.shape, reduced_);
   const int64_t cells = layout.cells();
   auto* const ranks = reinterpret_cast<int64_t*>(states.data);
@@ -274,6 +275,10 @@ void ChunkedReduction::fold_places(const Chunk& part, const Dims& corner, const 
   for (int64_t& index : std::span(indices, cells)) {
     if (index < 0 || index >= length) {
       index = kNowhere;
+      continue;
+    }
+    if (part.labelled != nullptr && part.labelled->numbers) {
+      index = (*part.labelled->numbers)[index];
       continue;
     }
     int64_t rest = std::exchange(index, 0);

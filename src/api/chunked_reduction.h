@@ -17,13 +17,23 @@ namespace axfold {
 
 class ChunkedReduction {
  public:
+  // A chunk's labels, and for an index, what each of its places stands for. Those numbers rise.
+  struct Labelled {
+    Labelled(const GroupedArguments& given, const Context& context,
+             const std::optional<cpu::grouped::Integers>& numbers)
+        : grouping(given, grouped_shape(given), context), numbers(numbers) {}
+
+    Grouping grouping;
+    std::optional<cpu::grouped::Integers> numbers;
+  };
+
   // The states of some slices, over some chunks. Any CPU target of this version can read them.
   using Partial = std::span<const std::byte>;
   using Partials = std::span<const Partial>;
 
   // Of the arrays, only the shape and the dtype are read. `longest_part` is the most elements that
   // a chunk has of one slice. Without it the extents are taken as unknown, and no index can be
-  // found. If it `is_grouped`, there is one axis, and each chunk comes with a Grouping.
+  // found. If it `is_grouped`, there is one axis, and each chunk is Labelled.
   ChunkedReduction(Reduction reduction, const ConstView& whole, const Axes& axes,
                    const ReduceOptions& options, const Unwrapped& unwrapped,
                    std::optional<int64_t> longest_part, bool is_grouped = false);
@@ -31,7 +41,7 @@ class ChunkedReduction {
   bool gives_index() const { return masked_.recipe.gives_index; }
   int64_t state_bytes() const;  // for each slice
   // With the reduced axes kept.
-  Dims partial_shape(const Dims& chunk_shape, const Grouping* grouping = nullptr) const;
+  Dims partial_shape(const Dims& chunk_shape, const Labelled* labelled = nullptr) const;
   size_t partial_bytes(const Dims& partial_shape) const;
   // Throws unless all are partials of the same slices.
   Dims result_shape(Partials partials) const;
@@ -40,7 +50,7 @@ class ChunkedReduction {
   // The selection is the chunk's own, and may be null.
   void fold(const ConstView& chunk, const Selection* selection, const Dims& corner,
             std::span<std::byte> partial, const Context& context = {},
-            const Grouping* grouping = nullptr) const;
+            const Labelled* labelled = nullptr) const;
   void merge(Partials partials, std::span<std::byte> merged) const;
   // Merges them too. There is a C-order output, of the recipe's dtype, for each result.
   void finish(Partials partials, cpu::Results outs, const Context& context = {}) const;
@@ -54,7 +64,7 @@ class ChunkedReduction {
     const ConstView& x;
     const Selection* selection;
     const Folder& folder;
-    const Grouping* grouping;
+    const Labelled* labelled;
   };
 
   void fold_to(const Chunk& chunk, int exponent, const cpu::States& states,

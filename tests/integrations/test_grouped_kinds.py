@@ -59,7 +59,9 @@ def test_each_kind_gives_numpys_result(name, kind):
         on_jax = function(jnp.asarray(x), jnp.asarray(keys), name, 1, **own, **options)
         with np.errstate(over="ignore"):
             assert_array_equal(on_jax, expected.astype(on_jax.dtype))
-        lazy = function(da.from_array(x, (1, (11, 4, 15), 3)), keys, name, 1, **own, **options)
+        lazy = function(
+            da.from_array(x, (1, (0, 11, 4, 0, 15), 3)), keys, name, 1, **own, **options
+        )
         assert (lazy.shape, lazy.dtype) == (expected.shape, expected.dtype)
         assert_allclose(lazy.compute(scheduler="sync"), expected, 1e-5, 1e-5)
 
@@ -121,6 +123,10 @@ def test_dask_with_masks_times_empty_axes_and_query_planning(run_python):
     assert axfold.group_reduce(masked, labels, "max").compute().tolist() == [5, None, None, 4]
     filled = axfold.group_reduce(masked, labels, "argmax", fill_value=-1)
     assert filled.compute().tolist() == [5, None, -1, 4]
+    bags = axfold.segment_reduce(masked, [2, 1], "sum", indices=da.from_array([5, 2, 3], 2))
+    assert bags.compute().tolist() == [5, None]
+    tied = axfold.segment_reduce(da.ones(6, chunks=2), [3], "argmax", indices=[3, 0, 5])
+    assert tied.compute().tolist() == [3]
     days = da.from_array(np.arange(6).astype("M8[D]"), 2)
     assert_array_equal(
         axfold.group_reduce(days, labels, "nanmin"), np.array([0, 2, "NaT", 4], "M8[D]")
