@@ -107,19 +107,27 @@ struct ListedGroup {
   }
 };
 
-AXFOLD_INLINE void fetch_whole_rows(const std::byte* in, const int64_t* offsets, int64_t rows,
-                                    int64_t bytes) {
+inline constexpr int kShortRowLines = 8;
+
+// Rows of up to kLines lines, which may lie across one more. One copy serves every reducer, and as
+// fetch_due() does, it leaves their registers alone.
+template <int kLines = 0>
+[[gnu::noinline]] static void fetch_whole_rows(const std::byte* in, const int64_t* offsets,
+                                               int64_t rows, int64_t bytes) {
+  if constexpr (kLines < kShortRowLines) {
+    if (bytes - 1 > kLines * kLine) return fetch_whole_rows<kLines + 1>(in, offsets, rows, bytes);
+  }
 #pragma GCC unroll 1
   for (int64_t i = 0; i < rows; ++i) {
-    fetch_into_l1(in, offsets[i]);
-#pragma GCC unroll 1
-    for (int64_t at = kLine; at < bytes; at += kLine) fetch_into_l1(in + at, offsets[i]);
+    for (int line = 0; line < kLines; ++line) fetch_into_l1(in + line * kLine, offsets[i]);
     fetch_into_l1(in + bytes - 1, offsets[i]);
   }
+  asm volatile("");  // or the compiler would drop a call that only fetches
 }
 
 // A pass goes along some rows side by side, and fetches the same bytes of those that come later.
-// Rows of a few lines are fetched one after another: on Zen 5, random ones come 12% sooner so.
+// Rows of a few lines are fetched whole, a few with each vector: on Zen 5, random ones come 10 to
+// 20% sooner so.
 template <class R, class V>
 void fold_listed_runs(const Members& given, const Runs& given_runs, const Table& given_table,
                       Lookahead& lookahead) {
@@ -128,10 +136,12 @@ void fold_listed_runs(const Members& given, const Runs& given_runs, const Table&
   const Table table = given_table;
   Fetcher ahead(lookahead);
   const int64_t row_bytes = members.width * kElementBytes<V>;
-  const bool is_short = row_bytes <= 8 * kLine;
+  const bool is_short = row_bytes <= kShortRowLines * kLine;
   const int64_t at_once =
       is_short ? row_bytes : 1;  // a long row may end beyond its last vector's line
-  const int64_t pass = row_bytes <= 2 * kLine ? 3 * order::kGroup : order::kGroup;
+  const int64_t pass = row_bytes <= 2 * kLine ? 2 * order::kGroup : order::kGroup;
+  const int64_t vectors = (members.width + V::kLanes - 1) / V::kLanes;
+  const int64_t share = (pass + vectors - 1) / vectors;  // of the rows, for each vector to fetch
   int64_t first = 0;
   for (int64_t run = 0; run < runs.count; ++run) {
     const States record = record_of(table, runs.records[run]);
@@ -139,9 +149,13 @@ void fold_listed_runs(const Members& given, const Runs& given_runs, const Table&
       const int64_t end = lesser(first + pass, runs.ends[run]);
       const int64_t* const later = members.offsets + first + members.lead;
       ahead.fetch((end - first) * row_bytes);
-      fetch_whole_rows(members.in + row_bytes - at_once, later, end - first, at_once);
+      int64_t fetched = 0;
       const auto fold = [&](typename R::State& state, int64_t offset) AXFOLD_LAMBDA {
         const std::byte* const in = members.in + offset;
+        const int64_t count = lesser(share, end - first - fetched);
+        if (count > 0)
+          fetch_whole_rows(members.in + row_bytes - at_once, later + fetched, count, at_once);
+        fetched += count;
         if (!is_short) {
 #pragma GCC unroll 8
           for (int k = 0; k < order::kGroup; ++k) fetch_into_l1(in, later[k]);
