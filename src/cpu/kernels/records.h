@@ -137,8 +137,8 @@ void fold_listed_runs(const Members& given, const Runs& given_runs, const Table&
   Fetcher ahead(lookahead);
   const int64_t row_bytes = members.width * kElementBytes<V>;
   const bool is_short = row_bytes <= kShortRowLines * kLine;
-  const int64_t at_once =
-      is_short ? row_bytes : 1;  // a long row may end beyond its last vector's line
+  // A long row may end a line beyond its last vector's start.
+  const int64_t at_once = is_short ? row_bytes : 1;
   const int64_t pass = row_bytes <= 2 * kLine ? 2 * order::kGroup : order::kGroup;
   const int64_t vectors = (members.width + V::kLanes - 1) / V::kLanes;
   const int64_t share = (pass + vectors - 1) / vectors;  // of the rows, for each vector to fetch
