@@ -10,9 +10,11 @@ nanobind_add_module(_native NB_STATIC NB_DOMAIN axfold NB_SUPPRESS_WARNINGS NOMI
 target_include_directories(_native PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(_native PRIVATE axfold::axfold axfold::graph Python::NumPy)
 axfold_precompile(_native <nanobind/nanobind.h> ${AXFOLD_STANDARD_HEADERS})
-get_target_property(libraries _native LINK_LIBRARIES)
-list(FILTER libraries INCLUDE REGEX ^nanobind)
-set_target_properties(${libraries} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+if(NOT DEFINED CMAKE_UNITY_BUILD)  # nanobind's own files compile in a third of the time as one
+  get_target_property(libraries _native LINK_LIBRARIES)
+  list(FILTER libraries INCLUDE REGEX ^nanobind)
+  set_target_properties(${libraries} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+endif()
 
 if(SKBUILD)
   set(package_dir ${CMAKE_CURRENT_BINARY_DIR})
