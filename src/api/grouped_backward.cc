@@ -315,7 +315,7 @@ class GroupedGradient {
       list(block, grouping_.roster(), order ? (*order)[rank] : rank);
       block.groups.push_back(segment_of(block.members.back()));
     }
-    const View terms = holder.make(x_.dtype, shape_of(block));
+    View terms = holder.make(x_.dtype, shape_of(block));
     map(block, terms, alone);
     return terms;
   }
