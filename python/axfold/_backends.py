@@ -18,6 +18,10 @@ def is_labelled(x: Array) -> bool:
     return _is_kind(type(x), "xarray", "DataArray")
 
 
+def is_traced(x: Array) -> bool:
+    return _is_kind(type(x), "jax.core", "Tracer")
+
+
 def _backend_for(kind: type) -> Backend | None:
     if _is_kind(kind, "torch.masked", "MaskedTensor"):
         return None

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from . import _numpy
 from ._atomic import replacing
-from ._backends import BACKENDS, backend_of
+from ._backends import BACKENDS, backend_of, is_traced
 from ._conversion import as_ndarray
+from ._dispatch import run
 from ._reductions import minmax
 from ._signature import dtype_name
 from ._transpose import transpose
@@ -55,11 +56,13 @@ class ChannelRange:
         `mask` has the shape of `x` without the channel axis. As in an attention mask, it is true
         or 1 at data, and false or 0 at padding.
         """
-        backend = BACKENDS[type(x)]
-        if backend is None:
+        if BACKENDS[type(x)] is None:
             x = as_ndarray(_UPDATE, x)
-        elif hasattr(backend, "host_view"):
-            x = backend.host_view(_UPDATE, x)
+        if is_traced(x) or is_traced(mask):
+            raise TypeError(
+                f"{_UPDATE}: the input is a JAX tracer; expected an array that holds values, as a "
+                "range outlives jax.jit, jax.grad and jax.vmap"
+            )
         axis = self._channel_axis(x)
         self._check_channels(_UPDATE, x.shape[axis])
         kept = None if mask is None else _kept_positions(mask, tuple(x.shape), axis)
@@ -139,7 +142,8 @@ class ChannelRange:
         if not _lie_together(parts[0], parts[-1]):
             parts = [_on_host(part) for part in parts]
         xp = backend_of(parts[0]).xp
-        self._bounds = xp.stack(minmax(xp.concatenate(parts), 0))
+        on_this_thread = {"axis": 0, "serial": True}  # whatever the batches' library allows
+        self._bounds = xp.stack(run("minmax", xp.concatenate(parts), on_this_thread, {}))
 
 
 def _lie_together(a: Array, b: Array) -> bool:
@@ -160,10 +164,13 @@ def _bounds_of(x: Array, axis: int, where: NDArray[np.bool_] | None) -> Array:
         x = x.detach()
     others = tuple(i for i in range(len(x.shape)) if i != axis)
     dtype = np.float64 if dtype_name(x.dtype) == "float64" else np.float32
-    bounds = backend_of(x).xp.stack(minmax(x, others, where=where))
+    backend = backend_of(x)
+    bounds = backend.xp.stack(minmax(x, others, where=where))
     if hasattr(bounds, "compute"):
         bounds = as_ndarray(_UPDATE, bounds.compute())
-    return transpose(bounds, (0, 1), dtype=dtype)
+    bounds = transpose(bounds, (0, 1), dtype=dtype)
+    # A tensor that was made in inference mode could not meet a weight that needs a gradient.
+    return backend.host_view(_UPDATE, bounds) if hasattr(backend, "host_view") else bounds
 
 
 def _kept_positions(mask: Array, shape: tuple[int, ...], axis: int) -> NDArray[np.bool_]:

@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _native
 from ._tables import with_gaps_checked
 from ._types import Array
 
@@ -54,9 +55,13 @@ def unmasked(operation: str, x: Array) -> tuple[NDArray[Any], NDArray[np.bool_] 
         raise ValueError(f"{operation}: the input is not an array: {error}") from None
 
 
+def _speaks_to_numpy(x: object) -> bool:
+    return hasattr(x, "__array__") or hasattr(x, "__array_interface__")
+
+
 def _is_nesting(kind: type) -> bool:
     """Whether NumPy reads it item by item."""
-    if hasattr(kind, "__array__") or hasattr(kind, "__array_interface__"):
+    if _speaks_to_numpy(kind) or hasattr(kind, "__dlpack__"):
         return False
     is_sequence = hasattr(kind, "__len__") and hasattr(kind, "__getitem__")
     return is_sequence and not issubclass(kind, (*_PLAIN, Mapping))
@@ -90,11 +95,27 @@ def _parts_of(operation: str, x: Array) -> tuple[NDArray[Any], NDArray[np.bool_]
         if x.requires_grad or not x.is_cpu or x.is_sparse:
             refuse_mask(operation, x)
         return x.get_data().numpy(), ~x.get_mask().numpy()
-    values = np.asanyarray(x)
+    only_dlpack = hasattr(x, "__dlpack__") and not _speaks_to_numpy(x)
+    values = _from_dlpack(operation, x) if only_dlpack else np.asanyarray(x)
     mask = _mask_of(values, values.shape)
     if mask is None:
         mask = _mask_of(x, values.shape)
     return with_gaps_checked(operation, x, np.asarray(values)), mask
+
+
+def _from_dlpack(operation: str, x: Array) -> NDArray[Any]:
+    try:
+        return np.from_dlpack(x)
+    except (BufferError, RuntimeError) as error:
+        bits: NDArray[Any] | None = _native.bfloat16_bits(x)
+        if bits is None:
+            raise TypeError(
+                f"{operation}: DLPack cannot lend the {type(x).__name__} ({error}); expected an "
+                "array of numbers in host memory"
+            ) from None
+    from ml_dtypes import bfloat16
+
+    return bits.view(bfloat16)
 
 
 def _mask_of(x: object, shape: tuple[int, ...]) -> NDArray[np.bool_] | None:

@@ -13,7 +13,12 @@ from ._types import Array
 
 
 def run(name: str, x: Array, options: Options, arrays: Arrays) -> Array:
-    has_backend = BACKENDS[type(x)] is not None
+    backend = BACKENDS[type(x)]
+    # A tiny call on a tensor would spend most of its time in the steps below.
+    has_shortcut = hasattr(backend, "run_if_plain") and name != AVERAGE and name != TOTAL_WEIGHT
+    if has_shortcut and (result := backend.run_if_plain(name, x, options, arrays)) is not None:  # type: ignore[union-attr]
+        return result
+    has_backend = backend is not None
     if not has_backend and is_labelled(x):
         from . import _xarray
 
@@ -57,7 +62,7 @@ def _run_values(name: str, x: Array, options: Options, arrays: Arrays) -> Array:
     if kind in "mM" and name != "transpose":
         return _times.run(_run_values, own, name, x, options, arrays)
     if own is _numpy and arrays:
-        own = backend_of(x, *(arrays.get(key) for key in ("weights", "where", *KEYS)))
+        own = backend_of(x, *(arrays.get(key) for key in ("weights", "where", "q", *KEYS)))
     return own.run(name, x, options, arrays)
 
 

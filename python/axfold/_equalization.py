@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any, overload
 
-import numpy as np
 from numpy.typing import NDArray
 
 from ._backends import BACKENDS, backend_of
@@ -19,8 +18,7 @@ def _plain(array: Array) -> Array:
 
 
 def _rank(array: Array) -> int:
-    """torch.compile cannot trace `np.ndim`."""
-    return int(array.ndim if hasattr(array, "ndim") else np.ndim(array))
+    return int((array if hasattr(array, "ndim") else _plain(array)).ndim)
 
 
 @overload

@@ -6,6 +6,7 @@ import numpy as np
 from numpy import ndarray
 
 from . import _native
+from ._backends import is_traced
 from ._dispatch import run
 from ._native import run_plain
 from ._signature import UNSET, Arrays, Options, dtype_name, mask_given
@@ -36,6 +37,8 @@ def as_number(operation: str, name: str, given: Any) -> Any:
     """A NumPy scalar, or any array of rank 0, as Python's. A time becomes NumPy's scalar."""
     if getattr(given, "ndim", None) != 0:
         return given
+    if is_traced(given):
+        raise TypeError(f"{operation}: {name} is a JAX tracer; expected a number that is static")
     if getattr(given, "requires_grad", False) or np.ma.is_masked(given):
         raise TypeError(
             f"{operation}: {name} is {given!r}; expected a number with no mask or gradient"

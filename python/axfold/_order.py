@@ -5,10 +5,11 @@ from typing import Any, SupportsIndex
 from numpy import ndarray
 
 from . import _native
+from ._backends import is_traced
 from ._conversion import as_ndarray
 from ._dispatch import run
 from ._options import is_set
-from ._signature import given, mask_given
+from ._signature import Options, given, mask_given
 from ._types import Array, Axis, gives_array, gives_pair
 
 __all__ = [
@@ -22,15 +23,17 @@ __all__ = [
 ]
 
 
-def _plain_q(name: str, q: Any, x: Array) -> Any:
-    """Numbers stay weak, and they and tensors stay in sight of torch.compile."""
-    if all(type(item) in (int, float) for item in (q if type(q) in (list, tuple) else [q])):
-        return q
+def _stays_in_sight(name: str, q: Any, x: Array) -> bool:
+    """Whether `q` is an array that a compiler or a transform follows, and that may have no values."""
+    if not hasattr(q, "requires_grad"):
+        return is_traced(q)
+    if q.requires_grad:
+        raise TypeError(f"{name}: q requires a gradient; expected one that does not")
+    return hasattr(x, "requires_grad")
+
+
+def _plain_q(name: str, q: Any) -> Any:
     if hasattr(q, "requires_grad"):
-        if q.requires_grad:
-            raise TypeError(f"{name}: q requires a gradient; expected one that does not")
-        if hasattr(x, "requires_grad"):
-            return q
         from ._torch import host_view
 
         q = host_view(name, q.cpu())
@@ -46,15 +49,26 @@ def _plain_q(name: str, q: Any, x: Array) -> Any:
 def _quantile(
     name: str, x: Array, axis: Axis, keepdims: bool, out: Array, where: Array, **own: Any
 ) -> Array:
-    options = {"axis": axis, "keepdims": bool(keepdims) and is_set(name, "keepdims", keepdims)}
+    options: Options = {
+        "axis": axis,
+        "keepdims": bool(keepdims) and is_set(name, "keepdims", keepdims),
+    }
+    arrays = given(out=out, where=mask_given(where))
     if own:
-        method = own["method"]
-        if not isinstance(method, str):
-            raise ValueError(f"{name}: method is {method!r}; expected a name, such as 'linear'")
-        options |= {"q": _plain_q(name, own["q"], x), "method": method}
-    if type(x) is ndarray and where is None and x.dtype.kind not in "cmM":
-        return _native.run(name, x, options, {"out": out})  # there is nothing to unwrap
-    return run(name, x, options, given(out=out, where=mask_given(where)))
+        q, options["method"] = own["q"], own["method"]
+        if not isinstance(own["method"], str):
+            raise ValueError(
+                f"{name}: method is {own['method']!r}; expected a name, such as 'linear'"
+            )
+        if all(type(item) in (int, float) for item in (q if type(q) in (list, tuple) else [q])):
+            options["q"] = q  # a lone number stays weak
+        elif _stays_in_sight(name, q, x):
+            arrays["q"] = q
+        else:
+            options["q"] = _plain_q(name, q)
+    if type(x) is ndarray and where is None and "q" not in arrays and x.dtype.kind not in "cmM":
+        return _native.run(name, x, options, arrays)  # there is nothing to unwrap
+    return run(name, x, options, arrays)
 
 
 @gives_array

@@ -1,13 +1,13 @@
 """The one signature of every back end: run(name, x, options, arrays).
 
-`name` is that of a public function, or "reduce_backward". `options` holds plain values, and
+`name` is that of a public function, or BACKWARD. `options` holds plain values, and
 `arrays` the other arrays or tuples of them. None, or no entry, is an argument not given.
 bindings/call.h lists the keys. With "labels" or "lengths", the reduction is of groups or segments.
 """
 
 import operator
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -17,8 +17,7 @@ from ._types import Array, Axis
 
 Options: TypeAlias = dict[str, Any]
 Arrays: TypeAlias = dict[str, Array]
-
-
+Call: TypeAlias = tuple[str, Array, Options, Arrays]
 Run: TypeAlias = Callable[[str, Array, Options, Arrays], Array]
 
 # What wrappers around NumPy pass for an option that their caller left out. It is true.
@@ -52,6 +51,9 @@ def given(**arguments: Any) -> dict[str, Any]:
 KEYS = ("labels", "lengths", "indices")
 """The arrays that say which group a place belongs to. They do not broadcast to `x`."""
 
+BACKWARD = "reduce_backward"
+"""Its option "reduction" names the function. With "of_weights", it gives their gradient too."""
+
 
 def is_grouped(arrays: Arrays) -> bool:
     return "labels" in arrays or "lengths" in arrays
@@ -78,7 +80,7 @@ def inputs(x: Array, arrays: Arrays) -> Iterator[Array]:
     yield x
     for key, entry in arrays.items():
         if key != "out" and entry is not None:
-            yield from entry if isinstance(entry, tuple) else (entry,)
+            yield from as_tuple(entry)
 
 
 def mapped(convert: Callable[[Array], Array], entry: Array) -> Array:
@@ -91,6 +93,24 @@ def with_inputs(convert: Callable[[Array], Array], arrays: Arrays) -> Arrays:
         key: entry if key == "out" or entry is None else mapped(convert, entry)
         for key, entry in arrays.items()
     }
+
+
+def as_tuple(entry: Array) -> tuple[Array, ...]:
+    return entry if isinstance(entry, tuple) else (entry,)
+
+
+def from_inputs(layout: Arrays, items: Iterable[Array]) -> tuple[Array, Arrays]:
+    """Undoes `inputs`. Of `layout`, only the keys and the tuples' lengths count."""
+    remaining = iter(items)
+    return next(remaining), with_inputs(lambda _: next(remaining), layout)
+
+
+def as_integer(operation: str, name: str, value: Any) -> int:
+    """Within int64, so that the kernel gets to say what is wrong with it."""
+    if isinstance(value, bool) or not (isinstance(value, int) or hasattr(value, "__index__")):
+        raise TypeError(f"{operation}: {name} is {value!r}; expected an integer")
+    whole = value if isinstance(value, int) else operator.index(value)
+    return whole if abs(whole) < 2**63 else 2**63 - 1
 
 
 def listed_axes(operation: str, axis: Axis, rank: int) -> list[int] | None:

@@ -3,6 +3,7 @@
 
 #include <string_view>
 
+#include "axfold/context.h"
 #include "axfold/graph/tensor.h"
 #include "axfold/view.h"
 #include "interpreter.h"
@@ -34,11 +35,16 @@ inline DType word_of(int64_t bytes) {
   return bytes % 2 == 0 ? DType::kUint16 : DType::kUint8;
 }
 
+// With no gaps, and with the axes as they lie in `order`, which has a stride for each or is empty.
+Dims dense_strides(const Dims& shape, const Dims& order, int64_t element_stride);
+
 class Arrays {
  public:
   virtual ~Arrays() = default;
 
   virtual graph::Placement placement() const = 0;
+  // Null for all of axfold's pool.
+  virtual Executor* executor() { return nullptr; }
 
   virtual ConstView input(Argument argument, nb::handle array) = 0;
   virtual View output(Argument argument, nb::handle array) = 0;

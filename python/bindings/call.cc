@@ -32,7 +32,9 @@ constexpr Keyword kOptions[] = {{"axis", &Call::axis},
                                 {"k", &Call::k},
                                 {"largest", &Call::largest},
                                 {"groups", &Call::groups},
-                                {"fill_value", &Call::fill_value}};
+                                {"fill_value", &Call::fill_value},
+{"q_is_weak", &Call::q_is_weak},
+{"of_weights", &Call::of_weights}};
 constexpr Keyword kArrays[] = {{"out", &Call::out},
                                {"w", &Call::w},
                                {"y", &Call::y},
@@ -40,7 +42,7 @@ constexpr Keyword kArrays[] = {{"out", &Call::out},
                                {"where", &Call::where},
                                {"hidden", &Call::hidden},
                                {"weights", &Call::weights},
-                               {"dweights", &Call::dweights},
+                               {"q", &Call::q},
                                {"before", &Call::before},
                                {"after", &Call::after},
                                {"labels", &Call::labels},
@@ -61,8 +63,10 @@ void take_keywords(Call& call, const nb::dict& given, std::span<const Keyword> k
 
 bool is_list_like(nb::handle given) {
   PyObject* const object = given.ptr();
-  if (!PySequence_Check(object) || PyUnicode_Check(object) || PyBytes_Check(object)) return false;
-  if (enter_python(PySequence_Size, object) >= 0) return true;
+  if (PyLong_Check(object) || PyUnicode_Check(object) || PyBytes_Check(object)) return false;
+  if (!PySequence_Check(object) && enter_python(PyObject_HasAttrString, object, "ndim") == 0)
+    return false;
+  if (enter_python(PyObject_Size, object) >= 0) return true;
   PyErr_Clear();  // a 0-d array claims to be a sequence, but has no size
   return false;
 }
@@ -218,7 +222,7 @@ QuantileCall::QuantileCall(Arrays& arrays, const Call& call, const QuantileForm&
   take_input(arrays, {form.name, "the mask"}, call.hidden, hidden);
   if (hidden) arguments.hidden = &*hidden;
   reduced = check_quantile(arguments);
-  result = quantile_dtype(arguments,
+  result = quantile_dtype(arguments, call.q_is_weak.ptr() == Py_True ||
                           PyFloat_CheckExact(call.q.ptr()) || PyLong_CheckExact(call.q.ptr()));
   if (q.dtype == DType::kBFloat16) {
     bfloat16_model = checked(enter_python(PyObject_GetAttrString, q_array.ptr(), "dtype"));

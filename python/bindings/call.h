@@ -28,10 +28,10 @@ struct Call {
              alpha = Py_None, reduction = Py_None, serial = Py_None, initial = Py_None,
              exact = Py_None, allows_void = Py_None, holds_times = Py_None, q = Py_None,
              method = Py_None, k = Py_None, largest = Py_None, groups = Py_None,
-             fill_value = Py_None;
-  // Arrays; `w` is a tuple of them.
+             fill_value = Py_None, q_is_weak = Py_None, of_weights = Py_None;
+  // Arrays; `w` is a tuple of them. `q` may be among them too.
   nb::handle out = Py_None, w = Py_None, y = Py_None, dy = Py_None, where = Py_None,
-             hidden = Py_None, weights = Py_None, dweights = Py_None, before = Py_None,
+             hidden = Py_None, weights = Py_None, before = Py_None,
              after = Py_None, labels = Py_None, lengths = Py_None, indices = Py_None;
 
   // Then `name` is that of the reduction of each group or segment.
@@ -66,7 +66,7 @@ struct TypedCall {
 
   // A `serial` call stays on its thread, for a caller that keeps the other cores busy itself.
   Context context(Context placed) const {
-    placed.executor = executor;
+    if (executor != nullptr) placed.executor = executor;
     return placed;
   }
 
@@ -158,16 +158,18 @@ struct EqualizationCall {
 };
 
 // Calls work(context) on the arrays' device. It must not call Python.
-void compute(const Arrays& arrays, int64_t elements, const auto& work) {
+void compute(Arrays& arrays, int64_t elements, const auto& work) {
   // Below this a call is over in microseconds, and handing the GIL on would cost more.
   constexpr int64_t kElementsWorthReleasing = 4096;
   const graph::Placement placement = arrays.placement();
+  Context context = placement.context();
+  context.executor = arrays.executor();
   std::optional<ReleasedGil> released;
   if (elements >= kElementsWorthReleasing) released.emplace();
   with_enough_stack([&] {
     std::optional<cuda::DeviceScope> scope;
     if (placement.is_gpu()) scope.emplace(placement.gpu);
-    work(placement.context());
+    work(context);
   });
 }
 

@@ -11,6 +11,7 @@
 #include "gpu_arrays.h"
 #include "numpy_arrays.h"
 #include "tensor/layout.h"
+#include "tensor_arrays.h"
 
 namespace axfold::python {
 namespace {
@@ -158,14 +159,14 @@ nb::object run_topk(Arrays& arrays, const Call& given) {
 nb::object run_quantiles_backward(Arrays& arrays, const Call& given, const QuantileForm& form) {
   const QuantileCall call(arrays, given, form);
   const ConstView dy = arrays.input({form.name, "dy"}, given.dy);
-  nb::object result = call.new_result(arrays, call.x.dtype, call.x.shape, call.x.byte_strides);
-  const View dx = arrays.output({form.name, "dx"}, result);
+  const auto dx = result_like_x(arrays, given, call, call.x.dtype, call.x.shape);
   compute(arrays, element_count(call.x.shape),
-          [&](const Context& context) { run_quantile_backward(call.arguments, dy, dx, context); });
-  return result;
+          [&](const Context& context) { run_quantile_backward(call.arguments, dy, dx.second, context); });
+  return dx.first;
 }
 
-// Of a reduction of slices or groups, a quantile, a softmax, or a scan along one axis.
+// Of a reduction of slices or groups, a quantile, a softmax, or a scan along one axis. With
+// `of_weights`, it gives a pair: the gradients of `x` and of the weights.
 nb::object run_backward(Arrays& arrays, const Call& call) {
   const auto name = from_python<std::string_view>(call.reduction);
   if (const QuantileForm* form = find_quantile_form(name))
@@ -178,7 +179,11 @@ nb::object run_backward(Arrays& arrays, const Call& call) {
                           .initial = optional_number({name, "initial"}, call.initial)};
   take_input(arrays, {name, "where"}, call.where, options.where);
   take_input(arrays, {name, "weights"}, call.weights, options.weights);
-  if (!call.dweights.is_none()) options.dweights = arrays.output({name, "dweights"}, call.dweights);
+  nb::object dweights;
+  if (options.weights && call.of_weights.ptr() == Py_True) {
+    dweights = arrays.empty(x.dtype, options.weights->shape, {}, call.x, {});
+    options.dweights = arrays.output({name, "dweights"}, dweights);
+  }
   if (is_scan(name) && axes.list().size() != 1)
     fail(name, ": the axes are ", axes.list(), "; expected one");
   nb::object result = call.out.is_none()
@@ -186,7 +191,10 @@ nb::object run_backward(Arrays& arrays, const Call& call) {
                           : nb::borrow(call.out);
   const View dx = arrays.output({name, "out"}, result);
   std::optional<GroupedArguments> grouped;
-  if (call.is_grouped()) grouped = grouped_arguments(arrays, call, reduction_named(name), x);
+  if (call.is_grouped()) {
+    grouped = grouped_arguments(arrays, call, reduction_named(name), x);
+    if (grouped->groups) grouped->groups = dy.shape[resolve_axis(name, grouped->axis, dy.shape)];
+  }
   compute(arrays, element_count(x.shape), [&](const Context& context) {
     if (grouped) return run_grouped_backward(*grouped, y, dy, dx, options, context);
     if (name == "cumsum") return cumsum_backward(dy, axes.list()[0], dx, context);
@@ -196,6 +204,7 @@ nb::object run_backward(Arrays& arrays, const Call& call) {
       return log_softmax_backward(x, axes, dy, dx, {options.where}, context);
     reduce_backward(reduction_named(name), x, axes, y, dy, dx, options, context);
   });
+  if (dweights.is_valid()) return nb::make_tuple(result, dweights);
   return result;
 }
 
@@ -272,6 +281,12 @@ void bind_functions(nb::module_& module) {
       },
       nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none());
   module.attr("CARRY_BYTES") = sizeof(cpu::Carry);
+  bind_tensor_arrays(module).def(
+      "run", [](const TensorLibrary& library, std::string_view name, nb::handle x,
+                const Keywords& options, const Keywords& arrays) {
+        TensorArrays tensors(library, /*keeps_order=*/name == kReduceBackward);
+        return as_any(run(tensors, {name, x, options, arrays}));
+      });
   nb::module_ cuda = module.def_submodule("cuda");
   bind_gpu_arrays(cuda).def("run", [](GpuArrays& self, std::string_view name, nb::handle x,
                                       const Keywords& options, const Keywords& arrays) {

@@ -14,37 +14,8 @@
 namespace axfold::python {
 namespace {
 
-using Code = nb::dlpack::dtype_code;
-
 cuda::Stream as_stream(uintptr_t handle) {
   return reinterpret_cast<cuda::Stream>(handle);  // NOLINT(performance-no-int-to-ptr)
-}
-
-nb::dlpack::dtype to_dlpack(DType dtype) {
-  Code code = is_signed_integer(dtype) ? Code::Int : Code::UInt;
-  if (is_float(dtype)) code = dtype == DType::kBFloat16 ? Code::Bfloat : Code::Float;
-  if (dtype == DType::kBool) code = Code::Bool;
-  return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * size_of(dtype)), 1};
-}
-
-std::optional<DType> from_dlpack(nb::dlpack::dtype given) {
-  for (const DType dtype : kDTypes) {
-    if (to_dlpack(dtype) == given) return dtype;
-  }
-  return std::nullopt;
-}
-
-std::string dtype_name(nb::handle array) {
-  return str_of(checked(enter_python(PyObject_GetAttrString, array.ptr(), "dtype")));
-}
-
-View view_of(const nb::ndarray<>& array, DType dtype) {
-  View view(array.data(), dtype, {}, {});
-  for (size_t i = 0; i < array.ndim(); ++i) {
-    view.shape.push_back(static_cast<int64_t>(array.shape(i)));
-    view.byte_strides.push_back(array.stride(i) * static_cast<int64_t>(array.itemsize()));
-  }
-  return view;
 }
 
 // A result for a library whose arrays cannot be written to.
@@ -73,7 +44,7 @@ GpuArrays::GpuArrays(int32_t device, uintptr_t stream, nb::callable to_dlpack, n
   const cuda::DeviceScope exists(device);
 }
 
-nb::ndarray<> GpuArrays::borrow(Argument argument, nb::handle array) {
+nb::dlpack::dltensor GpuArrays::borrow(Argument argument, nb::handle array) {
   auto borrowed = nb::cast<nb::ndarray<>>(call(to_dlpack_, array), /*convert=*/false);
   const int type = borrowed.device_type();
   const bool is_gpu = type == nb::device::cuda::value || type == nb::device::cuda_managed::value;
@@ -82,53 +53,19 @@ nb::ndarray<> GpuArrays::borrow(Argument argument, nb::handle array) {
          is_gpu ? text("on GPU ", borrowed.device_id()) : "in host memory", "; expected it on GPU ",
          placement_.gpu);
   }
-  return held_.emplace_back(std::move(borrowed));
+  return description_of(held_.emplace_back(std::move(borrowed)));
 }
 
-View GpuArrays::output(Argument argument, nb::handle array) {
-  const nb::ndarray<> borrowed = borrow(argument, array);
-  const std::optional<DType> dtype = from_dlpack(borrowed.dtype());
-  if (!dtype) refuse_dtype(argument, dtype_name(array));
-  return view_of(borrowed, *dtype);
-}
-
-Records GpuArrays::input_records(Argument argument, nb::handle array) {
-  const nb::ndarray<> borrowed = borrow(argument, array);
-  if (borrowed.dtype().bits % 8 != 0 || borrowed.dtype().lanes != 1) {
-    fail<DTypeError>(argument.operation, ": ", argument.name, " has dtype ", dtype_name(array),
-                     "; expected one whose elements are whole bytes");
-  }
-  const auto bytes = static_cast<int64_t>(borrowed.itemsize());
-  return {view_of(borrowed, word_of(bytes)), bytes};
-}
-
-Records GpuArrays::output_records(Argument argument, nb::handle array, nb::handle x) {
-  Records records = input_records(argument, array);
-  if (held_.back().dtype() != held_.front().dtype()) {
-    fail<DTypeError>(argument.operation, ": ", argument.name, " has dtype ", dtype_name(array),
-                     "; expected ", dtype_name(x));
-  }
-  return records;
-}
-
-nb::object GpuArrays::empty(DType dtype, const Dims& shape, const Dims& /*order*/, nb::handle /*x*/,
-                            nb::handle /*requested*/) {
-  return allocate(shape, to_dlpack(dtype), nb::cast(name_of(dtype)));
-}
-
-nb::object GpuArrays::empty_records(const Dims& shape, nb::handle /*x*/) {
-  return allocate(shape, held_.front().dtype(), nb::none());
-}
-
-nb::object GpuArrays::allocate(const Dims& shape, nb::dlpack::dtype dtype, nb::handle name) const {
+nb::object GpuArrays::allocate(const Dims& shape, const Dims& /*order*/, nb::dlpack::dtype element,
+                               std::optional<DType> dtype) {
   const std::vector<size_t> extents(shape.begin(), shape.end());
-  if (!empty_.is_none()) return call(empty_, extents, name);
+  if (!empty_.is_none()) return call(empty_, extents, dtype ? nb::cast(name_of(*dtype)) : nb::none());
 
   const cuda::DeviceScope scope(placement_.gpu);
-  const int64_t bytes = std::max<int64_t>(element_count(shape) * (dtype.bits / 8), 1);
+  const int64_t bytes = std::max<int64_t>(element_count(shape) * (element.bits / 8), 1);
   auto* const memory = new cuda::Memory(cuda::allocate(bytes, placement_.stream));
   const nb::capsule owner(memory, [](void* p) noexcept { delete static_cast<cuda::Memory*>(p); });
-  return nb::cast(Result{{memory->get(), extents.size(), extents.data(), owner, nullptr, dtype,
+  return nb::cast(Result{{memory->get(), extents.size(), extents.data(), owner, nullptr, element,
                           nb::device::cuda::value, placement_.gpu},
                          placement_});
 }

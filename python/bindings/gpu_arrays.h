@@ -1,16 +1,14 @@
 // The CUDA arrays of other libraries, through DLPack.
 #pragma once
 
-#include <nanobind/ndarray.h>
-
 #include <vector>
 
-#include "arrays.h"
+#include "dlpack_arrays.h"
 
 namespace axfold::python {
 
 // For one call. It holds every array that it has seen, so their memory lasts as long as it does.
-class GpuArrays final : public Arrays {
+class GpuArrays final : public DlpackArrays {
  public:
   // to_dlpack(array) gives a capsule whose memory is ready in the order of `stream`.
   // empty(shape, dtype) makes a result, of the input's dtype if given None for its name. Without
@@ -19,25 +17,17 @@ class GpuArrays final : public Arrays {
 
   graph::Placement placement() const override { return placement_; }
 
-  ConstView input(Argument argument, nb::handle array) override { return output(argument, array); }
-  View output(Argument argument, nb::handle array) override;
-  Records input_records(Argument argument, nb::handle array) override;
-  Records output_records(Argument argument, nb::handle array, nb::handle x) override;
-
-  nb::object empty(DType dtype, const Dims& shape, const Dims& order, nb::handle x,
-                   nb::handle requested) override;
-  nb::object empty_records(const Dims& shape, nb::handle x) override;
-
   void synchronize() const;
 
  private:
-  nb::ndarray<> borrow(Argument argument, nb::handle array);
-  nb::object allocate(const Dims& shape, nb::dlpack::dtype dtype, nb::handle name) const;
+  nb::dlpack::dltensor borrow(Argument argument, nb::handle array) override;
+  nb::object allocate(const Dims& shape, const Dims& order, nb::dlpack::dtype element,
+                      std::optional<DType> dtype) override;
 
   graph::Placement placement_;
   nb::callable to_dlpack_;
   nb::object empty_;
-  std::vector<nb::ndarray<>> held_;  // the input comes first
+  std::vector<nb::ndarray<>> held_;
 };
 
 // The class lacks only run().

@@ -3,6 +3,9 @@
 #include "api/axis_out_of_range.h"
 #include "axfold/axfold.h"
 #include "chunks.h"
+#include "cpu/float_mode.h"
+#include "cpu/pool.h"
+#include "dlpack_arrays.h"
 #include "functions.h"
 #include "interpreter.h"
 #include "numpy_arrays.h"
@@ -30,6 +33,9 @@ void translate_error(const std::exception_ptr& thrown, void* /*payload*/) {
 
 }  // namespace
 
+// threadpoolctl tells this file from other packages' `_native` by an exported name.
+extern "C" [[gnu::visibility("default")]] void axfold_has_thread_pool() {}
+
 NB_MODULE(_native, module) {
   // A daemon thread keeps its objects beyond exit, so a report would often be false: -X dev has it.
   nb::set_leak_warnings(nb::cast<bool>(nb::module_::import_("sys").attr("flags").attr("dev_mode")));
@@ -38,9 +44,15 @@ NB_MODULE(_native, module) {
 
   module.def("set_num_threads", axfold::set_num_threads);
   module.def("get_num_threads", axfold::get_num_threads);
+  module.def("reset_num_threads", [] { axfold::cpu::resize_pool(0); });
+  module.def("call_in_default_float_mode", [](const nb::callable& function) {
+    const axfold::cpu::ExactArithmetic default_mode;
+    call(function);
+  });
   module.def("cpu_target", axfold::cpu_target);
   module.def("version", axfold::version);
   bind_functions(module);
+  bind_dlpack_arrays(module);
   bind_specs(module);
   bind_chunks(module);
   nb::module_ runtime = module.def_submodule("runtime");

@@ -5,7 +5,6 @@
 
 #include <array>
 
-#include "plan/axis.h"
 #include "tensor/dtypes.h"
 #include "tensor/text.h"
 
@@ -57,23 +56,13 @@ void check_writeable(Argument argument, nb::handle array) {
 // NumPy's number for each dtype, found by its name on import.
 std::array<int, std::size(kDTypes)> type_numbers;
 
-nb::object new_array(nb::handle numpy_dtype, const Dims& shape, const Dims* order) {
-  Dims strides = shape;
-  if (order != nullptr) {
-    PerAxis<int> axes;
-    for (int i = 0; i < shape.size(); ++i) axes.push_back(i);
-    sort_descending(axes, [&](int i) { return static_cast<uint64_t>(std::abs((*order)[i])) - 1; });
-    uint64_t stride = PyDataType_ELSIZE(as_descr(numpy_dtype));  // NumPy refuses what overflows
-    for (int i = axes.size() - 1; i >= 0; --i) {
-      strides[axes[i]] = static_cast<int64_t>(stride);
-      stride *= std::max<int64_t>(shape[axes[i]], 1);
-    }
-  }
+nb::object new_array(nb::handle numpy_dtype, const Dims& shape, const Dims& order) {
+  const Dims strides = dense_strides(shape, order, PyDataType_ELSIZE(as_descr(numpy_dtype)));
   const auto numbers = [](const Dims& dims) {
     return reinterpret_cast<const npy_intp*>(dims.data());
   };
   return checked(PyArray_NewFromDescr(&PyArray_Type, as_descr(numpy_dtype.inc_ref()), shape.size(),
-                                      numbers(shape), order != nullptr ? numbers(strides) : nullptr,
+                                      numbers(shape), order.size() > 1 ? numbers(strides) : nullptr,
                                       nullptr, 0, nullptr));
 }
 
@@ -114,12 +103,11 @@ class NumPyArrays final : public Arrays {
 
   nb::object empty(DType dtype, const Dims& shape, const Dims& order, nb::handle x,
                    nb::handle requested) override {
-    return new_array(result_numpy_dtype(dtype, x, requested), shape,
-                     order.size() > 1 ? &order : nullptr);
+    return new_array(result_numpy_dtype(dtype, x, requested), shape, order);
   }
 
   nb::object empty_records(const Dims& shape, nb::handle x) override {
-    return new_array(dtype_of_array(x), shape, nullptr);
+    return new_array(dtype_of_array(x), shape, {});
   }
 
   // A 0-d array becomes a scalar.

@@ -50,6 +50,7 @@ bool spin_until(const auto& done) {
 class alignas(2 * kCacheLine) Worker {
  public:
   Worker(int index, const cpu_set_t& cores) : index_(index) {
+    const std::string name = text("axfold-", index);
     pthread_attr_t attributes;
     size_t stack_bytes = 0;
     pthread_attr_init(&attributes);
@@ -63,6 +64,7 @@ class alignas(2 * kCacheLine) Worker {
     pthread_attr_destroy(&attributes);
     if (error != 0) throw std::system_error(error, std::generic_category());
     pthread_setaffinity_np(thread_, sizeof cores, &cores);  // not those of whoever called first
+    pthread_setname_np(thread_, name.c_str());
   }
 
   ~Worker() {
@@ -148,8 +150,13 @@ class Pool final : public Executor {
   std::array<std::unique_ptr<Worker>, kMostThreads> workers_{};
 };
 
+const char* size_in_environment() {
+  const char* const own = std::getenv("AXFOLD_NUM_THREADS");
+  return own != nullptr && *own != 0 ? own : nullptr;
+}
+
 int find_default_size() {
-  if (const char* const own = std::getenv("AXFOLD_NUM_THREADS"); own != nullptr && *own != 0) {
+  if (const char* const own = size_in_environment()) {
     char* end = nullptr;
     const int64_t count = std::strtoll(own, &end, 10);
     if (*end != 0 || count < 1 || count > kMostThreads) {
@@ -171,6 +178,7 @@ int find_default_size() {
 // 0 until they are known.
 std::atomic<int> chosen_size = 0;
 std::atomic<int> default_size = 0;
+std::atomic<bool> default_is_from_environment = false;
 
 // The threads must end before dlclose unmaps their code. But the same destructors run at exit, when
 // another thread may be in mid-call, so the pool is closed and never destroyed.
@@ -192,8 +200,16 @@ Executor& pool() { return storage.pool; }
 
 int pool_size() {
   if (const int chosen = chosen_size; chosen != 0) return chosen;
-  if (default_size == 0) default_size = find_default_size();
+  if (default_size == 0) {
+    default_is_from_environment = size_in_environment() != nullptr;
+    default_size = find_default_size();
+  }
   return default_size;
+}
+
+bool is_pool_size_chosen() {
+  pool_size();
+  return chosen_size != 0 || default_is_from_environment;
 }
 
 void resize_pool(int threads) { chosen_size = threads; }

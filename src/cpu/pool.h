@@ -12,6 +12,9 @@ inline constexpr int kMostThreads = 1024;
 Executor& pool();
 
 int pool_size();
+// By resize_pool() or AXFOLD_NUM_THREADS, and not by default.
+bool is_pool_size_chosen();
+// 0 goes back to the default.
 void resize_pool(int threads);
 
 }  // namespace axfold::cpu

@@ -1,6 +1,7 @@
 """Threads, forks and the settings that the environment gives."""
 
 import os
+import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -162,3 +163,24 @@ def test_the_environment_selects_a_lower_target(run_python):
     assert run_python(code, AXFOLD_CPU_TARGET="baseline") == f"{lowest} 499500.0"
     with pytest.raises(AssertionError, match="AXFOLD_CPU_TARGET is 'sse9'; expected"):
         run_python(code, AXFOLD_CPU_TARGET="sse9")
+
+
+@pytest.mark.parametrize("first", ["axfold", "threadpoolctl"])
+def test_threadpoolctl_sees_and_limits_the_pool_whose_threads_have_names(first):
+    code = f"""
+import {first}, axfold, numpy, pathlib, threadpoolctl
+
+def report():
+    axfold.sum(numpy.ones((16, 300_007)))
+    names = [path.read_text().strip() for path in pathlib.Path("/proc/self/task").glob("*/comm")]
+    [pool] = threadpoolctl.ThreadpoolController().select(user_api="axfold").info()
+    assert pool["version"] == axfold.__version__
+    print(pool["num_threads"], *sorted(name for name in names if name.startswith("axfold")))
+
+with threadpoolctl.threadpool_limits(1):
+    report()
+report()
+"""
+    variables = os.environ | {"AXFOLD_NUM_THREADS": "3"}
+    lines = subprocess.check_output([sys.executable, "-c", code], env=variables, text=True)
+    assert lines.splitlines() == ["1", "3 axfold-1 axfold-2"]

@@ -2,6 +2,7 @@
 
 import ml_dtypes
 import numpy as np
+import pytest
 
 import axfold
 from axfold._specs import ROWS
@@ -42,3 +43,68 @@ def calls_with_options(x):
         yield name, {"exact": True, "where": mask}
     for name in "cumsum", "nancumsum", "softmax", "var", "moments", "norm_l2":
         yield from ((name, {"dtype": dtype}) for dtype in (None, np.float64))
+
+
+def _case(name, *arguments, **options):
+    """The arrays among its options are given again, as those of some library."""
+    arrays = {key: value for key, value in options.items() if type(value) is np.ndarray}
+    label = "-".join([name, *map(str, arguments), *options]).replace(" ", "")
+
+    def function(x, arrays):
+        return results(name, x, *arguments, **(options | arrays))
+
+    return pytest.param(function, arrays, id=label)
+
+
+SHAPE = (3, 4, 2)
+_MASK = np.array([[True], [False], [True], [True]])
+_WEIGHTS = np.array([0.5, 2])
+_LABELS, _LENGTHS, _INDICES = (
+    np.array([2, 0, 0, -1]),
+    np.array([2, 1, 2]),
+    np.array([3, 0, 3, 1, 2]),
+)
+_BY_LABEL = {"labels": _LABELS, "axis": 1, "groups": 3, "fill_value": 0}
+_BY_LENGTH = {"lengths": _LENGTHS, "indices": _INDICES, "axis": -2}
+
+# (function, arrays): function(x, arrays) gives a tuple, for an `x` of SHAPE.
+EVERY_KIND_OF_CALL = [
+    *(_case(name, 1) for name in REDUCTIONS),
+    *(_case(name) for name in ("sum", "argmax", "moments", "cumsum", "softmax", "transpose")),
+    _case("sum", (), keepdims=True),
+    _case("logsumexp", (0, -1), keepdims=True),
+    _case("max", 1, where=_MASK, initial=0.25),
+    _case("mean", 1, where=_MASK, exact=True),
+    _case("var", (1, 2), weights=_WEIGHTS, where=_MASK, ddof=1),
+    _case("sum", 0, weights=2.5),
+    _case("average", 2, weights=_WEIGHTS, returned=True),
+    _case("nancumsum", -2),
+    _case("log_softmax", (0, 2)),
+    _case("softmax", 1, where=_MASK),
+    _case("transpose", (1, -1, 0)),
+    _case("median", 1, where=_MASK),
+    _case("nanpercentile", 30, keepdims=True),
+    _case("quantile", [0.1, 0.5], (0, 1), method="lower"),
+    _case("quantile", q=np.array([[0.25], [0.5], [1]]), axis=1),
+    _case("topk", 2, 1),
+    _case("equalization_scale", w=np.array([[1.5, 4], [3, -2]]), alpha=0.25),
+    _case("group_reduce", reduction="max", **_BY_LABEL),
+    _case("group_reduce", reduction="argmin", **_BY_LABEL),
+    _case("group_reduce", reduction="mean", weights=np.arange(1.0, 5), where=_MASK, **_BY_LABEL),
+    _case("segment_reduce", reduction="var", **_BY_LENGTH),
+    _case("segment_reduce", reduction="sum", weights=np.arange(1.0, 6), **_BY_LENGTH),
+]
+
+
+def variations(arrays):
+    """Each array twice along a new first axis, the second time reversed."""
+    return {key: np.stack([array, array[::-1]]) for key, array in arrays.items()}
+
+
+def differentiable(arrays):
+    return {key: array for key, array in arrays.items() if key in ("weights", "w")}
+
+
+def loss_of(ys):
+    """Of the results that are floats. Each has a slope of its own."""
+    return sum((y * (y + 1)).sum() for y in ys if "float" in str(y.dtype))

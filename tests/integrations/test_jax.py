@@ -5,7 +5,8 @@ import pytest
 from calls import DTYPES, REDUCTIONS, assert_same_bits, calls_with_options, results, sample
 
 import axfold
-from axfold import _jax, _native
+from axfold import _native
+from axfold._jax.eager import narrowed
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
@@ -60,15 +61,22 @@ def test_32_bit_mode_narrows_only_what_fits():
 
 def test_a_result_that_stays_on_its_device_is_narrowed_alike():
     with jax.enable_x64():
-        assert_same_bits(_jax._narrowed("sum", jnp.array([-(2**31)])), jnp.int32([-(2**31)]))
+        assert_same_bits(narrowed("sum", jnp.array([-(2**31)])), jnp.int32([-(2**31)]))
         with pytest.raises(OverflowError, match="sum: the result 2147483648 does not fit int32"):
-            _jax._narrowed("sum", jnp.array([1, 2**31]))
+            narrowed("sum", jnp.array([1, 2**31]))
 
 
-@pytest.mark.parametrize("transform", [jax.jit, jax.grad, jax.vmap])
-def test_tracers_are_refused(transform):
-    with pytest.raises(TypeError, match="sum: the input is a JAX tracer"):
-        transform(axfold.sum)(jnp.ones(3))
+def test_a_result_is_committed_only_if_an_input_was(run_python):
+    code = """
+        import jax
+        free, second = jax.numpy.ones((2, 3)), jax.devices()[1]
+        bound = jax.device_put(free, second)
+        for call in axfold.sum, axfold.transpose, jax.jit(axfold.sum), jax.grad(axfold.var):
+            assert not call(free).committed
+            assert call(bound).committed and call(bound).device == second
+        print(axfold.sum(free, weights=bound).device == second)
+    """
+    assert run_python(code, JAX_NUM_CPU_DEVICES="2") == "True"
 
 
 def test_out_is_refused():

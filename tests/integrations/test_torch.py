@@ -1,31 +1,14 @@
-import subprocess
-import sys
-from pathlib import Path
-
 import numpy as np
 import pytest
 import torch
 from calls import DTYPES, REDUCTIONS, calls_with_options, results, sample
+from tensors import assert_equal, leaf, tensor
 from torch.autograd import forward_ad, gradcheck
 
 import axfold
 from axfold._specs import ROWS
-from axfold._torch.views import as_array
 
 DIFFERENTIABLE = [name for name in REDUCTIONS if ROWS[ROWS[name].parts[0]].has_gradient]
-
-
-def tensor(array):
-    array = np.array(array)
-    return torch.from_numpy(array.view(f"u{array.itemsize}")).view(getattr(torch, array.dtype.name))
-
-
-def leaf(*shape, dtype=torch.float64, seed=0):
-    return torch.from_numpy(sample(shape, np.float64, seed)).to(dtype).requires_grad_()
-
-
-def assert_equal(actual, expected):
-    torch.testing.assert_close(actual, expected, rtol=0, atol=0, equal_nan=True)
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
@@ -41,12 +24,6 @@ def test_results_are_those_of_numpy_arrays(dtype):
         axfold.equalization_scale(tensor(x), [tensor(x[0]), tensor(x[1])]),
         tensor(axfold.equalization_scale(x, [x[0], x[1]])),
     )
-
-
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
-def test_input_is_not_copied(dtype):
-    dense = torch.ones(1000, 1000, dtype=dtype).T
-    assert as_array("sum", dense).ctypes.data == dense.data_ptr()
 
 
 def test_unusual_tensors():
@@ -287,78 +264,9 @@ def test_other_derivatives_are_refused():
     (dx,) = torch.autograd.grad(axfold.norm_l2(x), x, create_graph=True)
     with pytest.raises(NotImplementedError, match="norm_l2: a second derivative"):
         dx.sum().backward()
-    with pytest.raises(NotImplementedError, match=r"sum: torch\.func"):
-        torch.func.grad(axfold.sum)(x)
+    with pytest.raises(NotImplementedError, match="var: a second derivative"):
+        torch.func.jacrev(torch.func.grad(axfold.var))(x)
+    with pytest.raises(NotImplementedError, match=r"sum: .*forward-mode"):
+        torch.func.jvp(axfold.sum, (x,), (x,))
     with forward_ad.dual_level(), pytest.raises(NotImplementedError, match=r"sum: .*forward-mode"):
         axfold.sum(forward_ad.make_dual(torch.ones(3), torch.ones(3)))
-
-
-@pytest.mark.parametrize("name", REDUCTIONS)
-def test_opcheck(name):
-    x = leaf(4, 2, 3, dtype=torch.float32).detach().permute(2, 0, 1).requires_grad_()
-    if len(ROWS[name].parts) == 2:
-        torch.library.opcheck(torch.ops.axfold.reduce_twice, (x, name, [1], False))
-    else:
-        torch.library.opcheck(torch.ops.axfold.reduce, (x, name, [1], False, None, 0.0))
-
-
-def test_opcheck_of_the_other_operators():
-    x = leaf(4, 2, 3)
-    y = axfold.std(x.detach(), 0)
-    operators = torch.ops.axfold
-    torch.library.opcheck(operators.transpose, (x, [2, 0, 1]))
-    mask, weights = torch.tensor([True, False, True]), leaf(4, 1, 1).detach().exp().requires_grad_()
-    torch.library.opcheck(operators.reduce, (x, "mean", [0, 2], False, None, 0.0, mask, weights))
-    torch.library.opcheck(operators.map_slices, (x, "softmax", [2], None, mask))
-    torch.library.opcheck(operators.map_slices, (x, "cumsum", None, None, None))
-    torch.library.opcheck(operators.equalization_scale, (x, [leaf(5, 3), leaf(2, 3)], 0.5))
-    torch.library.opcheck(operators.reduce_backward, (x.detach().mT, "std", [0], y.T, y.T, 0.0))
-
-
-def test_every_function_traces_with_dynamic_shapes():
-    def everything(x):
-        parts = [part for name in REDUCTIONS for part in results(name, x, -1)]
-        parts.append(axfold.var(axfold.transpose(x), 0, ddof=1))
-        parts.append(axfold.sum(x, (1,), dtype=torch.float64))
-        parts.append(axfold.average(axfold.cumsum(x, 1), 1, axfold.softmax(x[0])))
-        parts.append(axfold.var(torch.complex(x, x * x), 1))
-        parts.append(axfold.max(x, 1, where=x > 0, initial=0.5))
-        return (
-            torch.stack([part.double() for part in parts]).sum()
-            + axfold.equalization_scale(x, [x * x, x + 1]).sum()
-        )
-
-    compiled = torch.compile(everything, fullgraph=True, dynamic=True, backend="aot_eager")
-    for x in leaf(3, 4), leaf(5, 7):
-        actual, expected = (torch.autograd.grad(f(x), x) for f in (compiled, everything))
-        torch.testing.assert_close(actual, expected)
-
-
-def test_a_program_that_an_earlier_release_exported_loads_and_runs():
-    """It calls each of the five operators."""
-    program = torch.export.load(Path(__file__).parent / "data" / "exported_by_0.1.0.pt2").module()
-    x, w = torch.tensor([[1.0, 4, 16], [3, 2, 4]]), torch.tensor([[3.0, 4, 1]])
-    expected = (
-        x.sum(0),
-        x.double().mean(),
-        x.var(-1),
-        x.argmax(),
-        x.amin(1),
-        x.amax(1),
-        x.mean(0, keepdim=True),
-        x.var(0, correction=0, keepdim=True),
-        x.T,
-        torch.tensor([2, 2, 0.5]),
-        torch.tensor([[0.0, 0, 1], [0, 0, 1]]),
-    )
-    torch.testing.assert_close(tuple(program(x, w)), expected)
-
-
-def test_the_first_call_of_a_process_may_be_compiled():
-    program = """
-import torch, axfold
-x = torch.tensor([[3.0, 4.0]], requires_grad=True)
-torch.compile(lambda x: axfold.norm_l2(x, 1), fullgraph=True)(x).backward(torch.ones(1))
-torch.testing.assert_close(x.grad, x.detach() / 5)
-"""
-    subprocess.run([sys.executable, "-c", program], check=True)

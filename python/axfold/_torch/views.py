@@ -39,12 +39,14 @@ def torch_dtype(operation: str, dtype: Any) -> torch.dtype:
     return found
 
 
+def as_bits(x: Tensor) -> Tensor:
+    """With a dtype that NumPy and DLPack have."""
+    return x if x.dtype in _NUMPY_DTYPES else x.view(_BITS[x.dtype.itemsize])
+
+
 def as_array(operation: str, x: Tensor) -> NDArray[Any]:
     """Through DLPack, since `x.numpy()` would forbid resizing `x` for ever."""
-    if x.dtype in _NUMPY_DTYPES:
-        return np.from_dlpack(x.detach())
-    dtype = numpy_dtype(operation, x.dtype)
-    return np.from_dlpack(x.detach().view(_BITS[dtype.itemsize])).view(dtype)
+    return np.from_dlpack(as_bits(x.detach())).view(numpy_dtype(operation, x.dtype))
 
 
 def as_tensor(operation: str, result: Any) -> Tensor:

@@ -1,5 +1,6 @@
-"""The back end for JAX arrays that hold values. The kernels read their memory in place."""
+"""Calls on JAX arrays that hold values. The kernels read their memory in place."""
 
+import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -9,34 +10,20 @@ import jax
 import jax.dlpack
 import numpy as np
 
-from . import _native
-from ._conversion import as_ndarray
-from ._native import cuda
-from ._numpy import as_pairs as as_pairs
-from ._numpy import from_pairs as from_pairs
-from ._numpy import kind_of as kind_of
-from ._signature import Arrays, Options, inputs, mapped, with_inputs
-from ._specs import SCANS, SOFTMAXES, result_shape
-from ._types import Array
+from .. import _native
+from .._conversion import as_ndarray
+from .._native import cuda
+from .._signature import BACKWARD, Arrays, Options, inputs, mapped, with_inputs
+from .._specs import SCANS, SOFTMAXES, results_like
+from .._types import Array
 
 _ADOPTED_ALIGNMENT = 64  # XLA takes over memory so aligned, and copies any other
 _LEGACY_STREAM = 1  # JAX does not show its own
 
-xp = jax.numpy
-
 _waiter = ThreadPoolExecutor(1, "axfold-jax")
 
 
-def ones_like(x: Array) -> Array:
-    return jax.numpy.ones_like(x, bool)
-
-
 def _is_on_gpu(operation: str, x: Array) -> bool:
-    if isinstance(x, jax.core.Tracer):
-        raise TypeError(
-            f"{operation}: the input is a JAX tracer; expected an array that holds values, "
-            "so call axfold outside jax.jit, jax.grad and jax.vmap"
-        )
     platforms = [device.platform for device in x.devices()]
     if platforms not in (["cpu"], ["gpu"]):
         raise ValueError(f"{operation}: the input lies on {platforms}; expected one CPU or one GPU")
@@ -62,43 +49,41 @@ def _on_gpu(operation: str, x: Array, call: Callable[[cuda.Kernels], Any]) -> An
             ours = jax.tree.map(jax.dlpack.from_dlpack, call(kernels))
         finally:
             _waiter.submit(kernels.synchronize)
-        copies = jax.tree.map(jax.numpy.copy if is_wide else partial(_narrowed, operation), ours)
+        copies = jax.tree.map(jax.numpy.copy if is_wide else partial(narrowed, operation), ours)
     _waiter.submit(jax.block_until_ready, (copies, ours))
     return copies
 
 
-def _narrowed(operation: str, result: Array) -> Array:
+def narrowed(operation: str, result: Array) -> Array:
     """A copy in at most 32 bits, as JAX wants without its 64-bit mode. No integer may wrap."""
     kind = result.dtype.kind
     if result.dtype.itemsize < 8 or kind == "c":
         return result.copy()
-    narrowed = result.astype(f"{kind}4")
-    if kind != "f" and (narrowed != result).any():
+    narrow = result.astype(f"{kind}4")
+    if kind != "f" and (narrow != result).any():
         raise OverflowError(
-            f"{operation}: the result {result[narrowed != result][0]} does not fit "
-            f"{narrowed.dtype}; expected JAX's 64-bit mode, jax_enable_x64"
+            f"{operation}: the result {result[narrow != result][0]} does not fit "
+            f"{narrow.dtype}; expected JAX's 64-bit mode, jax_enable_x64"
         )
-    return narrowed
+    return narrow
 
 
-def _as_jax(operation: str, result: Any, like: Array) -> Array:
+def _as_jax(operation: str, result: Any, device: Any) -> Array:
     result = np.asarray(result)
     if result.dtype != jax.dtypes.canonicalize_dtype(result.dtype):
-        result = _narrowed(operation, result)
-    return jax.device_put(result, like.device, may_alias=True)
+        result = narrowed(operation, result)
+    return jax.device_put(result, device, may_alias=True)
 
 
 def _adoptable_result(name: str, x: Array, options: Options, arrays: Arrays) -> Array:
-    spec = _native.result_spec(name, x, options, arrays)
-    memory = np.empty(x.size * spec.dtype.itemsize + _ADOPTED_ALIGNMENT, np.uint8)
+    like, *_ = results_like(name, x, options, arrays)
+    memory = np.empty(math.prod(like.shape) * like.dtype.itemsize + _ADOPTED_ALIGNMENT, np.uint8)
     offset = -memory.ctypes.data % _ADOPTED_ALIGNMENT
-    return np.ndarray(result_shape(spec, x.shape), spec.dtype, memory, offset)
+    return np.ndarray(like.shape, like.dtype, memory, offset)
 
 
 def run(name: str, x: Array, options: Options, arrays: Arrays) -> Array:
     """What is not a JAX array, such as the bounds of a ChannelRange, joins the first that is."""
-    if arrays.get("out") is not None:
-        raise TypeError(f"{name}: out is given; expected none, as JAX arrays are immutable")
     first, *others = (array for array in inputs(x, arrays) if isinstance(array, jax.Array))
     is_on_gpu, *_ = [_is_on_gpu(name, array) for array in (first, *others)]
     if is_on_gpu:
@@ -116,7 +101,8 @@ def run(name: str, x: Array, options: Options, arrays: Arrays) -> Array:
         return np.asarray(array) if isinstance(array, jax.Array) else as_ndarray(name, array)
 
     x, arrays = on_host(x), with_inputs(on_host, arrays)
-    if name in ("transpose", *SCANS, *SOFTMAXES):  # whose result is as large as the input
+    if name in ("transpose", BACKWARD, *SCANS, *SOFTMAXES):  # whose result is as large as the input
         arrays["out"] = _adoptable_result(name, x, options, arrays)
     result = _native.run(name, x, options, arrays)
-    return mapped(lambda part: _as_jax(name, part, first), result)
+    device = next((array.device for array in (first, *others) if array.committed), None)
+    return mapped(lambda part: _as_jax(name, part, device), result)

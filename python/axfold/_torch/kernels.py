@@ -1,0 +1,133 @@
+"""Calls that reach the kernels: from an operator, or straight away if PyTorch would add nothing."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch._C import (
+    _are_functorch_transforms_active,
+    _get_tracing_state,
+    _is_torch_function_mode_enabled,
+    _len_torch_dispatch_stack,
+)
+from torch.autograd import forward_ad, profiler
+from torch.compiler import is_dynamo_compiling
+from torch.utils.dlpack import from_dlpack, to_dlpack
+
+from .. import _native
+from .._native import UnreadableError, cuda
+from .._signature import BACKWARD, Arrays, Options, inputs, with_inputs
+from .._specs import WITHOUT_GRADIENT
+from .._types import Array
+from .views import as_array, as_bits, numpy_dtype, torch_dtype
+
+_PLAIN_TYPES = {Tensor, torch.nn.Parameter}
+
+_run_on_host = _native.TensorKernels(
+    getattr(Tensor, "__dlpack_c_exchange_api__", None),
+    to_dlpack,
+    from_dlpack,
+    torch.get_num_threads,
+).run
+
+
+def is_watched() -> bool:
+    """Whether a mode, a tracer, a transform or the profiler expects to see operators."""
+    return bool(
+        _is_torch_function_mode_enabled()
+        or _len_torch_dispatch_stack()
+        or _are_functorch_transforms_active()
+        or _get_tracing_state()
+        or forward_ad._current_level >= 0
+        or profiler._is_profiler_enabled
+    )
+
+
+def is_plain(x: Array) -> bool:
+    """Whether its memory, if it has any, holds its values. The kernels find out the rest."""
+    return type(x) in _PLAIN_TYPES and x.is_cpu and not (x.is_neg() or x.is_conj())
+
+
+def run_if_plain(name: str, x: Tensor, options: Options, arrays: Arrays) -> Array:
+    """The result of an eager call on plain CPU tensors that needs no gradient. Else None."""
+    if is_dynamo_compiling():
+        return None
+    tracks = torch.is_grad_enabled() and name not in WITHOUT_GRADIENT
+    if (tracks and x.requires_grad) or not is_plain(x) or is_watched():
+        return None
+    if x.is_complex() and (name != "transpose" or "dtype" in options):
+        return None
+    out = None
+    if arrays:
+        for entry in arrays.values():
+            if not is_plain(entry) or (tracks and entry.requires_grad):
+                return None
+        out = arrays.get("out")
+        if out is not None and out.is_inference() and not torch.is_inference_mode_enabled():
+            return None
+    try:
+        result = run_on_host(name, x, options, arrays)
+    except UnreadableError:
+        return None
+    if out is not None:
+        torch.autograd.graph.increment_version(out)
+    return result
+
+
+def with_numpy_dtype(name: str, options: Options) -> Options:
+    dtype = options.get("dtype")
+    if dtype is None:
+        return options
+    return {**options, "dtype": numpy_dtype(name, torch_dtype(name, dtype))}
+
+
+def run_on_host(name: str, x: Tensor, options: Options, arrays: Arrays) -> Array:
+    if "dtype" in options:
+        options = with_numpy_dtype(name, options)
+    if "q" in arrays:
+        arrays = {**arrays, "q": as_array(name, arrays["q"])}
+    return _run_on_host(name, x, options, arrays)
+
+
+def _run_on_gpu(name: str, x: Tensor, options: Options, arrays: Arrays) -> Array:
+    def empty(shape: list[int], dtype: str | None) -> Tensor:
+        return x.new_empty(shape, dtype=x.dtype if dtype is None else getattr(torch, dtype))
+
+    stream = torch.cuda.current_stream(x.device).cuda_stream
+    kernels = cuda.Kernels(x.device.index, stream, to_dlpack, empty)
+    arrays = with_inputs(Tensor.detach, arrays)
+    if "q" in arrays:
+        arrays["q"] = as_array(name, arrays["q"])
+    if name == BACKWARD:
+        arrays["out"] = torch.empty_like(x)
+    return kernels.run(name, x.detach(), with_numpy_dtype(name, options), arrays)
+
+
+def check_devices(name: str, x: Tensor, arrays: Arrays) -> None:
+    for key, entry in arrays.items():
+        for other in inputs(x, {key: entry}):
+            if other.device != x.device and key != "q":
+                raise ValueError(
+                    f"{name}: {key} is on {other.device}; expected {x.device}, where x is"
+                )
+
+
+def run_operator(name: str, x: Tensor, options: Options, arrays: Arrays) -> Any:
+    """Where `x` lies. The compiler must know the strides beforehand: see `tracing.run_fake`."""
+    check_devices(name, x, arrays)
+    run = _run_on_gpu if x.is_cuda else run_on_host
+    if name == "transpose" and options.get("dtype") is None:  # DLPack lacks some dtypes
+        return run(name, as_bits(x), options, arrays).view(x.dtype)
+    result = run(name, x, options, arrays)
+    if name != BACKWARD:
+        return result
+    if isinstance(result, tuple):
+        return _laid_out_like(x, result[0]), result[1]
+    return _laid_out_like(x, result)
+
+
+def _laid_out_like(x: Tensor, dx: Tensor) -> Tensor:
+    layout = torch.empty_like(x, device="meta").stride()
+    if any(n > 1 and a != b for n, a, b in zip(x.shape, dx.stride(), layout, strict=True)):
+        return torch.empty_like(x).copy_(dx)
+    return dx.as_strided(x.shape, layout)

@@ -1,0 +1,52 @@
+// PyTorch's CPU tensors, through DLPack.
+#pragma once
+
+#include <vector>
+
+#include "dlpack_arrays.h"
+#include "dlpack_exchange.h"
+
+namespace axfold::python {
+
+// What is needed of PyTorch, which hands it over so that nothing links against it.
+struct TensorLibrary {
+  TensorLibrary(nb::handle exchange_capsule, nb::callable to_dlpack, nb::callable from_dlpack,
+                nb::callable get_num_threads);
+
+  const exchange::Table* table = nullptr;  // from PyTorch 2.10; before that, the next two serve
+  nb::callable to_dlpack;
+  nb::callable from_dlpack;
+  nb::callable get_num_threads;
+};
+
+class TensorArrays final : public DlpackArrays {
+ public:
+  // Results are contiguous, unless they are to keep the order of the input's axes in memory.
+  TensorArrays(const TensorLibrary& library, bool keeps_order)
+      : library_(library), keeps_order_(keeps_order) {}
+
+  graph::Placement placement() const override { return {}; }
+  Executor* executor() override;
+
+ private:
+  struct PartOfPool final : Executor {
+    int concurrency() const override { return threads; }
+    void parallel_for(int count, Job job, void* argument) override;
+    int threads = 1;
+  };
+
+  nb::dlpack::dltensor borrow(Argument argument, nb::handle array) override;
+  nb::object allocate(const Dims& shape, const Dims& order, nb::dlpack::dtype element,
+                      std::optional<DType> dtype) override;
+  nb::dlpack::dltensor describe(nb::handle tensor);
+
+  const TensorLibrary& library_;
+  bool keeps_order_;
+  PartOfPool part_of_pool_;
+  std::vector<nb::ndarray<>> held_;
+};
+
+// The class lacks only run().
+nb::class_<TensorLibrary> bind_tensor_arrays(nb::module_& module);
+
+}  // namespace axfold::python
