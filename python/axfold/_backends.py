@@ -22,7 +22,7 @@ def is_traced(x: Array) -> bool:
     return _is_kind(type(x), "jax.core", "Tracer")
 
 
-def _backend_for(kind: type) -> Backend | None:
+def _find_backend(kind: type) -> Backend | None:
     if _is_kind(kind, "torch.masked", "MaskedTensor"):
         return None
     if _is_kind(kind, "torch", "Tensor"):
@@ -49,22 +49,26 @@ def _backend_for(kind: type) -> Backend | None:
     return None
 
 
-class _Backends(dict[type, Backend | None]):
-    """Finds a type's back end on first sight, so that a call costs one lookup."""
-
-    def __missing__(self, kind: type) -> Backend | None:
-        self[kind] = _backend_for(kind)
-        return self[kind]
+_FOUND: dict[type, Backend | None] = {}
 
 
-BACKENDS = _Backends({np.ndarray: _numpy})
-"""None for a type that must be converted or unwrapped first."""
+def own_backend(x: Array) -> Backend | None:
+    """None for what must be converted or unwrapped first."""
+    kind = type(x)
+    if kind is np.ndarray:
+        return _numpy
+    # torch.compile would guard on what has been found, and compile again whenever that grows.
+    if "torch._dynamo" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling():
+        return _find_backend(kind)
+    if kind not in _FOUND:
+        _FOUND[kind] = _find_backend(kind)
+    return _FOUND[kind]
 
 
 def backend_of(*arrays: Array) -> Backend:
     """That of the first array from a library other than NumPy, which takes in the rest."""
     for array in arrays:
-        backend = BACKENDS[type(array)]
+        backend = own_backend(array)
         if backend is not None and backend is not _numpy:
             return backend
     return _numpy

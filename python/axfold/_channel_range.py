@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from . import _numpy
 from ._atomic import replacing
-from ._backends import BACKENDS, backend_of, is_traced
+from ._backends import backend_of, is_traced, own_backend
 from ._conversion import as_ndarray
 from ._dispatch import run
 from ._reductions import minmax
@@ -56,7 +56,7 @@ class ChannelRange:
         `mask` has the shape of `x` without the channel axis. As in an attention mask, it is true
         or 1 at data, and false or 0 at padding.
         """
-        if BACKENDS[type(x)] is None:
+        if own_backend(x) is None:
             x = as_ndarray(_UPDATE, x)
         if is_traced(x) or is_traced(mask):
             raise TypeError(

@@ -131,7 +131,7 @@ def _run_groups(inner: Run, name: str, x: Array, options: Options, arrays: Array
     parts = []
     for i, part in enumerate(("real", "imag")):
         own = {key: getattr(options[key], part) for key in options.keys() & _NUMBERS}
-        parts.append(inner(name, pairs[..., i], options | own, {**arrays, "out": None}))
+        parts.append(inner(name, pairs[..., i], {**options, **own}, {**arrays, "out": None}))
     backend = backend_of(parts[0])
     both = backend.xp.stack(parts, -1)
     if name in _LINEAR:

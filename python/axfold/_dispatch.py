@@ -5,7 +5,7 @@ then complex numbers or times. What is left goes to the back end for its kind.
 """
 
 from . import _complex, _masked, _nullable, _numpy, _times
-from ._backends import BACKENDS, backend_of, is_labelled
+from ._backends import backend_of, is_labelled, own_backend
 from ._conversion import as_numpy, unmasked
 from ._signature import KEYS, Arrays, Options, listed_axes
 from ._specs import AVERAGE, TOTAL_WEIGHT
@@ -13,7 +13,7 @@ from ._types import Array
 
 
 def run(name: str, x: Array, options: Options, arrays: Arrays) -> Array:
-    backend = BACKENDS[type(x)]
+    backend = own_backend(x)
     # A tiny call on a tensor would spend most of its time in the steps below.
     has_shortcut = hasattr(backend, "run_if_plain") and name != AVERAGE and name != TOTAL_WEIGHT
     if has_shortcut and (result := backend.run_if_plain(name, x, options, arrays)) is not None:  # type: ignore[union-attr]
@@ -42,7 +42,7 @@ def plain_companions(name: str, arrays: Arrays) -> Arrays:
     plain = arrays
     for key in ("where", "weights"):
         given = plain.get(key)
-        if given is None or BACKENDS[type(given)] is not None:
+        if given is None or own_backend(given) is not None:
             continue
         # A missing weight counts as NaN, which `where` cannot hold.
         values, mask = (key == "where" and _nullable.parts_of(given)) or unmasked(name, given)
@@ -68,7 +68,7 @@ def _run_values(name: str, x: Array, options: Options, arrays: Arrays) -> Array:
 
 def _along_axes(weights: Array, x: Array, options: Options) -> Array:
     """Weights that have the shape of the reduced axes, in their order, made to broadcast."""
-    if BACKENDS[type(weights)] is None:
+    if own_backend(weights) is None:
         weights = as_numpy(AVERAGE, weights)
     whole = tuple((x if hasattr(x, "shape") else unmasked(AVERAGE, x)[0]).shape)
     rank, shape = len(whole), tuple(weights.shape)

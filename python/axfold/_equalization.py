@@ -5,7 +5,7 @@ from typing import Any, overload
 
 from numpy.typing import NDArray
 
-from ._backends import BACKENDS, backend_of
+from ._backends import backend_of, own_backend
 from ._channel_range import ChannelRange
 from ._conversion import as_ndarray
 from ._types import Array
@@ -14,7 +14,7 @@ _NAME = "equalization_scale"
 
 
 def _plain(array: Array) -> Array:
-    return as_ndarray(_NAME, array) if BACKENDS[type(array)] is None else array
+    return as_ndarray(_NAME, array) if own_backend(array) is None else array
 
 
 def _rank(array: Array) -> int:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy import ndarray
 
 from . import _native, _nullable
-from ._backends import BACKENDS, is_labelled
+from ._backends import is_labelled, own_backend
 from ._conversion import unmasked
 from ._dispatch import run
 from ._options import as_number, as_weak_beside, either, is_set
@@ -17,7 +17,7 @@ from ._types import Array, gives_array
 
 def _plain_keys(operation: str, name: str, keys: Array, x: Array) -> Array:
     """A label that is masked or missing leaves its place out. Categories count by their codes."""
-    if BACKENDS[type(keys)] is not None and type(keys) is not ndarray:
+    if own_backend(keys) is not None and type(keys) is not ndarray:
         return keys
     if is_labelled(keys):
         return keys if is_labelled(x) else _plain_keys(operation, name, keys.data, x)
@@ -61,8 +61,8 @@ def _reduce(
     dtype = own.get("dtype")
     if type(weights) in (int, float) and dtype is None and name in ("sum", "nansum"):
         weights, dtype = as_weak_beside(weights, x)
-    arrays |= given(out=own.get("out"), where=mask_given(own.get("where")), weights=weights)
-    options |= given(dtype=dtype)
+    arrays.update(given(out=own.get("out"), where=mask_given(own.get("where")), weights=weights))
+    options.update(given(dtype=dtype))
     if own.get("exact"):
         options["exact"] = is_set(operation, "exact", own["exact"])
     if "correction" in own or "ddof" in own:

@@ -51,7 +51,7 @@ def _case(name, *arguments, **options):
     label = "-".join([name, *map(str, arguments), *options]).replace(" ", "")
 
     def function(x, arrays):
-        return results(name, x, *arguments, **(options | arrays))
+        return results(name, x, *arguments, **{**options, **arrays})
 
     return pytest.param(function, arrays, id=label)
 
@@ -76,7 +76,7 @@ EVERY_KIND_OF_CALL = [
     _case("max", 1, where=_MASK, initial=0.25),
     _case("mean", 1, where=_MASK, exact=True),
     _case("var", (1, 2), weights=_WEIGHTS, where=_MASK, ddof=1),
-    _case("sum", 0, weights=2.5),
+    _case("sum", 0, weights=np.array(2.5)),
     _case("average", 2, weights=_WEIGHTS, returned=True),
     _case("nancumsum", -2),
     _case("log_softmax", (0, 2)),
@@ -97,8 +97,8 @@ EVERY_KIND_OF_CALL = [
 
 
 def variations(arrays):
-    """Each array twice along a new first axis, the second time reversed."""
-    return {key: np.stack([array, array[::-1]]) for key, array in arrays.items()}
+    """Each array twice along a new first axis, the second time reversed, or negated."""
+    return {key: np.stack([array, array[::-1] if array.ndim else -array]) for key, array in arrays.items()}
 
 
 def differentiable(arrays):

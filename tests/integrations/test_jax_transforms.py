@@ -141,7 +141,9 @@ def test_empty_batches_and_slices():
     assert jit(partial(axfold.sum, axis=1))(jnp.ones((2, 0))).tolist() == [0, 0]
 
 
-def test_a_python_number_for_q_stays_weak():
+def test_python_numbers_stay_weak():
+    halves = jnp.ones(3, jnp.bfloat16)
+    assert_same_bits(jit(partial(axfold.sum, weights=2.5))(halves), jnp.bfloat16(7.5))
     assert jit(axfold.quantile)(jnp.arange(3, dtype=jnp.bfloat16), 0.5).dtype == jnp.bfloat16
 
 

@@ -59,6 +59,7 @@ def test_every_function_traces_with_dynamic_shapes():
         torch.testing.assert_close(actual, expected)
 
 
+@pytest.mark.skipif(torch.__version__ < "2.10", reason="a later PyTorch wrote the file")
 def test_a_program_that_an_earlier_release_exported_loads_and_runs():
     """It calls each of the five operators."""
     program = torch.export.load(Path(__file__).parent / "data" / "exported_by_0.1.0.pt2").module()
@@ -84,7 +85,10 @@ def test_the_first_call_of_a_process_may_be_compiled(run_python, needs_gradient)
     code = f"""
         import torch
         x = torch.tensor([[3.0, 4.0]], requires_grad={needs_gradient})
-        y = torch.compile(lambda x: axfold.norm_l2(x, 1), fullgraph=True, backend="aot_eager")(x)
+        norm = torch.compile(lambda x: axfold.norm_l2(x, 1), fullgraph=True, backend="aot_eager")
+        norm(x), axfold.sum(x), axfold.sum([1])
+        with torch.compiler.set_stance("fail_on_recompile"):
+            y = norm(x)
         print(y.item(), x.requires_grad and torch.autograd.grad(5 * y, x)[0].round().tolist())
     """
     assert run_python(code) == f"5.0 {needs_gradient and [[3.0, 4.0]]}"
@@ -118,6 +122,13 @@ def test_the_operators_give_the_bits_of_an_eager_call(function, arrays):
     assert_equal(through_operators, with_gradients())
 
 
+@pytest.mark.parametrize(("function", "arrays"), EVERY_KIND_OF_CALL)
+def test_there_is_no_graph_break(function, arrays):
+    x, given = leaf(*SHAPE), tensors(arrays)
+    compiled = torch.compile(function, fullgraph=True, backend="eager")
+    assert_equal(compiled(x, given), function(x, given))
+
+
 class Selecting(torch.nn.Module):
     def forward(self, x, labels):
         some, rows = x[x > 0], x[x[:, 0] > 0]
@@ -136,7 +147,9 @@ class Selecting(torch.nn.Module):
 
 
 @pytest.mark.parametrize("way", ["compile", "export", "strict export"])
-def test_sizes_that_depend_on_data(way):
+def test_sizes_that_depend_on_data(monkeypatch, way):
+    if torch.__version__ < "2.10":  # which needs this for `x[x > 0]` itself
+        monkeypatch.setattr("torch._dynamo.config.capture_dynamic_output_shape_ops", True)
     model, example = Selecting(), (leaf(6, 3), torch.tensor([0, 1, 0, 1, 1, 0]))
     if way == "compile":
         traced = torch.compile(model, fullgraph=True, backend="aot_eager")

@@ -60,7 +60,9 @@ def run_differentiably(run: Run, name: str, x: Array, options: Options, arrays: 
 
     def backward(residuals: Any, cotangents: Any) -> tuple[Array, ...]:
         (gradient, kept), items = residuals[0].value, residuals[1]
-        dys = [None if isinstance(dy, SymbolicZero) else jnp.asarray(dy) for dy in as_tuple(cotangents)]
+        dys = [
+            None if isinstance(dy, SymbolicZero) else jnp.asarray(dy) for dy in as_tuple(cotangents)
+        ]
         found = gradient.compute(_Library(run), *from_inputs(kept, map(_shown, items)), dys)
         parts = {key: iter(as_tuple(entry)) for key, entry in found.items()}
         shares = [next(parts[key]) if key in parts else None for key in keys]
