@@ -1,5 +1,5 @@
 # make test-integrations     PyTorch, JAX, Dask, xarray, ONNX and transformers, installed and tested
-# make bench-integrations    axfold beside Dask's reductions, and alternating with PyTorch
+# make bench-integrations    axfold beside the functions of Dask, PyTorch and JAX
 
 integrations := $(CURDIR)/.venv-integrations
 # These share the extension that `make build` left in python/.
@@ -12,6 +12,9 @@ test-integrations: build $(integrations)/installed.stamp
 
 bench-integrations: build $(integrations)/installed.stamp
 	$(integrations_python) bench/beside_dask.py
+	$(integrations_python) bench/tensors.py bench/tensors.csv torch axfold
+	$(integrations_python) bench/break_even.py torch
+	$(integrations_python) bench/break_even.py jax
 	$(integrations_python) bench/alternate_with_torch.py
 
 $(integrations)/installed.stamp: pyproject.toml | $(integrations)/bin/python

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 
 from . import _numpy
-from ._signature import Backend
+from ._signature import Backend, Run
 from ._types import Array
 
 
@@ -51,14 +51,21 @@ def _find_backend(kind: type) -> Backend | None:
 
 _FOUND: dict[type, Backend | None] = {}
 
+SHORTCUTS: dict[type, Run] = {}
+"""What a back end offers for calls that have nothing to unwrap. It gives None for any other."""
+
+
+def is_compiling() -> bool:
+    """torch.compile would guard on the two tables, and compile again whenever one grows."""
+    return "torch._dynamo" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling()
+
 
 def own_backend(x: Array) -> Backend | None:
     """None for what must be converted or unwrapped first."""
     kind = type(x)
     if kind is np.ndarray:
         return _numpy
-    # torch.compile would guard on what has been found, and compile again whenever that grows.
-    if "torch._dynamo" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling():
+    if is_compiling():
         return _find_backend(kind)
     if kind not in _FOUND:
         _FOUND[kind] = _find_backend(kind)

@@ -115,7 +115,7 @@ def _from_dlpack(operation: str, x: Array) -> NDArray[Any]:
             ) from None
     from ml_dtypes import bfloat16
 
-    return bits.view(bfloat16)
+    return bits.view(np.dtype(bfloat16))
 
 
 def _mask_of(x: object, shape: tuple[int, ...]) -> NDArray[np.bool_] | None:

@@ -5,25 +5,26 @@ then complex numbers or times. What is left goes to the back end for its kind.
 """
 
 from . import _complex, _masked, _nullable, _numpy, _times
-from ._backends import backend_of, is_labelled, own_backend
+from ._backends import SHORTCUTS, backend_of, is_compiling, is_labelled, own_backend
 from ._conversion import as_numpy, unmasked
 from ._signature import KEYS, Arrays, Options, listed_axes
 from ._specs import AVERAGE, TOTAL_WEIGHT
 from ._types import Array
 
+_REWRITTEN = {AVERAGE, TOTAL_WEIGHT}
+
 
 def run(name: str, x: Array, options: Options, arrays: Arrays) -> Array:
-    backend = own_backend(x)
     # A tiny call on a tensor would spend most of its time in the steps below.
-    has_shortcut = hasattr(backend, "run_if_plain") and name != AVERAGE and name != TOTAL_WEIGHT
-    if has_shortcut and (result := backend.run_if_plain(name, x, options, arrays)) is not None:  # type: ignore[union-attr]
+    shortcut = None if is_compiling() or name in _REWRITTEN else SHORTCUTS.get(type(x))
+    if shortcut is not None and (result := shortcut(name, x, options, arrays)) is not None:
         return result
-    has_backend = backend is not None
+    has_backend = own_backend(x) is not None
     if not has_backend and is_labelled(x):
         from . import _xarray
 
         return _xarray.run(run, name, x, options, arrays)
-    if "weights" in arrays and name in (AVERAGE, TOTAL_WEIGHT):
+    if "weights" in arrays and name in _REWRITTEN:
         arrays = {**arrays, "weights": _along_axes(arrays["weights"], x, options)}
     name = "mean" if name == AVERAGE else name
     arrays = plain_companions(name, arrays)

@@ -5,13 +5,16 @@ from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Any, NoReturn, Protocol
 
-from ._signature import BACKWARD, KEYS, Arrays, Options, as_tuple
+from ._signature import BACKWARD, KEYS, Arrays, Options, as_tuple, listed_axes, resolved_axes
 from ._specs import QUANTILES, ROWS, SCANS, Like
 from ._types import Array
 
 _PARTS = {name: tuple(row.parts) for name, row in ROWS.items()}
 _READS_X = {name for name in ROWS if any(ROWS[part].gradient_reads_x for part in _PARTS[name])}
-_READS_Y = {name for name, row in ROWS.items() if row.gradient_reads_y}
+_READS_Y = {
+    name: [(i, part) for i, part in enumerate(parts) if ROWS[part].gradient_reads_y]
+    for name, parts in _PARTS.items()
+}
 
 
 class Library(Protocol):
@@ -39,7 +42,7 @@ def refuse_second_derivative(reduction: str) -> NoReturn:
 
 @dataclass(slots=True)
 class Gradient:
-    """That of one call, whose `axis` is a list, None or a lone integer.
+    """That of one call, which has succeeded.
 
     The library itself must hold the arrays between the two passes, so none is held here.
     """
@@ -57,10 +60,10 @@ class Gradient:
             return None, {"indices": results[1]}
         if name not in _PARTS:
             return None if name in ("cumsum", "transpose") else x, arrays
-        kept = dict(arrays)
-        for part, y in zip(_PARTS[name], as_tuple(results), strict=True):
-            if part in _READS_Y and "weights" not in arrays:
-                kept[part] = y
+        kept = arrays
+        if "weights" not in arrays:
+            for i, part in _READS_Y[name]:
+                kept = {**kept, part: as_tuple(results)[i]}
         return x if name in _READS_X or self.of_weights else None, kept
 
     def compute(self, library: Library, x: Array, kept: Arrays, dys: Sequence[Array]) -> Arrays:
@@ -77,7 +80,7 @@ class Gradient:
     def _of_reduction(
         self, library: Library, x: Array, kept: Arrays, dys: Sequence[Array]
     ) -> Arrays:
-        arrays = {key: kept[key] for key in ("where", "weights", *KEYS) if key in kept}
+        arrays = kept and {key: kept[key] for key in ("where", "weights", *KEYS) if key in kept}
         given, weights = self.options, kept.get("weights")
         dx = dweights = None
         for part, dy in zip(_PARTS[self.name], dys, strict=True):
@@ -88,7 +91,7 @@ class Gradient:
                     dy = library.cast(dy, library.xp.promote_types(dy.dtype, dtype))
             options = {
                 "reduction": part,
-                "axis": given["axis"],
+                "axis": given.get("axis"),
                 "correction": given.get("correction"),
                 "initial": given.get("initial"),
                 "of_weights": self.of_weights,
@@ -103,11 +106,12 @@ class Gradient:
         return {"x": library.cast(dx, self.x.dtype) if is_wanted else None, "weights": dweights}
 
     def _of_one_input(self, library: Library, x: Array, kept: Arrays, dy: Array) -> Array:
-        name, axis, rank = self.name, self.options["axis"], dy.ndim
+        name, axis, rank = self.name, self.options.get("axis"), dy.ndim
         if name == "topk":
-            return library.scattered(self.x.shape, axis, kept["indices"], dy)
+            return library.scattered(self.x.shape, self.options["axis"], kept["indices"], dy)
         if name == "transpose":
-            inverse = None if axis is None else sorted(range(rank), key=lambda i: axis[i] % rank)
+            axes = resolved_axes(name, listed_axes(name, axis, rank), rank)
+            inverse = sorted(range(rank), key=lambda i: axes[i])
             dtype = None if dy.dtype == self.x.dtype else self.x.dtype
             return library.run(name, dy, {"axis": inverse, "dtype": dtype}, {})
         options = {"reduction": name, "axis": [0] if name in SCANS and rank == 1 else axis}

@@ -24,7 +24,7 @@ __all__ = [
 
 
 def _stays_in_sight(name: str, q: Any, x: Array) -> bool:
-    """Whether `q` is an array that a compiler or a transform follows, and that may have no values."""
+    """Whether `q` is an array that may have no values, under a compiler or a transform."""
     if not hasattr(q, "requires_grad"):
         return is_traced(q)
     if q.requires_grad:

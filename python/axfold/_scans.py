@@ -6,14 +6,14 @@ from numpy import ndarray
 
 from ._dispatch import run
 from ._native import run_plain
-from ._signature import given
 from ._types import Array, gives_array
 
 
 def _scan(name: str, x: Array, axis: SupportsIndex | str | None, dtype: Any, out: Array) -> Array:
     if type(x) is ndarray and dtype is None and x.dtype.kind != "c":
         return run_plain(name, x, axis, out)
-    return run(name, x, given(axis=axis, dtype=dtype), given(out=out))
+    options = {"axis": axis} if dtype is None else {"axis": axis, "dtype": dtype}
+    return run(name, x, options, {} if out is None else {"out": out})
 
 
 @gives_array

@@ -44,7 +44,7 @@ class Arrays {
 
   virtual graph::Placement placement() const = 0;
   // Null for all of axfold's pool.
-  virtual Executor* executor() { return nullptr; }
+  virtual Executor* executor(bool /*is_tiny*/) { return nullptr; }
 
   virtual ConstView input(Argument argument, nb::handle array) = 0;
   virtual View output(Argument argument, nb::handle array) = 0;

@@ -33,21 +33,15 @@ constexpr Keyword kOptions[] = {{"axis", &Call::axis},
                                 {"largest", &Call::largest},
                                 {"groups", &Call::groups},
                                 {"fill_value", &Call::fill_value},
-{"q_is_weak", &Call::q_is_weak},
-{"of_weights", &Call::of_weights}};
-constexpr Keyword kArrays[] = {{"out", &Call::out},
-                               {"w", &Call::w},
-                               {"y", &Call::y},
-                               {"dy", &Call::dy},
-                               {"where", &Call::where},
-                               {"hidden", &Call::hidden},
-                               {"weights", &Call::weights},
-                               {"q", &Call::q},
-                               {"before", &Call::before},
-                               {"after", &Call::after},
-                               {"labels", &Call::labels},
-                               {"lengths", &Call::lengths},
-                               {"indices", &Call::indices}};
+                                {"q_is_weak", &Call::q_is_weak},
+                                {"of_weights", &Call::of_weights},
+                                {"unread_shape", &Call::unread_shape}};
+constexpr Keyword kArrays[] = {
+    {"out", &Call::out},         {"w", &Call::w},           {"y", &Call::y},
+    {"dy", &Call::dy},           {"where", &Call::where},   {"hidden", &Call::hidden},
+    {"weights", &Call::weights}, {"q", &Call::q},           {"before", &Call::before},
+    {"after", &Call::after},     {"labels", &Call::labels}, {"lengths", &Call::lengths},
+    {"indices", &Call::indices}};
 
 void take_keywords(Call& call, const nb::dict& given, std::span<const Keyword> known) {
   PyObject* key = nullptr;
@@ -223,7 +217,8 @@ QuantileCall::QuantileCall(Arrays& arrays, const Call& call, const QuantileForm&
   if (hidden) arguments.hidden = &*hidden;
   reduced = check_quantile(arguments);
   result = quantile_dtype(arguments, call.q_is_weak.ptr() == Py_True ||
-                          PyFloat_CheckExact(call.q.ptr()) || PyLong_CheckExact(call.q.ptr()));
+                                         PyFloat_CheckExact(call.q.ptr()) ||
+                                         PyLong_CheckExact(call.q.ptr()));
   if (q.dtype == DType::kBFloat16) {
     bfloat16_model = checked(enter_python(PyObject_GetAttrString, q_array.ptr(), "dtype"));
   }

@@ -28,11 +28,12 @@ struct Call {
              alpha = Py_None, reduction = Py_None, serial = Py_None, initial = Py_None,
              exact = Py_None, allows_void = Py_None, holds_times = Py_None, q = Py_None,
              method = Py_None, k = Py_None, largest = Py_None, groups = Py_None,
-             fill_value = Py_None, q_is_weak = Py_None, of_weights = Py_None;
+             fill_value = Py_None, q_is_weak = Py_None, of_weights = Py_None,
+             unread_shape = Py_None;
   // Arrays; `w` is a tuple of them. `q` may be among them too.
   nb::handle out = Py_None, w = Py_None, y = Py_None, dy = Py_None, where = Py_None,
-             hidden = Py_None, weights = Py_None, before = Py_None,
-             after = Py_None, labels = Py_None, lengths = Py_None, indices = Py_None;
+             hidden = Py_None, weights = Py_None, before = Py_None, after = Py_None,
+             labels = Py_None, lengths = Py_None, indices = Py_None;
 
   // Then `name` is that of the reduction of each group or segment.
   bool is_grouped() const { return !labels.is_none() || !lengths.is_none(); }
@@ -163,9 +164,10 @@ void compute(Arrays& arrays, int64_t elements, const auto& work) {
   constexpr int64_t kElementsWorthReleasing = 4096;
   const graph::Placement placement = arrays.placement();
   Context context = placement.context();
-  context.executor = arrays.executor();
+  const bool is_tiny = elements < kElementsWorthReleasing;
+  context.executor = arrays.executor(is_tiny);
   std::optional<ReleasedGil> released;
-  if (elements >= kElementsWorthReleasing) released.emplace();
+  if (!is_tiny) released.emplace();
   with_enough_stack([&] {
     std::optional<cuda::DeviceScope> scope;
     if (placement.is_gpu()) scope.emplace(placement.gpu);

@@ -37,7 +37,8 @@ View view_of(const nb::dlpack::dltensor& array, DType dtype) {
   return view;
 }
 
-// NumPy's own from_dlpack() lacks bfloat16. This gives a uint16 ndarray, or None for any other input.
+// NumPy's own from_dlpack() lacks bfloat16. This gives a uint16 ndarray, or None for any other
+// input.
 nb::any bfloat16_bits(nb::handle producer) {
   nb::ndarray<nb::ro, nb::device::cpu> array;
   if (!nb::try_cast(producer, array, /*convert=*/false) ||
@@ -45,9 +46,8 @@ nb::any bfloat16_bits(nb::handle producer) {
     return as_any(nb::none());
   }
   const std::vector<size_t> shape(array.shape_ptr(), array.shape_ptr() + array.ndim());
-  const nb::capsule owner(new auto(array), [](void* held) noexcept {
-    delete static_cast<decltype(array)*>(held);
-  });
+  const nb::capsule owner(new auto(array),
+                          [](void* held) noexcept { delete static_cast<decltype(array)*>(held); });
   return as_any(nb::cast(nb::ndarray<nb::numpy, const uint16_t>(
       static_cast<const uint16_t*>(array.data()), shape.size(), shape.data(), owner,
       array.stride_ptr())));

@@ -14,7 +14,7 @@ struct Version {
 };
 
 struct OwnedArray {
-  Version version;
+  Version version = {};
   void* owner = nullptr;
   void (*release)(OwnedArray*) = nullptr;
   uint64_t flags = 0;

@@ -12,6 +12,7 @@
 #include "numpy_arrays.h"
 #include "tensor/layout.h"
 #include "tensor_arrays.h"
+#include "tensor_gate.h"
 
 namespace axfold::python {
 namespace {
@@ -160,18 +161,28 @@ nb::object run_quantiles_backward(Arrays& arrays, const Call& given, const Quant
   const QuantileCall call(arrays, given, form);
   const ConstView dy = arrays.input({form.name, "dy"}, given.dy);
   const auto dx = result_like_x(arrays, given, call, call.x.dtype, call.x.shape);
-  compute(arrays, element_count(call.x.shape),
-          [&](const Context& context) { run_quantile_backward(call.arguments, dy, dx.second, context); });
+  compute(arrays, element_count(call.x.shape), [&](const Context& context) {
+    run_quantile_backward(call.arguments, dy, dx.second, context);
+  });
   return dx.first;
 }
 
+ConstView zeros(DType dtype, const Dims& shape) {
+  static constexpr double kZero = 0;
+  ConstView view(&kZero, dtype, shape, shape);
+  std::ranges::fill(view.byte_strides, 0);
+  return view;
+}
+
 // Of a reduction of slices or groups, a quantile, a softmax, or a scan along one axis. With
-// `of_weights`, it gives a pair: the gradients of `x` and of the weights.
+// `of_weights`, it gives a pair: the gradients of `x` and of the weights. A gradient that does not
+// read `x` may be given its `unread_shape`, and in its place any array of its dtype.
 nb::object run_backward(Arrays& arrays, const Call& call) {
   const auto name = from_python<std::string_view>(call.reduction);
   if (const QuantileForm* form = find_quantile_form(name))
     return run_quantiles_backward(arrays, call, *form);
-  const ConstView x = arrays.input({name, "x"}, call.x);
+  ConstView x = arrays.input({name, "x"}, call.x);
+  if (!call.unread_shape.is_none()) x = zeros(x.dtype, integers_from(name, call.unread_shape));
   const Axes axes = axes_from(name, call.axis, x);
   const ConstView dy = arrays.input({name, "dy"}, call.dy);
   const ConstView y = call.y.is_none() ? dy : arrays.input({name, "y"}, call.y);
@@ -195,7 +206,10 @@ nb::object run_backward(Arrays& arrays, const Call& call) {
     grouped = grouped_arguments(arrays, call, reduction_named(name), x);
     if (grouped->groups) grouped->groups = dy.shape[resolve_axis(name, grouped->axis, dy.shape)];
   }
-  compute(arrays, element_count(x.shape), [&](const Context& context) {
+  int64_t elements = std::max(element_count(x.shape), element_count(dy.shape));
+  if (grouped && grouped->indices)
+    elements = std::max(elements, element_count(grouped->indices->shape));
+  compute(arrays, elements, [&](const Context& context) {
     if (grouped) return run_grouped_backward(*grouped, y, dy, dx, options, context);
     if (name == "cumsum") return cumsum_backward(dy, axes.list()[0], dx, context);
     if (name == "nancumsum") return nancumsum_backward(x, dy, axes.list()[0], dx, context);
@@ -264,6 +278,28 @@ nb::object run(Arrays& arrays, const Call& call) {
   return call.is_grouped() ? run_groups(arrays, call) : run_reduction(arrays, call);
 }
 
+nb::any run_on_tensors(const TensorLibrary& library, std::string_view name, nb::handle x,
+                       const Keywords& options, const Keywords& arrays) {
+  TensorArrays tensors(library, /*keeps_order=*/name == kReduceBackward);
+  return as_any(run(tensors, {name, x, options, arrays}));
+}
+
+// None for a call that must go through the dispatcher.
+nb::any run_if_plain(const TensorGate& gate, std::string_view name, nb::handle x,
+                     const Keywords& options, const Keywords& arrays) {
+  const TensorGate::Verdict verdict = gate.judge(x, arrays);
+  if (verdict == TensorGate::Verdict::kNotPlain) return as_any(nb::none());
+  const bool needs_gradient = verdict == TensorGate::Verdict::kNeedsGradient;
+  if (needs_gradient || !gate.is_simple(x, options, arrays)) {
+    return as_any(call(gate.run_with_care(), name, x, options, arrays, needs_gradient));
+  }
+  try {
+    return run_on_tensors(gate.library(), name, x, options, arrays);
+  } catch (const UnreadableError&) {
+    return as_any(nb::none());
+  }
+}
+
 }  // namespace
 
 void bind_functions(nb::module_& module) {
@@ -281,12 +317,10 @@ void bind_functions(nb::module_& module) {
       },
       nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none());
   module.attr("CARRY_BYTES") = sizeof(cpu::Carry);
-  bind_tensor_arrays(module).def(
-      "run", [](const TensorLibrary& library, std::string_view name, nb::handle x,
-                const Keywords& options, const Keywords& arrays) {
-        TensorArrays tensors(library, /*keeps_order=*/name == kReduceBackward);
-        return as_any(run(tensors, {name, x, options, arrays}));
-      });
+  bind_tensor_arrays(module).def("run", run_on_tensors);
+  nb::class_<TensorGate>(module, "TensorGate")
+      .def(nb::init<const TensorLibrary&, nb::tuple, const nb::tuple&, nb::callable>())
+      .def("run", run_if_plain, nb::arg(), nb::arg().none(), nb::arg(), nb::arg());
   nb::module_ cuda = module.def_submodule("cuda");
   bind_gpu_arrays(cuda).def("run", [](GpuArrays& self, std::string_view name, nb::handle x,
                                       const Keywords& options, const Keywords& arrays) {

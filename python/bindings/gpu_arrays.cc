@@ -59,7 +59,8 @@ nb::dlpack::dltensor GpuArrays::borrow(Argument argument, nb::handle array) {
 nb::object GpuArrays::allocate(const Dims& shape, const Dims& /*order*/, nb::dlpack::dtype element,
                                std::optional<DType> dtype) {
   const std::vector<size_t> extents(shape.begin(), shape.end());
-  if (!empty_.is_none()) return call(empty_, extents, dtype ? nb::cast(name_of(*dtype)) : nb::none());
+  if (!empty_.is_none())
+    return call(empty_, extents, dtype ? nb::cast(name_of(*dtype)) : nb::none());
 
   const cuda::DeviceScope scope(placement_.gpu);
   const int64_t bytes = std::max<int64_t>(element_count(shape) * (element.bits / 8), 1);

@@ -1,20 +1,16 @@
 #include "tensor_arrays.h"
 
 #include <algorithm>
-#include <memory>
-#include <stdexcept>
+#include <new>
 
 #include "cpu/pool.h"
+#include "cpu/tasks.h"
+#include "plan/axis.h"
 #include "tensor/buffer.h"
 #include "tensor/text.h"
 
 namespace axfold::python {
 namespace {
-
-// The tensor has no plain memory on the host, though PyTorch's dispatcher may know what to do.
-struct UnreadableError : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
 
 // Most of the time for a large result goes to its page faults. NumPy draws the line here too.
 constexpr int64_t kBytesWorthHugePages = 4 << 20;
@@ -29,24 +25,30 @@ int64_t bytes_for(const Dims& shape, int64_t element_bytes) {
   return bytes;
 }
 
-// PyTorch releases it on any thread, with or without the GIL.
+// It lies at the start of its own memory, before its shape, strides and elements, so that a tiny
+// result is one small allocation. PyTorch releases it on any thread, with or without the GIL.
 struct Result : exchange::OwnedArray {
-  Result(const Dims& extents, const Dims& order, nb::dlpack::dtype element)
-      : shape(extents),
-        strides(dense_strides(shape, order, 1)),
-        memory(bytes_for(shape, element.bits / 8)) {
+  static Result* make(const Dims& shape, const Dims& strides, nb::dlpack::dtype element) {
+    const int rank = shape.size();
+    const int64_t header_bytes = round_up(sizeof(Result) + sizeof(int64_t) * 2 * rank, kCacheLine);
+    Buffer memory(header_bytes + bytes_for(shape, element.bits / 8));
     if (memory.size() >= kBytesWorthHugePages) memory.prefer_huge_pages();
-    release = [](OwnedArray* self) { delete static_cast<Result*>(self); };
-    description = {.data = memory.data(),
-                   .device = {nb::device::cpu::value, 0},
-                   .ndim = shape.size(),
-                   .dtype = element,
-                   .shape = shape.data(),
-                   .strides = strides.data()};
+    std::byte* const start = memory.data();
+    auto* const numbers = reinterpret_cast<int64_t*>(start + sizeof(Result));
+    std::ranges::copy(strides, std::ranges::copy(shape, numbers).out);
+    const nb::dlpack::dltensor description{.data = start + header_bytes,
+                                           .device = {nb::device::cpu::value, 0},
+                                           .ndim = rank,
+                                           .dtype = element,
+                                           .shape = numbers,
+                                           .strides = numbers + rank};
+    return new (start) Result{{.release = drop, .description = description}, std::move(memory)};
   }
 
-  Dims shape;
-  Dims strides;
+  static void drop(OwnedArray* self) noexcept {
+    const Buffer dropped = std::move(static_cast<Result*>(self)->memory);
+  }
+
   Buffer memory;
 };
 
@@ -60,7 +62,8 @@ TensorLibrary::TensorLibrary(nb::handle exchange_capsule, nb::callable to_dlpack
   using exchange::Table;
   if (!PyCapsule_IsValid(exchange_capsule.ptr(), Table::kCapsuleName)) return;
   table = static_cast<Table*>(PyCapsule_GetPointer(exchange_capsule.ptr(), Table::kCapsuleName));
-  while (table != nullptr && table->version.major != exchange::Version().major) table = table->older;
+  while (table != nullptr && table->version.major != exchange::Version().major)
+    table = table->older;
   if (table != nullptr && table->describe == nullptr) table = nullptr;
 }
 
@@ -69,9 +72,11 @@ void TensorArrays::PartOfPool::parallel_for(int count, Job job, void* argument) 
 }
 
 // PyTorch's count is each thread's own, and is 1 in a DataLoader's worker.
-Executor* TensorArrays::executor() {
+Executor* TensorArrays::executor(bool is_tiny) {
+  if (is_tiny) return &cpu::calling_thread();
   if (cpu::is_pool_size_chosen()) return nullptr;
-  const nb::object count = checked(enter_python(PyObject_CallNoArgs, library_.get_num_threads.ptr()));
+  const nb::object count =
+      checked(enter_python(PyObject_CallNoArgs, library_.get_num_threads.ptr()));
   part_of_pool_.threads = std::min(nb::cast<int>(count), cpu::pool_size());
   return &part_of_pool_;
 }
@@ -105,19 +110,19 @@ nb::dlpack::dltensor TensorArrays::borrow(Argument argument, nb::handle array) {
 
 nb::object TensorArrays::allocate(const Dims& shape, const Dims& order, nb::dlpack::dtype element,
                                   std::optional<DType> /*dtype*/) {
-  auto result = std::make_unique<Result>(shape, keeps_order_ ? order : Dims(), element);
+  Result* const result =
+      Result::make(shape, dense_strides(shape, keeps_order_ ? order : Dims(), 1), element);
   if (library_.table != nullptr) {
     void* tensor = nullptr;
-    enter_python(library_.table->adopt, result.release(), &tensor);
+    enter_python(library_.table->adopt, result, &tensor);
     return checked(tensor);
   }
+  const nb::capsule owner(result,
+                          [](void* held) noexcept { Result::drop(static_cast<Result*>(held)); });
   const std::vector<size_t> extents(shape.begin(), shape.end());
-  const nb::dlpack::dltensor made = result->description;
-  const nb::capsule owner(result.release(),
-                          [](void* held) noexcept { delete static_cast<Result*>(held); });
-  return call(library_.from_dlpack,
-              nb::ndarray<>(made.data, extents.size(), extents.data(), owner, made.strides, element,
-                            nb::device::cpu::value));
+  const nb::dlpack::dltensor& made = result->description;
+  return call(library_.from_dlpack, nb::ndarray<>(made.data, extents.size(), extents.data(), owner,
+                                                  made.strides, element, nb::device::cpu::value));
 }
 
 nb::class_<TensorLibrary> bind_tensor_arrays(nb::module_& module) {

@@ -1,12 +1,18 @@
 // PyTorch's CPU tensors, through DLPack.
 #pragma once
 
+#include <stdexcept>
 #include <vector>
 
 #include "dlpack_arrays.h"
 #include "dlpack_exchange.h"
 
 namespace axfold::python {
+
+// The tensor has no plain memory on the host, though PyTorch's dispatcher may know what to do.
+struct UnreadableError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
 
 // What is needed of PyTorch, which hands it over so that nothing links against it.
 struct TensorLibrary {
@@ -26,7 +32,7 @@ class TensorArrays final : public DlpackArrays {
       : library_(library), keeps_order_(keeps_order) {}
 
   graph::Placement placement() const override { return {}; }
-  Executor* executor() override;
+  Executor* executor(bool is_tiny) override;
 
  private:
   struct PartOfPool final : Executor {

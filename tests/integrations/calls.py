@@ -98,7 +98,10 @@ EVERY_KIND_OF_CALL = [
 
 def variations(arrays):
     """Each array twice along a new first axis, the second time reversed, or negated."""
-    return {key: np.stack([array, array[::-1] if array.ndim else -array]) for key, array in arrays.items()}
+    return {
+        key: np.stack([array, array[::-1] if array.ndim else -array])
+        for key, array in arrays.items()
+    }
 
 
 def differentiable(arrays):

@@ -136,6 +136,23 @@ def test_control_flow_and_rematerialization():
     np.testing.assert_allclose(jit(grad(loss))(x), [[0.6, 0.8], [0, 1]], 1e-6)
 
 
+def test_several_devices(run_python):
+    code = """
+        import jax
+        from jax.sharding import Mesh, NamedSharding, PartitionSpec as P
+        mesh = Mesh(jax.devices(), "rows")
+        x = jax.device_put(np.arange(8.0).reshape(4, 2), NamedSharding(mesh, P("rows")))
+
+        @jax.shard_map(mesh=mesh, in_specs=(P("rows"), P()), out_specs=P())
+        def total(x, weights):
+            return jax.lax.psum(axfold.sum(x, weights=weights), "rows")
+
+        dx, dweights = jax.jit(jax.grad(total, (0, 1)))(x, np.array([1.0, 2]))
+        print(jax.jit(axfold.sum)(x), dx[3], dweights)
+    """
+    assert run_python(code, JAX_NUM_CPU_DEVICES="2") == "28.0 [1. 2.] [12. 16.]"
+
+
 def test_empty_batches_and_slices():
     assert vmap(axfold.argmax)(jnp.ones((0, 3))).shape == (0,)
     assert jit(partial(axfold.sum, axis=1))(jnp.ones((2, 0))).tolist() == [0, 0]

@@ -86,6 +86,15 @@ def test_tensors_whose_memory_is_not_their_values():
         axfold.sum(torch.ones(2).to(torch.float8_e4m3fn))
 
 
+@pytest.mark.parametrize(("function", "arrays"), EVERY_KIND_OF_CALL)
+def test_only_the_backward_pass_is_watched(function, arrays):
+    x = leaf(*SHAPE)
+    loss = x.sum() + loss_of(function(x, arrays))
+    expected = torch.autograd.grad(loss, x, retain_graph=True)
+    with torch.autograd.profiler.profile():
+        assert_equal(torch.autograd.grad(loss, x), expected)
+
+
 def test_a_result_too_large_for_memory():
     with pytest.raises(MemoryError):
         axfold.cumsum(torch.ones(1).expand(2**28, 2**28), 0)

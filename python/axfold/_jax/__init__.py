@@ -1,23 +1,14 @@
 """The back end for JAX arrays."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
-
 import jax
 import jax.numpy as jnp
-from jax.custom_derivatives import SymbolicZero
 
 from .._conversion import as_ndarray
-from .._gradients import Gradient, refuse_second_derivative
 from .._numpy import kind_of as kind_of
 from .._signature import (
-    BACKWARD,
     Arrays,
     Options,
     as_integer,
-    as_tuple,
-    from_inputs,
     given,
     grouped_name,
     inputs,
@@ -25,7 +16,7 @@ from .._signature import (
     listed_axes,
     with_inputs,
 )
-from .._specs import WITHOUT_GRADIENT, Like, stand_in
+from .._specs import WITHOUT_GRADIENT
 from .._types import Array
 from . import eager, staged
 from .differentiation import run_differentiably

@@ -70,7 +70,8 @@ def run_differentiably(run: Run, name: str, x: Array, options: Options, arrays: 
 
     function = jax.custom_vjp(primal)
     function.defvjp(forward, backward, symbolic_zeros=True)
-    return function(*(a if isinstance(a, jax.Array) else None for a in inputs(x, arrays)))
+    operands = [a if isinstance(a, jax.Array) else None for a in inputs(x, arrays)]
+    return function(*staged.varying_alike(operands))
 
 
 class _Library:

@@ -34,13 +34,20 @@ def run(name: str, x: Array, options: Options, arrays: Arrays) -> Array:
         [None if isinstance(a, jax.Array) else Like(a.shape, a.dtype) for a in given],
         results,
     )
-    wanted = [
-        jax.ShapeDtypeStruct(like.shape, jax.dtypes.canonicalize_dtype(like.dtype))
-        for like in results
-    ]
+    wanted = [Like(tuple(y.shape), jax.dtypes.canonicalize_dtype(y.dtype)) for y in results]
     operands = [a if isinstance(a, jax.Array) else _as_bytes(a) for a in given]
-    first, *others = buffer_callback(callback, wanted, vmap_method="expand_dims")(*operands)
+    outs = buffer_callback(callback, wanted, vmap_method="expand_dims")(*operands)
+    (first, *others), _ = varying_alike((outs, operands))
     return (first, *others) if others else first
+
+
+def varying_alike(arrays: Any) -> Any:
+    """`jax.shard_map` tracks which arrays differ between devices, but not through a callback.
+
+    A barrier computes nothing, and marks all of its arrays if one is marked.
+    """
+    is_mapped = jax.sharding.get_abstract_mesh().manual_axes
+    return jax.lax.optimization_barrier(arrays) if is_mapped else arrays
 
 
 def _count_groups(labels: Array) -> int:

@@ -9,7 +9,9 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
+from torch.compiler import is_dynamo_compiling
 
+from .._backends import SHORTCUTS
 from .._conversion import as_ndarray, without_repeats
 from .._signature import (
     Arrays,
@@ -24,12 +26,13 @@ from .._signature import (
 from .._specs import QUANTILES
 from .._types import Array
 from . import operators  # noqa: F401
-from .kernels import is_plain
-from .kernels import run_if_plain as run_if_plain
+from .eager import PLAIN_TYPES, run_if_plain
 from .routes import route
 from .views import as_array, as_tensor, torch_dtype
 
 xp = torch
+
+SHORTCUTS.update(dict.fromkeys(PLAIN_TYPES, run_if_plain))
 
 
 def kind_of(x: Tensor) -> str:
@@ -117,7 +120,8 @@ def _delivered(operation: str, result: Tensor, out: Array) -> Tensor:
 
 def host_view(operation: str, x: Tensor) -> Array:
     """A plain CPU tensor as a NumPy array. Else `x`."""
-    return as_array(operation, _checked(operation, x)) if is_plain(x) else x
+    is_plain = type(x) in PLAIN_TYPES and x.is_cpu and not x.is_neg()
+    return as_array(operation, _checked(operation, x)) if is_plain else x
 
 
 def run(name: str, x: Array, options: Options, arrays: Arrays) -> Array:
@@ -140,14 +144,15 @@ def run(name: str, x: Array, options: Options, arrays: Arrays) -> Array:
         fitted["axis"] = listed_axes(name, options.get("axis"), x.ndim)
     if name == "transpose" and fitted.get("dtype") == x.dtype:
         del fitted["dtype"]
-    if name in QUANTILES:
+    if options.get("reduction", name) in QUANTILES:
         levels = options.get("q", 0.5)
         fitted["q_is_weak"] = q is None and type(levels) in (int, float)
         arrays = {**arrays, "q": _q_on_host(name, levels) if q is None else q.cpu()}
 
     if out is None:
         return route(name, x, fitted, arrays)
-    if run_if_plain(name, x, fitted, {**arrays, "out": out}) is not None:
+    with_out = {**arrays, "out": out}
+    if not is_dynamo_compiling() and run_if_plain(name, x, fitted, with_out) is not None:
         return out
     return _delivered(operation, route(name, x, fitted, arrays), out)
 

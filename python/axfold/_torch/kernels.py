@@ -1,77 +1,23 @@
-"""Calls that reach the kernels: from an operator, or straight away if PyTorch would add nothing."""
+"""Calls that have reached the kernels, on tensors whose memory holds their values."""
 
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch._C import (
-    _are_functorch_transforms_active,
-    _get_tracing_state,
-    _is_torch_function_mode_enabled,
-    _len_torch_dispatch_stack,
-)
-from torch.autograd import forward_ad, profiler
-from torch.compiler import is_dynamo_compiling
 from torch.utils.dlpack import from_dlpack, to_dlpack
 
 from .. import _native
-from .._native import UnreadableError, cuda
+from .._native import cuda
 from .._signature import BACKWARD, Arrays, Options, inputs, with_inputs
-from .._specs import WITHOUT_GRADIENT
 from .._types import Array
 from .views import as_array, as_bits, numpy_dtype, torch_dtype
 
-_PLAIN_TYPES = {Tensor, torch.nn.Parameter}
-
-_run_on_host = _native.TensorKernels(
+on_host = _native.TensorKernels(
     getattr(Tensor, "__dlpack_c_exchange_api__", None),
     to_dlpack,
     from_dlpack,
     torch.get_num_threads,
-).run
-
-
-def is_watched() -> bool:
-    """Whether a mode, a tracer, a transform or the profiler expects to see operators."""
-    return bool(
-        _is_torch_function_mode_enabled()
-        or _len_torch_dispatch_stack()
-        or _are_functorch_transforms_active()
-        or _get_tracing_state()
-        or forward_ad._current_level >= 0
-        or profiler._is_profiler_enabled
-    )
-
-
-def is_plain(x: Array) -> bool:
-    """Whether its memory, if it has any, holds its values. The kernels find out the rest."""
-    return type(x) in _PLAIN_TYPES and x.is_cpu and not (x.is_neg() or x.is_conj())
-
-
-def run_if_plain(name: str, x: Tensor, options: Options, arrays: Arrays) -> Array:
-    """The result of an eager call on plain CPU tensors that needs no gradient. Else None."""
-    if is_dynamo_compiling():
-        return None
-    tracks = torch.is_grad_enabled() and name not in WITHOUT_GRADIENT
-    if (tracks and x.requires_grad) or not is_plain(x) or is_watched():
-        return None
-    if x.is_complex() and (name != "transpose" or "dtype" in options):
-        return None
-    out = None
-    if arrays:
-        for entry in arrays.values():
-            if not is_plain(entry) or (tracks and entry.requires_grad):
-                return None
-        out = arrays.get("out")
-        if out is not None and out.is_inference() and not torch.is_inference_mode_enabled():
-            return None
-    try:
-        result = run_on_host(name, x, options, arrays)
-    except UnreadableError:
-        return None
-    if out is not None:
-        torch.autograd.graph.increment_version(out)
-    return result
+)
 
 
 def with_numpy_dtype(name: str, options: Options) -> Options:
@@ -86,7 +32,7 @@ def run_on_host(name: str, x: Tensor, options: Options, arrays: Arrays) -> Array
         options = with_numpy_dtype(name, options)
     if "q" in arrays:
         arrays = {**arrays, "q": as_array(name, arrays["q"])}
-    return _run_on_host(name, x, options, arrays)
+    return on_host.run(name, x, options, arrays)
 
 
 def _run_on_gpu(name: str, x: Tensor, options: Options, arrays: Arrays) -> Array:

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from .._signature import Call, as_tuple
-from . import routes
+from . import autograd, routes
 from .kernels import run_operator
 from .schemas import OPERATORS, call_operator
 from .tracing import run_fake
@@ -41,10 +41,10 @@ def _define(declaration: str, unpack: Callable[..., Call]) -> None:
         return padded(run_fake(*unpack(*arguments)))
 
     def save(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-        routes.save(ctx, *unpack(*inputs), output)
+        autograd.save(ctx, *unpack(*inputs), output)
 
     def backward(ctx: Any, *dys: Tensor | None) -> tuple[Any, ...]:
-        found = routes.gradients(ctx, dys)
+        found = autograd.gradients_by_key(routes.library, ctx, dys)
         if name == "equalization_scale":
             found["w"] = list(found.get("w", [None] * len(ctx.needs_input_grad[1])))
         # The dispatcher drops trailing defaults.

@@ -28,7 +28,7 @@ def results_of(
 
 
 def run_fake(name: str, x: Tensor, options: Options, arrays: Arrays) -> Array:
-    """Results are contiguous, but for the gradient of `x`, which is laid out as autograd prefers."""
+    """Results are contiguous, but the gradient of `x` is laid out as autograd prefers."""
 
     def empty(like: Like) -> Tensor:
         context = torch.library.get_ctx

@@ -1,0 +1,60 @@
+"""What the three kinds of autograd function share: eager, transformed and an operator's."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch._C import _are_functorch_transforms_active
+
+from .._gradients import Gradient, refuse_second_derivative
+from .._signature import BACKWARD, Arrays, Options, Run, as_tuple, from_inputs, inputs, with_inputs
+from .._specs import Like
+from .._types import Array
+
+
+class Library:
+    xp = torch
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+
+    def cast(self, x: Tensor, dtype: torch.dtype) -> Tensor:
+        return x if x.dtype is dtype else x.to(dtype)
+
+    def unread(self, shape: Sequence[int], like: Tensor) -> Array:
+        return like.new_empty(()).expand(shape)
+
+    def scattered(self, shape: Sequence[int], axis: int, indices: Tensor, values: Tensor) -> Tensor:
+        zeros = values.new_zeros(shape)  # which vmap may map less than the indices
+        scatter = zeros.scatter if _are_functorch_transforms_active() else zeros.scatter_
+        return scatter(axis, indices, values)
+
+
+def save(ctx: Any, name: str, x: Tensor, options: Options, arrays: Arrays, results: Array) -> None:
+    """Tensors go only through `save_for_backward`, where hooks and checkpoints see them."""
+    of_weights = "weights" in arrays and arrays["weights"].requires_grad
+    gradient = Gradient(name, Like(x.shape, x.dtype), options, x.requires_grad, of_weights)
+    x, kept = (None, {}) if name == BACKWARD else gradient.reads(x, arrays, results)
+    ctx.call = gradient, arrays and with_inputs(id, arrays), kept and with_inputs(id, kept)
+    if kept or x is not None:
+        ctx.save_for_backward(*inputs(x, kept))
+    ctx.set_materialize_grads(False)
+
+
+def gradients_by_key(library: Library, ctx: Any, dys: Sequence[Tensor | None]) -> Arrays:
+    gradient: Gradient = ctx.call[0]
+    if gradient.name == BACKWARD:
+        refuse_second_derivative(gradient.options["reduction"])
+    saved = ctx.saved_tensors
+    x, kept = from_inputs(ctx.call[2], saved) if saved else (None, {})
+    return gradient.compute(library, x, kept, dys)
+
+
+def gradients_in_order(library: Library, ctx: Any, dys: Sequence[Tensor | None]) -> Any:
+    """For a function whose arguments are the rest of a call, and then its `inputs`."""
+    found = gradients_by_key(library, ctx, dys)
+    placed: tuple[Tensor | None, ...] = None, found.get("x")
+    for key, entry in ctx.call[1].items():
+        placed += as_tuple(found[key]) if key in found else (None,) * len(as_tuple(entry))
+    return placed
