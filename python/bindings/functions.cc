@@ -280,8 +280,17 @@ nb::object run(Arrays& arrays, const Call& call) {
 
 nb::any run_on_tensors(const TensorLibrary& library, std::string_view name, nb::handle x,
                        const Keywords& options, const Keywords& arrays) {
-  TensorArrays tensors(library, /*keeps_order=*/name == kReduceBackward);
-  return as_any(run(tensors, {name, x, options, arrays}));
+  using enum TensorArrays::Layout;
+  // A scan or a softmax that turns rows into columns as it goes is slower than a second pass.
+  const bool is_map = is_scan(name) || is_softmax(name);
+  TensorArrays tensors(library, is_map                    ? kRowsAsInput
+                                : name == kReduceBackward ? kAsInput
+                                                          : kContiguous);
+  nb::object result = run(tensors, {name, x, options, arrays});
+  if (tensors.turned_rank() == 0) return as_any(std::move(result));
+  nb::list same_axes;
+  for (int i = 0; i < tensors.turned_rank(); ++i) same_axes.append(i);
+  return as_any(run(tensors, {kTranspose, result, same_axes, Py_None, Call::Plain()}));
 }
 
 // None for a call that must go through the dispatcher.

@@ -110,8 +110,15 @@ nb::dlpack::dltensor TensorArrays::borrow(Argument argument, nb::handle array) {
 
 nb::object TensorArrays::allocate(const Dims& shape, const Dims& order, nb::dlpack::dtype element,
                                   std::optional<DType> /*dtype*/) {
-  Result* const result =
-      Result::make(shape, dense_strides(shape, keeps_order_ ? order : Dims(), 1), element);
+  Dims strides = dense_strides(shape, layout_ == Layout::kContiguous ? Dims() : order, 1);
+  if (layout_ == Layout::kRowsAsInput && order.size() > 1) {
+    if (strides.back() == 1) {
+      strides = dense_strides(shape, {}, 1);
+    } else {
+      turned_rank_ = shape.size();
+    }
+  }
+  Result* const result = Result::make(shape, strides, element);
   if (library_.table != nullptr) {
     void* tensor = nullptr;
     enter_python(library_.table->adopt, result, &tensor);

@@ -27,9 +27,17 @@ struct TensorLibrary {
 
 class TensorArrays final : public DlpackArrays {
  public:
-  // Results are contiguous, unless they are to keep the order of the input's axes in memory.
-  TensorArrays(const TensorLibrary& library, bool keeps_order)
-      : library_(library), keeps_order_(keeps_order) {}
+  // How a result lies in memory.
+  enum class Layout {
+    kContiguous,
+    kAsInput,
+    kRowsAsInput,  // contiguous if the input has its rows, and else as the input
+  };
+
+  TensorArrays(const TensorLibrary& library, Layout layout) : library_(library), layout_(layout) {}
+
+  // That of a result which kRowsAsInput did not leave contiguous, and else 0.
+  int turned_rank() const { return turned_rank_; }
 
   graph::Placement placement() const override { return {}; }
   Executor* executor(bool is_tiny) override;
@@ -47,7 +55,8 @@ class TensorArrays final : public DlpackArrays {
   nb::dlpack::dltensor describe(nb::handle tensor);
 
   const TensorLibrary& library_;
-  bool keeps_order_;
+  Layout layout_;
+  int turned_rank_ = 0;
   PartOfPool part_of_pool_;
   std::vector<nb::ndarray<>> held_;
 };
