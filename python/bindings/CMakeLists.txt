@@ -9,6 +9,9 @@ nanobind_add_module(_native NB_STATIC NB_DOMAIN axfold NB_SUPPRESS_WARNINGS NOMI
                     ${sources})
 target_include_directories(_native PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(_native PRIVATE axfold::axfold axfold::graph Python::NumPy)
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(_native PRIVATE LINKER:--version-script=${exports})
+set_property(TARGET _native APPEND PROPERTY LINK_DEPENDS ${exports})
 axfold_precompile(_native <nanobind/nanobind.h> ${AXFOLD_STANDARD_HEADERS})
 if(NOT DEFINED CMAKE_UNITY_BUILD)  # nanobind's own files compile in a third of the time as one
   get_target_property(libraries _native LINK_LIBRARIES)
