@@ -3,6 +3,9 @@
 The functions follow NumPy's names and rules, and give the same bits on any number of threads.
 """
 
+from . import _built  # noqa: F401
+
+# isort: split
 from . import _native, _order, _reductions
 from ._channel_range import ChannelRange
 from ._equalization import equalization_scale
