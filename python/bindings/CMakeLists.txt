@@ -23,6 +23,7 @@ if(SKBUILD)
   set(package_dir ${CMAKE_CURRENT_BINARY_DIR})
   install(TARGETS _native LIBRARY DESTINATION axfold COMPONENT python)
   install(DIRECTORY ${package_dir}/_native DESTINATION axfold COMPONENT python)
+  include(${PROJECT_SOURCE_DIR}/cmake/Notices.cmake)
 else()  # a development build, which makes python/ importable as it stands
   set(AXFOLD_EXTENSION_DIR ${PROJECT_SOURCE_DIR}/python/axfold CACHE PATH "Where the extension goes")
   set(package_dir ${AXFOLD_EXTENSION_DIR})
