@@ -31,7 +31,9 @@ def use(x: NDArray[np.float32], tensor: Tensor, unknown: Any) -> None:
 
 
 def test_an_ndarray_gives_an_ndarray_and_a_wrong_option_is_seen(tmp_path, monkeypatch):
-    monkeypatch.setenv("MYPYPATH", str(Path(axfold.__file__).parent.parent))
+    folder = Path(axfold.__file__).parent.parent
+    if folder.name != "site-packages":  # which mypy searches anyway, and refuses to be given
+        monkeypatch.setenv("MYPYPATH", str(folder))
     command = [sys.executable, "-m", "mypy", "--strict", "--follow-imports=silent", "-c", PROGRAM]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
