@@ -1,6 +1,7 @@
 #include "tensor_arrays.h"
 
 #include <algorithm>
+#include <atomic>
 #include <new>
 
 #include "cpu/pool.h"
@@ -31,8 +32,7 @@ struct Result : exchange::OwnedArray {
   static Result* make(const Dims& shape, const Dims& strides, nb::dlpack::dtype element) {
     const int rank = shape.size();
     const int64_t header_bytes = round_up(sizeof(Result) + sizeof(int64_t) * 2 * rank, kCacheLine);
-    Buffer memory(header_bytes + bytes_for(shape, element.bits / 8));
-    if (memory.size() >= kBytesWorthHugePages) memory.prefer_huge_pages();
+    Buffer memory = reused_or_new(header_bytes + bytes_for(shape, element.bits / 8));
     std::byte* const start = memory.data();
     auto* const numbers = reinterpret_cast<int64_t*>(start + sizeof(Result));
     std::ranges::copy(strides, std::ranges::copy(shape, numbers).out);
@@ -46,9 +46,27 @@ struct Result : exchange::OwnedArray {
   }
 
   static void drop(OwnedArray* self) noexcept {
-    const Buffer dropped = std::move(static_cast<Result*>(self)->memory);
+    auto* result = static_cast<Result*>(self);
+    if (is_worth_keeping(result->memory.size())) result = spare.exchange(result);
+    if (result != nullptr) const Buffer dropped = std::move(result->memory);
   }
 
+  // glibc returns the top of its heap to the system once two such blocks lie free there, as a
+  // result and its gradient do after each step. Their page faults would take five times as long as
+  // a softmax.
+  static bool is_worth_keeping(int64_t bytes) { return bytes >= 128 << 10 && bytes <= 32 << 20; }
+
+  static Buffer reused_or_new(int64_t bytes) {
+    if (Result* const kept = is_worth_keeping(bytes) ? spare.exchange(nullptr) : nullptr) {
+      Buffer memory = std::move(kept->memory);
+      if (memory.size() == bytes) return memory;
+    }
+    Buffer memory(bytes);
+    if (bytes >= kBytesWorthHugePages) memory.prefer_huge_pages();
+    return memory;
+  }
+
+  static inline std::atomic<Result*> spare;
   Buffer memory;
 };
 

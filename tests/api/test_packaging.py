@@ -16,9 +16,10 @@ from axfold import _native
 ROOT = Path(__file__).parents[2]
 
 
-def test_the_extension_exports_only_its_entry_point():
+def test_the_extension_exports_only_what_python_and_threadpoolctl_need():
     listing = subprocess.check_output(["nm", "-D", "--defined-only", _native.__file__], text=True)
-    assert [line.split()[-1] for line in listing.splitlines()] == ["PyInit__native"]
+    names = {line.split()[-1] for line in listing.splitlines()}
+    assert names == {"PyInit__native", "axfold_has_thread_pool"}
 
 
 @pytest.fixture

@@ -146,10 +146,17 @@ class Selecting(torch.nn.Module):
         )
 
 
+@pytest.fixture
+def selections_are_captured():
+    """An old PyTorch needs this for `x[x > 0]` itself."""
+    changes = {"capture_dynamic_output_shape_ops": True} if torch.__version__ < "2.10" else {}
+    with torch._dynamo.config.patch(changes):
+        yield
+
+
 @pytest.mark.parametrize("way", ["compile", "export", "strict export"])
-def test_sizes_that_depend_on_data(monkeypatch, way):
-    if torch.__version__ < "2.10":  # which needs this for `x[x > 0]` itself
-        monkeypatch.setattr("torch._dynamo.config.capture_dynamic_output_shape_ops", True)
+@pytest.mark.usefixtures("selections_are_captured")
+def test_sizes_that_depend_on_data(way):
     model, example = Selecting(), (leaf(6, 3), torch.tensor([0, 1, 0, 1, 1, 0]))
     if way == "compile":
         traced = torch.compile(model, fullgraph=True, backend="aot_eager")

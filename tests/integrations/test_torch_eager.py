@@ -95,6 +95,15 @@ def test_only_the_backward_pass_is_watched(function, arrays):
         assert_equal(torch.autograd.grad(loss, x), expected)
 
 
+def test_memory_is_reused_only_when_it_is_free():
+    x = torch.ones(100_000)
+    kept = [axfold.cumsum(x * i) for i in range(3)]
+    address = kept.pop(1).data_ptr()
+    kept += [axfold.cumsum(x * 3), axfold.cumsum(x * 4)]
+    assert kept[2].data_ptr() == address
+    assert [y[0].item() for y in kept] == [0, 2, 3, 4]
+
+
 def test_a_result_too_large_for_memory():
     with pytest.raises(MemoryError):
         axfold.cumsum(torch.ones(1).expand(2**28, 2**28), 0)
