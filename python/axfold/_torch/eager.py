@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._C import _increment_version
 from torch.autograd import Function, forward_ad, profiler
-from torch.autograd.graph import increment_version
 from torch.compiler import is_dynamo_compiling
 
 from .._native import TensorGate, UnreadableError
@@ -53,7 +53,7 @@ def _run_with_care(
         run_on_host(name, x, options, arrays)
     except UnreadableError:
         return None
-    increment_version(out)
+    _increment_version((out,))
     return out
 
 
