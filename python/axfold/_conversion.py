@@ -115,7 +115,8 @@ def _from_dlpack(operation: str, x: Array) -> NDArray[Any]:
             ) from None
     from ml_dtypes import bfloat16
 
-    return bits.view(np.dtype(bfloat16))
+    values: NDArray[Any] = bits.view(np.dtype(bfloat16))
+    return values
 
 
 def _mask_of(x: object, shape: tuple[int, ...]) -> NDArray[np.bool_] | None:
