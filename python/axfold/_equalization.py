@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from ._backends import backend_of, own_backend
 from ._channel_range import ChannelRange
 from ._conversion import as_ndarray
+from ._options import as_number
 from ._types import Array
 
 _NAME = "equalization_scale"
@@ -39,4 +40,5 @@ def equalization_scale(x: Array, w: Array, *, alpha: float = 0.5) -> Array:
     weights = tuple(w) if is_several else (w,)
     weights = tuple(map(_plain, weights))
     x = x._bounds_beside(_NAME, weights[:1]) if isinstance(x, ChannelRange) else _plain(x)
-    return backend_of(x, *weights).run(_NAME, x, {"alpha": alpha}, {"w": weights})
+    options = {"alpha": as_number(_NAME, "alpha", alpha)}
+    return backend_of(x, *weights).run(_NAME, x, options, {"w": weights})

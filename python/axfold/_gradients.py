@@ -28,10 +28,10 @@ class Library(Protocol):
         """To the widest float if `dtype` is wider still."""
 
     def unread(self, shape: Sequence[int], like: Array, /) -> Array:
-        """Something that takes no memory, for an argument of which only the shape counts."""
+        """What `run` takes, in no memory, for an `x` of which only the shape counts."""
 
     def scattered(self, shape: Sequence[int], axis: int, indices: Array, values: Array, /) -> Array:
-        """Zeros elsewhere."""
+        """An array that has `values` at `indices` along `axis`, and zeros elsewhere."""
 
 
 def refuse_second_derivative(reduction: str) -> NoReturn:
@@ -42,7 +42,7 @@ def refuse_second_derivative(reduction: str) -> NoReturn:
 
 @dataclass(slots=True)
 class Gradient:
-    """That of one call, which has succeeded.
+    """How to differentiate one call, which has succeeded.
 
     The library itself must hold the arrays between the two passes, so none is held here.
     """
@@ -54,7 +54,7 @@ class Gradient:
     of_weights: bool
 
     def reads(self, x: Array, arrays: Arrays, results: Array) -> tuple[Array, Arrays]:
-        """What is not among these may be freed, or changed in place."""
+        """The arrays that `compute` needs. Others may be freed, or changed in place."""
         name = self.name
         if name == "topk":
             return None, {"indices": results[1]}

@@ -23,20 +23,25 @@ def is_set(operation: str, name: str, flag: Any) -> bool:
     return True
 
 
-def either(operation: str, correction: float | None, ddof: float) -> float:
+def either(operation: str, correction: float | None, ddof: float) -> Any:
     if correction is None or correction is UNSET:
-        return ddof
+        return ddof if type(ddof) is int else as_number(operation, "ddof", ddof)
     if ddof != 0:
         raise ValueError(
             f"{operation}: correction is {correction} and ddof is {ddof}; expected only one"
         )
-    return correction
+    return as_number(operation, "correction", correction)
 
 
 def as_number(operation: str, name: str, given: Any) -> Any:
-    """A NumPy scalar, or any array of rank 0, as Python's. A time becomes NumPy's scalar."""
-    if getattr(given, "ndim", None) != 0:
+    """A NumPy scalar, or any array of rank 0, as Python's. A time becomes NumPy's scalar.
+
+    Gradients and compiled calls keep their options, so none may be an array that can change.
+    """
+    if type(given) in (int, float) or not hasattr(given, "ndim"):  # torch.compile needs the first
         return given
+    if given.ndim != 0:
+        raise TypeError(f"{operation}: {name} has shape {tuple(given.shape)}; expected a number")
     if is_traced(given):
         raise TypeError(f"{operation}: {name} is a JAX tracer; expected a number that is static")
     if getattr(given, "requires_grad", False) or np.ma.is_masked(given):

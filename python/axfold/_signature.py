@@ -99,8 +99,13 @@ def as_tuple(entry: Array) -> tuple[Array, ...]:
     return entry if isinstance(entry, tuple) else (entry,)
 
 
+def layout_of(arrays: Arrays) -> Arrays:
+    """The keys and the tuples' lengths, with no array."""
+    return arrays and with_inputs(lambda _: ..., arrays)
+
+
 def from_inputs(layout: Arrays, items: Iterable[Array]) -> tuple[Array, Arrays]:
-    """Undoes `inputs`. Of `layout`, only the keys and the tuples' lengths count."""
+    """Undoes `inputs`."""
     remaining = iter(items)
     return next(remaining), with_inputs(lambda _: next(remaining), layout)
 
@@ -118,7 +123,7 @@ def listed_axes(operation: str, axis: Axis, rank: int) -> list[int] | None:
     if axis is None:
         return None
     is_list = isinstance(axis, Sequence) and not isinstance(axis, (str, bytes))
-    is_several = is_list or getattr(axis, "ndim", 0) > 0
+    is_several = is_list or (not isinstance(axis, int) and getattr(axis, "ndim", 0) > 0)
     items: Array = axis if is_several else [axis]
     try:
         if any(isinstance(item, bool) for item in items):

@@ -300,7 +300,7 @@ nb::any run_if_plain(const TensorGate& gate, std::string_view name, nb::handle x
   if (verdict == TensorGate::Verdict::kNotPlain) return as_any(nb::none());
   const bool needs_gradient = verdict == TensorGate::Verdict::kNeedsGradient;
   if (needs_gradient || !gate.is_simple(x, options, arrays)) {
-    return as_any(call(gate.run_with_care(), name, x, options, arrays, needs_gradient));
+    return as_any(call(gate.run_in_python(), name, x, options, arrays, needs_gradient));
   }
   try {
     return run_on_tensors(gate.library(), name, x, options, arrays);

@@ -1,76 +1,14 @@
 #include "tensor_arrays.h"
 
 #include <algorithm>
-#include <atomic>
-#include <new>
 
 #include "cpu/pool.h"
 #include "cpu/tasks.h"
+#include "host_result.h"
 #include "plan/axis.h"
-#include "tensor/buffer.h"
 #include "tensor/text.h"
 
 namespace axfold::python {
-namespace {
-
-// Most of the time for a large result goes to its page faults. NumPy draws the line here too.
-constexpr int64_t kBytesWorthHugePages = 4 << 20;
-
-int64_t bytes_for(const Dims& shape, int64_t element_bytes) {
-  if (std::ranges::count(shape, 0) > 0) return 0;
-  int64_t bytes = element_bytes;
-  for (const int64_t extent : shape) {
-    if (__builtin_mul_overflow(bytes, extent, &bytes) || bytes > INT64_MAX / 2)
-      throw std::bad_alloc();
-  }
-  return bytes;
-}
-
-// It lies at the start of its own memory, before its shape, strides and elements, so that a tiny
-// result is one small allocation. PyTorch releases it on any thread, with or without the GIL.
-struct Result : exchange::OwnedArray {
-  static Result* make(const Dims& shape, const Dims& strides, nb::dlpack::dtype element) {
-    const int rank = shape.size();
-    const int64_t header_bytes = round_up(sizeof(Result) + sizeof(int64_t) * 2 * rank, kCacheLine);
-    Buffer memory = reused_or_new(header_bytes + bytes_for(shape, element.bits / 8));
-    std::byte* const start = memory.data();
-    auto* const numbers = reinterpret_cast<int64_t*>(start + sizeof(Result));
-    std::ranges::copy(strides, std::ranges::copy(shape, numbers).out);
-    const nb::dlpack::dltensor description{.data = start + header_bytes,
-                                           .device = {nb::device::cpu::value, 0},
-                                           .ndim = rank,
-                                           .dtype = element,
-                                           .shape = numbers,
-                                           .strides = numbers + rank};
-    return new (start) Result{{.release = drop, .description = description}, std::move(memory)};
-  }
-
-  static void drop(OwnedArray* self) noexcept {
-    auto* result = static_cast<Result*>(self);
-    if (is_worth_keeping(result->memory.size())) result = spare.exchange(result);
-    if (result != nullptr) const Buffer dropped = std::move(result->memory);
-  }
-
-  // glibc returns the top of its heap to the system once two such blocks lie free there, as a
-  // result and its gradient do after each step. Their page faults would take five times as long as
-  // a softmax.
-  static bool is_worth_keeping(int64_t bytes) { return bytes >= 128 << 10 && bytes <= 32 << 20; }
-
-  static Buffer reused_or_new(int64_t bytes) {
-    if (Result* const kept = is_worth_keeping(bytes) ? spare.exchange(nullptr) : nullptr) {
-      Buffer memory = std::move(kept->memory);
-      if (memory.size() == bytes) return memory;
-    }
-    Buffer memory(bytes);
-    if (bytes >= kBytesWorthHugePages) memory.prefer_huge_pages();
-    return memory;
-  }
-
-  static inline std::atomic<Result*> spare;
-  Buffer memory;
-};
-
-}  // namespace
 
 TensorLibrary::TensorLibrary(nb::handle exchange_capsule, nb::callable to_dlpack,
                              nb::callable from_dlpack, nb::callable get_num_threads)
@@ -136,14 +74,14 @@ nb::object TensorArrays::allocate(const Dims& shape, const Dims& order, nb::dlpa
       turned_rank_ = shape.size();
     }
   }
-  Result* const result = Result::make(shape, strides, element);
+  HostResult* const result = HostResult::make(shape, strides, element);
   if (library_.table != nullptr) {
     void* tensor = nullptr;
     enter_python(library_.table->adopt, result, &tensor);
     return checked(tensor);
   }
-  const nb::capsule owner(result,
-                          [](void* held) noexcept { Result::drop(static_cast<Result*>(held)); });
+  const nb::capsule owner(
+      result, [](void* held) noexcept { HostResult::drop(static_cast<HostResult*>(held)); });
   const std::vector<size_t> extents(shape.begin(), shape.end());
   const nb::dlpack::dltensor& made = result->description;
   return call(library_.from_dlpack, nb::ndarray<>(made.data, extents.size(), extents.data(), owner,

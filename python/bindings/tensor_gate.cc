@@ -17,10 +17,10 @@ bool method_says(nb::handle method, nb::handle tensor) {
 }  // namespace
 
 TensorGate::TensorGate(const TensorLibrary& library, nb::tuple plain_types,
-                       const nb::tuple& watchers, nb::callable run_with_care)
+                       const nb::tuple& watchers, nb::callable run_in_python)
     : library_(library),
       plain_types_(std::move(plain_types)),
-      run_with_care_(std::move(run_with_care)),
+      run_in_python_(std::move(run_in_python)),
       is_cpu_(plain_types_[0].attr("is_cpu")),
       requires_grad_(plain_types_[0].attr("requires_grad")),
       is_neg_(plain_types_[0].attr("is_neg")),

@@ -16,14 +16,14 @@ class TensorGate {
 
   // Each watcher is a function of no arguments, and its answer when nothing watches.
   TensorGate(const TensorLibrary& library, nb::tuple plain_types, const nb::tuple& watchers,
-             nb::callable run_with_care);
+             nb::callable run_in_python);
 
   Verdict judge(nb::handle x, const nb::dict& arrays) const;
   // Whether the kernels take the call of a plain `x` just as it is.
   bool is_simple(nb::handle x, const nb::dict& options, const nb::dict& arrays) const;
 
   const TensorLibrary& library() const { return library_; }
-  nb::handle run_with_care() const { return run_with_care_; }
+  nb::handle run_in_python() const { return run_in_python_; }
 
  private:
   Verdict judge_tensor(nb::handle tensor) const;
@@ -32,7 +32,7 @@ class TensorGate {
   TensorLibrary library_;
   nb::tuple plain_types_;
   std::vector<std::pair<nb::object, nb::object>> watchers_;
-  nb::callable run_with_care_;
+  nb::callable run_in_python_;
   // The descriptors of the first plain type, from which the others inherit.
   nb::object is_cpu_, requires_grad_, is_neg_, is_complex_;
   nb::str dtype_key_{"dtype"};

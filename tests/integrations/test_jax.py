@@ -6,7 +6,7 @@ from calls import DTYPES, REDUCTIONS, assert_same_bits, calls_with_options, resu
 
 import axfold
 from axfold import _native
-from axfold._jax.eager import narrowed
+from axfold._jax.narrowing import narrowed
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)

@@ -148,9 +148,33 @@ def test_several_devices(run_python):
             return jax.lax.psum(axfold.sum(x, weights=weights), "rows")
 
         dx, dweights = jax.jit(jax.grad(total, (0, 1)))(x, np.array([1.0, 2]))
-        print(jax.jit(axfold.sum)(x), dx[3], dweights)
+        print(jax.jit(axfold.sum)(x), dx[3], dweights, total(x, jax.numpy.ones(2)))
     """
-    assert run_python(code, JAX_NUM_CPU_DEVICES="2") == "28.0 [1. 2.] [12. 16.]"
+    assert run_python(code, JAX_NUM_CPU_DEVICES="2") == "28.0 [1. 2.] [12. 16.] 28.0"
+
+
+def test_a_gradient_is_sharded_as_its_input_on_an_explicit_mesh(run_python):
+    code = """
+        import jax
+        from jax.sharding import AxisType, NamedSharding, PartitionSpec as P
+        mesh = jax.make_mesh((2,), ("rows",), (AxisType.Explicit,))
+        values = np.arange(1, 13, dtype="f4").reshape(4, 3)
+        x = jax.device_put(values, NamedSharding(mesh, P("rows")))
+        for function in (
+            lambda x: axfold.topk(x, 2)[0],
+            lambda x: axfold.mean(x, 1, weights=x),
+            lambda x: axfold.equalization_scale(x, [x, x], alpha=0.25),
+            axfold.cumsum,
+            axfold.transpose,
+        ):
+            gradient = jax.jit(jax.grad(lambda x: function(x).sum()))
+            expected = gradient(values)
+            with jax.set_mesh(mesh):
+                dx = gradient(x)
+            np.testing.assert_array_equal(dx, expected)
+            print(dx.sharding.spec[0], end=" ")
+    """
+    assert run_python(code, JAX_NUM_CPU_DEVICES="2").split() == ["rows"] * 5
 
 
 def test_empty_batches_and_slices():
@@ -188,6 +212,17 @@ def test_calls_that_differ_only_in_a_sign_are_not_confused():
         assert_same_bits(result, np.float32([initial]))
 
 
+def test_options_that_print_alike_are_not_confused():
+    x = jnp.arange(1.0, 7).reshape(1, 2, 3)
+    with np.printoptions(precision=1):
+        for number in jnp.float32(0.51), jnp.float32(0.52):
+            for call in (
+                partial(axfold.var, correction=number),
+                partial(axfold.equalization_scale, w=x[0], alpha=number),
+            ):
+                assert_same_bits(vmap(call)(x)[0], call(x[0]))
+
+
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [
@@ -196,6 +231,8 @@ def test_calls_that_differ_only_in_a_sign_are_not_confused():
         (jit(lambda x: axfold.topk(x, 4)), ValueError, "topk: k is 4"),
         (jit(lambda x: axfold.quantile(x, [2.0])), ValueError, "quantile: q"),
         (jit(lambda x: axfold.sum(x, initial=x[0, 0])), TypeError, "sum: initial is a JAX tracer"),
+        (jit(lambda x: axfold.var(x, ddof=x[0, 0])), TypeError, "var: ddof is a JAX tracer"),
+        (lambda _: axfold.sum(jax.random.key(0)), TypeError, "sum: x has dtype key"),
         (jit(lambda x: axfold.sum(x, out=x)), TypeError, "sum: out is given"),
         (
             jit(lambda x: axfold.group_reduce(x, x[:, 0].astype(int), "sum")),

@@ -129,6 +129,28 @@ def test_there_is_no_graph_break(function, arrays):
     assert_equal(compiled(x, given), function(x, given))
 
 
+@pytest.mark.parametrize("dynamic", [None, True])
+def test_options_that_vary_between_calls(dynamic):
+    def function(x, labels, axis, whole, real):
+        return (
+            axfold.max(x, axis, initial=real),
+            axfold.sum(x, (axis,), initial=whole),
+            axfold.var(x, axis, correction=whole),
+            axfold.std(x, ddof=real),
+            axfold.cumsum(x, axis),
+            axfold.softmax(x, axis),
+            axfold.quantile(x, real, axis),
+            axfold.topk(x, whole, axis)[0],
+            axfold.group_reduce(x, labels, "max", axis, groups=whole + 2, fill_value=real),
+            axfold.equalization_scale(x, x, alpha=real),
+        )
+
+    compiled = torch.compile(function, fullgraph=True, dynamic=dynamic, backend="aot_eager")
+    x, labels = leaf(4, 4), torch.tensor([0, 1, 1, 0])
+    for options in (0, 1, 0.5), (1, 2, 0.25), (-1, 3, 0.75):
+        assert_equal(compiled(x, labels, *options), function(x, labels, *options))
+
+
 class Selecting(torch.nn.Module):
     def forward(self, x, labels):
         some, rows = x[x > 0], x[x[:, 0] > 0]

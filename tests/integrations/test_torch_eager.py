@@ -155,6 +155,20 @@ def test_what_the_gradient_reads_is_guarded_and_may_be_recomputed():
         y.backward()
 
 
+def test_options_that_are_tensors_are_read_at_once():
+    x, axis, correction = leaf(4, 3), torch.tensor(0), torch.tensor(0.0)
+    expected = torch.autograd.grad(x.var(0, correction=0).sum(), x)
+    ys = axfold.var(x, (axis,)), axfold.var(x, 0, correction=correction)
+    ys += (axfold.segment_reduce(x, torch.tensor([4]), "var", ddof=correction),)
+    axis.fill_(1), correction.fill_(1)
+    for y in ys:
+        torch.testing.assert_close(torch.autograd.grad(y.sum(), x), expected)
+    with pytest.raises(TypeError, match=r"var: correction has shape \(1,\)"):
+        axfold.var(x, correction=correction[None])
+    with pytest.raises(TypeError, match=r"var: correction is .*no mask or gradient"):
+        axfold.var(x, correction=correction.requires_grad_())
+
+
 def test_the_first_calls_leave_the_compiler_alone(run_python):
     code = """
         import sys, torch

@@ -7,6 +7,7 @@ import pytest
 import torch
 from calls import EVERY_KIND_OF_CALL, SHAPE, differentiable, loss_of, variations
 from tensors import assert_equal, leaf, tensors
+from torch.autograd import forward_ad
 from torch.func import grad, jacrev, vmap
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
@@ -100,3 +101,17 @@ def test_mistakes_under_vmap_are_in_the_users_terms():
             vmap(partial(axfold.sum, axis=axis))(x)
     with pytest.raises(ValueError, match="group_reduce: groups is None; expected it"):
         vmap(partial(axfold.group_reduce, reduction="sum"))(x, torch.zeros(5, 2, dtype=int))
+
+
+def test_forward_mode_is_refused_only_where_a_tangent_would_be_lost():
+    x, one = leaf(4, 3).detach(), torch.ones(()).double()
+    _, slope = torch.func.jvp(lambda s: s * vmap(axfold.var)(x), (one,), (one,))
+    assert_equal(slope, axfold.var(x, 1))
+    _, slope = torch.func.jvp(lambda x: x.flatten()[axfold.argmax(x)[None]], (x,), (x,))
+    assert slope == x.max()
+    for function in torch.func.jacfwd(vmap(axfold.var)), torch.func.hessian(axfold.var):
+        with pytest.raises(NotImplementedError, match=r"var: .*forward-mode"):
+            function(x)
+    message = r"var: .*forward-mode"
+    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match=message):
+        vmap(axfold.var)(forward_ad.make_dual(x, x))

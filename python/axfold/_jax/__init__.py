@@ -2,9 +2,9 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from .._conversion import as_ndarray
-from .._numpy import kind_of as kind_of
 from .._signature import (
     Arrays,
     Options,
@@ -24,6 +24,10 @@ from .differentiation import run_differentiably
 xp = jnp
 
 
+def kind_of(x: Array) -> str:
+    return getattr(x.dtype, "kind", "V")  # a random key has none
+
+
 def as_pairs(x: Array) -> Array:
     return jnp.stack([x.real, x.imag], -1)
 
@@ -40,6 +44,8 @@ def run(name: str, x: Array, options: Options, arrays: Arrays) -> Array:
     operation = grouped_name(arrays) if is_grouped(arrays) else name
     if arrays.get("out") is not None:
         raise TypeError(f"{operation}: out is given; expected none, as JAX arrays are immutable")
+    if isinstance(x, jax.Array) and not isinstance(x.dtype, np.dtype):
+        raise TypeError(f"{operation}: x has dtype {x.dtype}; expected numbers")
     if not any(isinstance(array, jax.core.Tracer) for array in inputs(x, arrays)):
         return eager.run(name, x, options, arrays)
 

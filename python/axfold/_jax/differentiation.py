@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax.custom_derivatives import SymbolicZero
 
 from .._gradients import Gradient, refuse_second_derivative
-from .._signature import BACKWARD, Arrays, Options, Run, as_tuple, from_inputs, inputs, with_inputs
+from .._signature import BACKWARD, Arrays, Options, Run, as_tuple, from_inputs, inputs, layout_of
 from .._specs import Like, stand_in
 from .._types import Array
 from . import staged
@@ -34,8 +34,9 @@ def _shown(item: Any) -> Any:
 def run_differentiably(run: Run, name: str, x: Array, options: Options, arrays: Arrays) -> Array:
     """`run` is the back end's own: beneath one transform there may be values, or another."""
     keys = ["x", *(key for key, entry in arrays.items() for _ in as_tuple(entry))]
-    layout = with_inputs(lambda _: ..., arrays)
+    layout = layout_of(arrays)
     constants = [None if isinstance(a, jax.Array) else a for a in inputs(x, arrays)]
+    types = [jax.typeof(a) if isinstance(a, jax.Array) else None for a in inputs(x, arrays)]
 
     def joined(operands: Sequence[Array]) -> tuple[Array, Arrays]:
         pairs = zip(operands, constants, strict=True)
@@ -55,7 +56,7 @@ def run_differentiably(run: Run, name: str, x: Array, options: Options, arrays: 
         results = run(name, x, options, arrays)
         gradient = Gradient(name, Like(x.shape, x.dtype), options, "x" in moved, "weights" in moved)
         x, kept = gradient.reads(x, arrays, results)
-        about = _Unseen((gradient, with_inputs(lambda _: ..., kept)))
+        about = _Unseen((gradient, layout_of(kept)))
         return results, (about, list(map(_hidden, inputs(x, kept))))
 
     def backward(residuals: Any, cotangents: Any) -> tuple[Array, ...]:
@@ -63,18 +64,28 @@ def run_differentiably(run: Run, name: str, x: Array, options: Options, arrays: 
         dys = [
             None if isinstance(dy, SymbolicZero) else jnp.asarray(dy) for dy in as_tuple(cotangents)
         ]
-        found = gradient.compute(_Library(run), *from_inputs(kept, map(_shown, items)), dys)
+        found = gradient.compute(_JaxLibrary(run), *from_inputs(kept, map(_shown, items)), dys)
         parts = {key: iter(as_tuple(entry)) for key, entry in found.items()}
         shares = [next(parts[key]) if key in parts else None for key in keys]
-        return tuple(a if c is None else None for a, c in zip(shares, constants, strict=True))
+        return tuple(map(_gradient_of, types, shares))
 
     function = jax.custom_vjp(primal)
     function.defvjp(forward, backward, symbolic_zeros=True)
     operands = [a if isinstance(a, jax.Array) else None for a in inputs(x, arrays)]
-    return function(*staged.varying_alike(operands))
+    # shard_map takes symbolic zeros only inside jit.
+    call = jax.jit(function) if staged.is_in_shard_map() else function
+    return call(*staged.varying_alike(operands))
 
 
-class _Library:
+def _gradient_of(input_type: Any, share: Array) -> Array:
+    """A constant has no type, and gets none. On an explicit mesh, it is sharded as its input is."""
+    if input_type is None or share is None:
+        return None
+    sharding = input_type.sharding
+    return jax.sharding.reshard(share, sharding) if any(sharding.spec) else share
+
+
+class _JaxLibrary:
     xp = jnp
 
     def __init__(self, run: Run) -> None:

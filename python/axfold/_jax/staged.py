@@ -15,10 +15,10 @@ from numpy.typing import NDArray
 from .. import _native
 from .._batching import run_batch
 from .._conversion import without_repeats
-from .._signature import Arrays, Options, as_tuple, from_inputs, inputs, with_inputs
+from .._signature import Arrays, Options, as_tuple, from_inputs, inputs, layout_of
 from .._specs import Like, results_like
 from .._types import Array
-from .eager import narrowed
+from .narrowing import narrowed
 
 
 def run(name: str, x: Array, options: Options, arrays: Arrays) -> Array:
@@ -30,7 +30,7 @@ def run(name: str, x: Array, options: Options, arrays: Arrays) -> Array:
     callback = _Callback(
         name,
         options,
-        with_inputs(lambda _: ..., arrays),
+        layout_of(arrays),
         [None if isinstance(a, jax.Array) else Like(a.shape, a.dtype) for a in given],
         results,
     )
@@ -46,8 +46,11 @@ def varying_alike(arrays: Any) -> Any:
 
     A barrier computes nothing, and marks all of its arrays if one is marked.
     """
-    is_mapped = jax.sharding.get_abstract_mesh().manual_axes
-    return jax.lax.optimization_barrier(arrays) if is_mapped else arrays
+    return jax.lax.optimization_barrier(arrays) if is_in_shard_map() else arrays
+
+
+def is_in_shard_map() -> bool:
+    return bool(jax.sharding.get_abstract_mesh().manual_axes)
 
 
 def _count_groups(labels: Array) -> int:
@@ -78,7 +81,7 @@ class _Callback:
     key: str = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        self.key = repr(self)
+        self.key = repr(self)  # all is plain data, and == would confuse 0.0 with -0.0
 
     def __call__(self, _context: Any, outs: list[Any], *operands: Any) -> None:
         # XLA's threads flush subnormals to zero, which would change the bits.

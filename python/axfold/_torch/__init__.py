@@ -1,34 +1,17 @@
-"""The back end for PyTorch tensors.
-
-These functions fit a call's arguments to the operators' schemas, and torch.compile traces them.
-"""
-
-import numbers
-from typing import Any
+"""The back end for PyTorch tensors. torch.compile traces these functions."""
 
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
 from torch.compiler import is_dynamo_compiling
 
 from .._backends import SHORTCUTS
-from .._conversion import as_ndarray, without_repeats
-from .._signature import (
-    Arrays,
-    Options,
-    as_integer,
-    grouped_name,
-    inputs,
-    is_grouped,
-    listed_axes,
-    with_inputs,
-)
-from .._specs import QUANTILES
+from .._signature import Arrays, Options, grouped_name, is_grouped
 from .._types import Array
 from . import operators  # noqa: F401
 from .eager import PLAIN_TYPES, run_if_plain
+from .fitting import checked, fit
 from .routes import route
-from .views import as_array, as_tensor, torch_dtype
+from .views import as_array
 
 xp = torch
 
@@ -51,56 +34,6 @@ def ones_like(x: Tensor) -> Tensor:
     return x.new_ones((), dtype=torch.bool).expand(x.shape)
 
 
-def _checked(operation: str, x: Tensor) -> Tensor:
-    if x.layout != torch.strided or x.is_nested or x.is_quantized:
-        raise TypeError(
-            f"{operation}: the tensor is sparse, nested or quantized; expected a dense, plain one"
-        )
-    if forward_ad._current_level >= 0 and forward_ad.unpack_dual(x).tangent is not None:
-        raise NotImplementedError(
-            f"{operation}: the tensor has a forward-mode tangent; expected reverse mode only"
-        )
-    return x
-
-
-def _number(operation: str, name: str, value: Any) -> float:
-    if not isinstance(value, (int, float, numbers.Real)):
-        raise TypeError(f"{operation}: {name} is {value!r}; expected a number")
-    return float(value)
-
-
-def _scalar(operation: str, name: str, value: Any) -> float:
-    return value if isinstance(value, int) else _number(operation, name, value)
-
-
-def _integer(operation: str, name: str, value: Any) -> Any:
-    return value if isinstance(value, torch.SymInt) else as_integer(operation, name, value)
-
-
-def _dtype(operation: str, _name: str, value: Any) -> torch.dtype:
-    return torch_dtype(operation, value)
-
-
-_FITTERS = {
-    "alpha": _number,
-    "correction": _number,
-    "dtype": _dtype,
-    "fill_value": _scalar,
-    "groups": _integer,
-    "initial": _scalar,
-    "k": _integer,
-}
-
-
-def _q_on_host(operation: str, q: Array) -> Tensor:
-    """With the dtype that NumPy would give it."""
-    if type(q) not in (int, float, list, tuple):
-        return _tensor_from(operation, q, torch.device("cpu"))
-    items = q if type(q) in (list, tuple) else [q]
-    are_whole = len(items) > 0 and all(type(item) is int for item in items)
-    return torch.tensor(q, dtype=torch.int64 if are_whole else torch.float64, device="cpu")
-
-
 def _delivered(operation: str, result: Tensor, out: Array) -> Tensor:
     if not isinstance(out, Tensor):
         raise TypeError(f"{operation}: out is of type {type(out).__name__}; expected a tensor")
@@ -121,56 +54,16 @@ def _delivered(operation: str, result: Tensor, out: Array) -> Tensor:
 def host_view(operation: str, x: Tensor) -> Array:
     """A plain CPU tensor as a NumPy array. Else `x`."""
     is_plain = type(x) in PLAIN_TYPES and x.is_cpu and not x.is_neg()
-    return as_array(operation, _checked(operation, x)) if is_plain else x
+    return as_array(operation, checked(operation, x)) if is_plain else x
 
 
 def run(name: str, x: Array, options: Options, arrays: Arrays) -> Array:
     operation = grouped_name(arrays) if is_grouped(arrays) else name
-    out, q = arrays.get("out"), arrays.get("q")
-    if arrays:
-        others = {key: a for key, a in arrays.items() if a is not None and key not in ("out", "q")}
-        x, arrays = _on_one_device(operation, x, others)
-    else:
-        x = _checked(operation, x)
-
-    fitted = {
-        key: _FITTERS[key](operation, key, value) if key in _FITTERS else value
-        for key, value in options.items()
-        if key != "q" and (value is not None or key in ("alpha", "k"))
-    }
-    if name == "topk" or is_grouped(arrays):
-        fitted["axis"] = _integer(operation, "axis", options["axis"])
-    else:
-        fitted["axis"] = listed_axes(name, options.get("axis"), x.ndim)
-    if name == "transpose" and fitted.get("dtype") == x.dtype:
-        del fitted["dtype"]
-    if options.get("reduction", name) in QUANTILES:
-        levels = options.get("q", 0.5)
-        fitted["q_is_weak"] = q is None and type(levels) in (int, float)
-        arrays = {**arrays, "q": _q_on_host(name, levels) if q is None else q.cpu()}
-
+    out = arrays.get("out")
+    x, options, arrays = fit(operation, name, x, options, arrays)
     if out is None:
-        return route(name, x, fitted, arrays)
+        return route(name, x, options, arrays)
     with_out = {**arrays, "out": out}
-    if not is_dynamo_compiling() and run_if_plain(name, x, fitted, with_out) is not None:
+    if not is_dynamo_compiling() and run_if_plain(name, x, options, with_out) is not None:
         return out
-    return _delivered(operation, route(name, x, fitted, arrays), out)
-
-
-def _on_one_device(operation: str, x: Array, arrays: Arrays) -> tuple[Tensor, Arrays]:
-    """What is not a tensor, such as a NumPy mask, joins the first that is."""
-    device = next(a.device for a in inputs(x, arrays) if isinstance(a, Tensor))
-
-    def placed(array: Array) -> Tensor:
-        if isinstance(array, Tensor):
-            return _checked(operation, array)
-        return _tensor_from(operation, array, device)
-
-    return placed(x), with_inputs(placed, arrays)
-
-
-def _tensor_from(operation: str, values: Array, device: torch.device) -> Tensor:
-    """What repeats is copied once."""
-    array = as_ndarray(operation, values)
-    native = without_repeats(array).astype(array.dtype.newbyteorder("="), order="C")
-    return as_tensor(operation, native).to(device).expand(array.shape)
+    return _delivered(operation, route(name, x, options, arrays), out)

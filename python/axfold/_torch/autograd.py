@@ -8,12 +8,14 @@ from torch import Tensor
 from torch._C import _are_functorch_transforms_active
 
 from .._gradients import Gradient, refuse_second_derivative
-from .._signature import BACKWARD, Arrays, Options, Run, as_tuple, from_inputs, inputs, with_inputs
+from .._signature import BACKWARD, Arrays, Options, Run, as_tuple, from_inputs, inputs, layout_of
 from .._specs import Like
 from .._types import Array
 
 
-class Library:
+class TorchLibrary:
+    """The `Library` of `_gradients`."""
+
     xp = torch
 
     def __init__(self, run: Run) -> None:
@@ -36,25 +38,25 @@ def save(ctx: Any, name: str, x: Tensor, options: Options, arrays: Arrays, resul
     of_weights = "weights" in arrays and arrays["weights"].requires_grad
     gradient = Gradient(name, Like(x.shape, x.dtype), options, x.requires_grad, of_weights)
     x, kept = (None, {}) if name == BACKWARD else gradient.reads(x, arrays, results)
-    ctx.call = gradient, arrays and with_inputs(id, arrays), kept and with_inputs(id, kept)
+    ctx.gradient, ctx.given, ctx.kept = gradient, layout_of(arrays), layout_of(kept)
     if kept or x is not None:
         ctx.save_for_backward(*inputs(x, kept))
     ctx.set_materialize_grads(False)
 
 
-def gradients_by_key(library: Library, ctx: Any, dys: Sequence[Tensor | None]) -> Arrays:
-    gradient: Gradient = ctx.call[0]
+def gradients_by_key(library: TorchLibrary, ctx: Any, dys: Sequence[Tensor | None]) -> Arrays:
+    gradient: Gradient = ctx.gradient
     if gradient.name == BACKWARD:
         refuse_second_derivative(gradient.options["reduction"])
     saved = ctx.saved_tensors
-    x, kept = from_inputs(ctx.call[2], saved) if saved else (None, {})
+    x, kept = from_inputs(ctx.kept, saved) if saved else (None, {})
     return gradient.compute(library, x, kept, dys)
 
 
-def gradients_in_order(library: Library, ctx: Any, dys: Sequence[Tensor | None]) -> Any:
+def gradients_in_order(library: TorchLibrary, ctx: Any, dys: Sequence[Tensor | None]) -> Any:
     """For a function whose arguments are the rest of a call, and then its `inputs`."""
     found = gradients_by_key(library, ctx, dys)
     placed: tuple[Tensor | None, ...] = None, found.get("x")
-    for key, entry in ctx.call[1].items():
+    for key, entry in ctx.given.items():
         placed += as_tuple(found[key]) if key in found else (None,) * len(as_tuple(entry))
     return placed

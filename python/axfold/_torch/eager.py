@@ -14,7 +14,7 @@ from .._native import TensorGate, UnreadableError
 from .._signature import Arrays, Call, Options, inputs
 from .._specs import WITHOUT_GRADIENT
 from .._types import Array
-from .autograd import Library, gradients_in_order, save
+from .autograd import TorchLibrary, gradients_in_order, save
 from .kernels import on_host, run_on_host
 
 PLAIN_TYPES = Tensor, torch.nn.Parameter
@@ -28,10 +28,9 @@ _WATCHERS = (
     (partial(getattr, forward_ad, "_current_level"), -1),
     (partial(getattr, profiler, "_is_profiler_enabled"), False),
 )
-_UNCHANGING_AXES = {int, tuple, type(None)}
 
 
-def _run_with_care(
+def _run_in_python(
     name: str, x: Tensor, options: Options, arrays: Arrays, requires_grad: bool
 ) -> Array:
     """The gate leaves to this a call with a gradient, other arrays, a dtype or complex numbers."""
@@ -57,7 +56,7 @@ def _run_with_care(
     return out
 
 
-run_if_plain = TensorGate(on_host, PLAIN_TYPES, _WATCHERS, _run_with_care).run
+run_if_plain = TensorGate(on_host, PLAIN_TYPES, _WATCHERS, _run_in_python).run
 """None unless all arrays are CPU tensors that hold their values, and nothing watches.
 
 torch.compile must not meet it.
@@ -69,8 +68,8 @@ def _run_for_training(name: str, x: Tensor, options: Options, arrays: Arrays) ->
     if "q" in options:
         return None
     axis = options.get("axis")
-    if type(axis) not in _UNCHANGING_AXES:
-        if type(axis) is not list:
+    if axis is not None and type(axis) is not int:
+        if type(axis) not in (list, tuple) or not set(map(type, axis)) <= {int}:
             return None
         options = {**options, "axis": tuple(axis)}
     call = name, x, options, arrays
@@ -93,7 +92,7 @@ class _Axfold(Function):  # type: ignore[misc]
 _apply = super(Function, _Axfold).apply
 
 
-class _EagerLibrary(Library):
+class _EagerLibrary(TorchLibrary):
     """To make a tensor for what is not read would take a sixth of a tiny training step."""
 
     def unread(self, shape: Sequence[int], like: Tensor) -> Array:
@@ -107,9 +106,10 @@ def _run_backward(name: str, x: Array, options: Options, arrays: Arrays) -> Arra
         given = (arrays["dy"], {**options, "unread_shape": x}) if is_unread else (x, options)
         if (result := run_if_plain(name, *given, arrays)) is not None:
             return result
-    from . import run
+    from . import run  # which imports this module
 
-    return run(name, Library(run).unread(x, arrays["dy"]) if is_unread else x, options, arrays)
+    x = TorchLibrary(run).unread(x, arrays["dy"]) if is_unread else x
+    return run(name, x, options, arrays)
 
 
 _library = _EagerLibrary(_run_backward)

@@ -59,7 +59,7 @@ def check_devices(name: str, x: Tensor, arrays: Arrays) -> None:
 
 
 def run_operator(name: str, x: Tensor, options: Options, arrays: Arrays) -> Any:
-    """Where `x` lies. The compiler must know the strides beforehand: see `tracing.run_fake`."""
+    """Runs on the device of `x`, and gives the strides that `tracing.run_fake` has promised."""
     check_devices(name, x, arrays)
     run = _run_on_gpu if x.is_cuda else run_on_host
     if name == "transpose" and options.get("dtype") is None:  # DLPack lacks some dtypes

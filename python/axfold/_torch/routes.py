@@ -6,34 +6,56 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch._C import _are_functorch_transforms_active
-from torch.autograd import Function
+from torch.autograd import Function, forward_ad
 from torch.compiler import is_dynamo_compiling
 
 from .._batching import run_batch
-from .._signature import Arrays, Call, Options, Run, from_inputs, inputs, mapped
+from .._signature import Arrays, Call, Options, Run, from_inputs, inputs, layout_of, mapped
+from .._specs import WITHOUT_GRADIENT
 from .._types import Array
-from .autograd import Library, gradients_in_order, save
+from .autograd import TorchLibrary, gradients_in_order, save
 from .eager import run_if_plain
 from .schemas import call_operator
 from .tracing import results_of
 
 
 def route(name: str, x: Tensor, options: Options, arrays: Arrays) -> Array:
-    """There is no `out`."""
+    """Takes a call with no `out` the first way that fits.
+
+    With no transform, that is past the dispatcher, and else to an operator. Under torch.func it is
+    through `_Transformed`, which torch.compile must take unseen.
+    """
     if not _are_functorch_transforms_active():
         result = None if is_dynamo_compiling() else run_if_plain(name, x, options, arrays)
-        return call_operator(name, x, options, arrays) if result is None else result
+        return _run_operator(name, x, options, arrays) if result is None else result
     if is_dynamo_compiling():
         from .opaque import opaque_route
 
         return opaque_route(name, x, options, arrays)
     tensors = list(inputs(x, arrays))
     if any(map(torch._is_functional_tensor, tensors)):  # that transform takes no autograd function
-        return call_operator(name, x, options, arrays)
-    return _Transformed.apply(_Recipe(name, options, arrays), *tensors)
+        return _run_operator(name, x, options, arrays)
+    return _Transformed.apply(_Recipe(name, options, layout_of(arrays)), *tensors)
 
 
-library = Library(route)
+library = TorchLibrary(route)
+
+
+def _run_operator(name: str, x: Tensor, options: Options, arrays: Arrays) -> Array:
+    """An operator would drop a tangent."""
+    if forward_ad._current_level >= 0 and any(
+        forward_ad.unpack_dual(tensor).tangent is not None for tensor in inputs(x, arrays)
+    ):
+        _refuse_tangent(name, options)
+    return call_operator(name, x, options, arrays)
+
+
+def _refuse_tangent(name: str, options: Options) -> None:
+    if name not in WITHOUT_GRADIENT:
+        raise NotImplementedError(
+            f"{options.get('reduction', name)}: a tensor has a forward-mode tangent; expected "
+            "reverse mode only"
+        )
 
 
 def run_mapped(run: Run, size: int, name: str, x: Tensor, options: Options, arrays: Arrays) -> Any:
@@ -78,6 +100,10 @@ class _Transformed(Function):  # type: ignore[misc]
     @staticmethod
     def backward(ctx: Any, *dys: Tensor | None) -> Any:
         return gradients_in_order(library, ctx, dys)
+
+    @staticmethod
+    def jvp(ctx: Any, *_tangents: Tensor | None) -> None:
+        _refuse_tangent(ctx.gradient.name, ctx.gradient.options)
 
     @staticmethod
     def vmap(info: Any, axes: tuple[int | None, ...], recipe: _Recipe, *tensors: Tensor) -> Any:
