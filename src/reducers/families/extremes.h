@@ -70,13 +70,14 @@ struct UntiedExtremeDerivative {
   }
 };
 
-// first() counts the ties. Without any, dy is not divided, which could flush it.
+// first() counts the ties. Without any, dy is not divided, which could flush it. Clang would
+// divide it after all, but it may not drop the addition of 0, which changes -0.
 template <bool kByMagnitude>
 struct SharedExtremeDerivative {
   AXFOLD_INLINE static auto of(const auto& at, const DerivativeOptions& /*options*/) {
     const auto dy = EachExtremeDerivative<kByMagnitude>::signed_dy(at);
     return select(UntiedExtremeDerivative<kByMagnitude>::marks(at),
-                  select(at.first() == 1, dy, dy / at.first()), splat_like(dy, 0));
+                  select(at.first() == 1, dy, (dy + 0) / at.first()), splat_like(dy, 0));
   }
 };
 
