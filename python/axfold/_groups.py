@@ -10,7 +10,7 @@ from ._backends import is_labelled, own_backend
 from ._conversion import unmasked
 from ._dispatch import run
 from ._options import as_number, as_weak_beside, either, is_set
-from ._signature import UNSET, Arrays, Options, given, mask_given
+from ._signature import Arrays, Options, given, is_unset, mask_given
 from ._specs import GROUPED_OPTIONS, QUANTILES
 from ._types import Array, gives_array
 
@@ -67,7 +67,7 @@ def _reduce(
         options["exact"] = is_set(operation, "exact", own["exact"])
     if "correction" in own or "ddof" in own:
         options["correction"] = either(operation, own.get("correction"), own.get("ddof", 0))
-    if own.get("initial", UNSET) is not UNSET:
+    if "initial" in own and not is_unset(own["initial"]):
         options["initial"] = as_number(operation, "initial", own["initial"])
     if "fill_value" in options:
         options["fill_value"] = as_number(operation, "fill_value", options["fill_value"])

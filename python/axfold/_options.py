@@ -9,14 +9,14 @@ from . import _native
 from ._backends import is_traced
 from ._dispatch import run
 from ._native import run_plain
-from ._signature import UNSET, Arrays, Options, dtype_name, mask_given
+from ._signature import Arrays, Options, dtype_name, is_unset, mask_given
 from ._specs import TOTAL_WEIGHT
 from ._types import Array, Axis
 
 
 def is_set(operation: str, name: str, flag: Any) -> bool:
     """What a flag that is true means."""
-    if flag is UNSET:
+    if is_unset(flag):
         return False
     if not isinstance(flag, (int, np.integer, np.bool_)):
         raise TypeError(f"{operation}: {name} is {flag!r}; expected True or False")
@@ -24,7 +24,7 @@ def is_set(operation: str, name: str, flag: Any) -> bool:
 
 
 def either(operation: str, correction: float | None, ddof: float) -> Any:
-    if correction is None or correction is UNSET:
+    if correction is None or is_unset(correction):
         return ddof if type(ddof) is int else as_number(operation, "ddof", ddof)
     if ddof != 0:
         raise ValueError(
@@ -84,7 +84,7 @@ def reduce(
         options["exact"] = is_set(name, "exact", exact)
     if correction is not None:
         options["correction"] = correction
-    if initial is not None and initial is not UNSET:
+    if initial is not None and not is_unset(initial):
         options["initial"] = as_number(name, "initial", initial)
     if where is not None and mask_given(where) is not None:
         arrays["where"] = where

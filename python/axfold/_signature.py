@@ -21,7 +21,7 @@ Call: TypeAlias = tuple[str, Array, Options, Arrays]
 Run: TypeAlias = Callable[[str, Array, Options, Arrays], Array]
 
 # What wrappers around NumPy pass for an option that their caller left out. It is true.
-UNSET: Any = np._NoValue
+_UNSET_TYPE = type(np._NoValue)
 
 
 class Backend(Protocol):
@@ -42,6 +42,10 @@ class Backend(Protocol):
 
     def ones_like(self, x: Array, /) -> Array:
         """True for each element, with any mask that `x` has."""
+
+
+def is_unset(option: Any) -> bool:
+    return type(option) is _UNSET_TYPE  # an old torch.compile cannot ask a symbolic number `is`
 
 
 def given(**arguments: Any) -> dict[str, Any]:
@@ -73,7 +77,7 @@ def over_same_slices(options: Options, arrays: Arrays) -> tuple[Options, Arrays]
 
 def mask_given(where: Array) -> Array:
     """None for NumPy's ways to say that there is none."""
-    return None if where is True or where is UNSET else where
+    return None if where is True or is_unset(where) else where
 
 
 def inputs(x: Array, arrays: Arrays) -> Iterator[Array]:

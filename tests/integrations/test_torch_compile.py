@@ -142,6 +142,7 @@ def test_options_that_vary_between_calls(dynamic):
             axfold.quantile(x, real, axis),
             axfold.topk(x, whole, axis)[0],
             axfold.group_reduce(x, labels, "max", axis, groups=whole + 2, fill_value=real),
+            axfold.group_reduce(x, labels, "min", groups=2, initial=real),
             axfold.equalization_scale(x, x, alpha=real),
         )
 
