@@ -60,7 +60,7 @@ TensorGate::Verdict TensorGate::judge(nb::handle x, const nb::dict& arrays) cons
 }
 
 bool TensorGate::is_simple(nb::handle x, const nb::dict& options, const nb::dict& arrays) const {
-  return arrays.size() == 0 && !truth(PyDict_Contains(options.ptr(), dtype_key_.ptr())) &&
+  return arrays.empty() && !truth(PyDict_Contains(options.ptr(), dtype_key_.ptr())) &&
          !method_says(is_complex_, x);
 }
 
