@@ -5,7 +5,8 @@ import sys
 import numpy as np
 
 from . import _numpy
-from ._signature import Backend, Run
+from ._native import TensorGate
+from ._signature import Backend
 from ._types import Array
 
 
@@ -51,8 +52,8 @@ def _find_backend(kind: type) -> Backend | None:
 
 _FOUND: dict[type, Backend | None] = {}
 
-SHORTCUTS: dict[type, Run] = {}
-"""What a back end offers for calls that have nothing to unwrap. It gives None for any other."""
+GATES: dict[type, TensorGate] = {}
+"""For calls on tensors that have nothing to unwrap. A gate gives None for any other."""
 
 
 def is_compiling() -> bool:

@@ -5,7 +5,7 @@ then complex numbers or times. What is left goes to the back end for its kind.
 """
 
 from . import _complex, _masked, _nullable, _numpy, _times
-from ._backends import SHORTCUTS, backend_of, is_compiling, is_labelled, own_backend
+from ._backends import GATES, backend_of, is_compiling, is_labelled, own_backend
 from ._conversion import as_numpy, unmasked
 from ._signature import KEYS, Arrays, Options, listed_axes
 from ._specs import AVERAGE, TOTAL_WEIGHT
@@ -16,8 +16,8 @@ _REWRITTEN = {AVERAGE, TOTAL_WEIGHT}
 
 def run(name: str, x: Array, options: Options, arrays: Arrays) -> Array:
     # A tiny call on a tensor would spend most of its time in the steps below.
-    shortcut = None if is_compiling() or name in _REWRITTEN else SHORTCUTS.get(type(x))
-    if shortcut is not None and (result := shortcut(name, x, options, arrays)) is not None:
+    gate = None if is_compiling() or name in _REWRITTEN else GATES.get(type(x))
+    if gate is not None and (result := gate.run(name, x, options, arrays)) is not None:
         return result
     has_backend = own_backend(x) is not None
     if not has_backend and is_labelled(x):

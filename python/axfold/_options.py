@@ -6,7 +6,7 @@ import numpy as np
 from numpy import ndarray
 
 from . import _native
-from ._backends import is_traced
+from ._backends import GATES, is_compiling, is_traced
 from ._dispatch import run
 from ._native import run_plain
 from ._signature import Arrays, Options, dtype_name, is_unset, mask_given
@@ -66,16 +66,17 @@ def reduce(
 ) -> Array:
     """Runs the reduction of that name."""
     # The dicts are a fifth of a tiny call, so they hold only what is given, or are left out.
-    if (
-        type(x) is ndarray
-        and keepdims is exact is False
-        and where is dtype is weights is initial is correction is None
-    ):
-        try:
-            return run_plain(name, x, axis, out)
-        except TypeError:  # asking first would slow every call
-            if x.dtype.kind not in "cmM":
-                raise
+    if keepdims is exact is False and where is dtype is weights is initial is correction is None:
+        if type(x) is ndarray:
+            try:
+                return run_plain(name, x, axis, out)
+            except TypeError:  # asking first would slow every call
+                if x.dtype.kind not in "cmM":
+                    raise
+        elif out is None and not is_compiling():
+            gate = GATES.get(type(x))
+            if gate is not None and (result := gate.reduce(name, x, axis)) is not None:
+                return result
     options: Options = {} if axis is None else {"axis": axis}
     arrays: Arrays = {} if out is None else {"out": out}
     if keepdims:

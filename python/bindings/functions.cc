@@ -278,15 +278,14 @@ nb::object run(Arrays& arrays, const Call& call) {
   return call.is_grouped() ? run_groups(arrays, call) : run_reduction(arrays, call);
 }
 
-nb::any run_on_tensors(const TensorLibrary& library, std::string_view name, nb::handle x,
-                       const Keywords& options, const Keywords& arrays) {
+nb::any run_on_tensors(const TensorLibrary& library, const Call& call) {
   using enum TensorArrays::Layout;
   // A scan or a softmax that turns rows into columns as it goes is slower than a second pass.
-  const bool is_map = is_scan(name) || is_softmax(name);
-  TensorArrays tensors(library, is_map                    ? kRowsAsInput
-                                : name == kReduceBackward ? kAsInput
-                                                          : kContiguous);
-  nb::object result = run(tensors, {name, x, options, arrays});
+  const bool is_map = is_scan(call.name) || is_softmax(call.name);
+  TensorArrays tensors(library, is_map                         ? kRowsAsInput
+                                : call.name == kReduceBackward ? kAsInput
+                                                               : kContiguous);
+  nb::object result = run(tensors, call);
   if (tensors.turned_rank() == 0) return as_any(std::move(result));
   nb::list same_axes;
   for (int i = 0; i < tensors.turned_rank(); ++i) same_axes.append(i);
@@ -303,8 +302,27 @@ nb::any run_if_plain(const TensorGate& gate, std::string_view name, nb::handle x
     return as_any(call(gate.run_in_python(), name, x, options, arrays, needs_gradient));
   }
   try {
-    return run_on_tensors(gate.library(), name, x, options, arrays);
+    return run_on_tensors(gate.library(), {name, x, options, arrays});
   } catch (const UnreadableError&) {
+    return as_any(nb::none());
+  }
+}
+
+// The same for a reduction with no option but its axes, which is spared its dicts.
+nb::any reduce_if_plain(const TensorGate& gate, std::string_view name, nb::handle x,
+                        nb::handle axis) {
+  const TensorGate::Verdict verdict = gate.judge(x);
+  if (verdict == TensorGate::Verdict::kNotPlain) return as_any(nb::none());
+  if (verdict == TensorGate::Verdict::kNeedsGradient) {
+    nb::dict options;
+    options["axis"] = axis;
+    return as_any(call(gate.run_in_python(), name, x, options, nb::dict(), true));
+  }
+  try {
+    return run_on_tensors(gate.library(), {name, x, axis, Py_None, Call::Plain()});
+  } catch (const UnreadableError&) {
+    return as_any(nb::none());
+  } catch (const DTypeError&) {  // as for complex numbers; asking first would slow every call
     return as_any(nb::none());
   }
 }
@@ -326,10 +344,15 @@ void bind_functions(nb::module_& module) {
       },
       nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none());
   module.attr("CARRY_BYTES") = sizeof(cpu::Carry);
-  bind_tensor_arrays(module).def("run", run_on_tensors);
+  bind_tensor_arrays(module).def("run",
+                                 [](const TensorLibrary& self, std::string_view name, nb::handle x,
+                                    const Keywords& options, const Keywords& arrays) {
+                                   return run_on_tensors(self, {name, x, options, arrays});
+                                 });
   nb::class_<TensorGate>(module, "TensorGate")
       .def(nb::init<const TensorLibrary&, nb::tuple, const nb::tuple&, nb::callable>())
-      .def("run", run_if_plain, nb::arg(), nb::arg().none(), nb::arg(), nb::arg());
+      .def("run", run_if_plain, nb::arg(), nb::arg().none(), nb::arg(), nb::arg())
+      .def("reduce", reduce_if_plain, nb::arg(), nb::arg(), nb::arg().none());
   nb::module_ cuda = module.def_submodule("cuda");
   bind_gpu_arrays(cuda).def("run", [](GpuArrays& self, std::string_view name, nb::handle x,
                                       const Keywords& options, const Keywords& arrays) {

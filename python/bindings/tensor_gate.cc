@@ -40,14 +40,19 @@ TensorGate::Verdict TensorGate::judge_tensor(nb::handle tensor) const {
   return has_property(requires_grad_, tensor) ? Verdict::kNeedsGradient : Verdict::kPlain;
 }
 
+bool TensorGate::has_plain_type(nb::handle array) const {
+  return std::any_of(plain_types_.begin(), plain_types_.end(),
+                     [&](nb::handle type) { return array.type().is(type); });
+}
+
+// The watchers come before the tensor, since a mode would see that being asked.
+TensorGate::Verdict TensorGate::judge(nb::handle x) const {
+  return !has_plain_type(x) || is_watched() ? Verdict::kNotPlain : judge_tensor(x);
+}
+
 TensorGate::Verdict TensorGate::judge(nb::handle x, const nb::dict& arrays) const {
-  const auto has_plain_type = [&](nb::handle array) {
-    return std::any_of(plain_types_.begin(), plain_types_.end(),
-                       [&](nb::handle type) { return array.type().is(type); });
-  };
-  // The watchers come before the tensors, since a mode would see those being asked.
-  if (!has_plain_type(x) || is_watched()) return Verdict::kNotPlain;
-  Verdict verdict = judge_tensor(x);
+  Verdict verdict = judge(x);
+  if (verdict == Verdict::kNotPlain) return verdict;
   const auto include = [&](nb::handle array) {
     const Verdict own = has_plain_type(array) ? judge_tensor(array) : Verdict::kNotPlain;
     if (own != Verdict::kPlain && verdict != Verdict::kNotPlain) verdict = own;

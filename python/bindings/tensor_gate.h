@@ -18,6 +18,7 @@ class TensorGate {
   TensorGate(const TensorLibrary& library, nb::tuple plain_types, const nb::tuple& watchers,
              nb::callable run_in_python);
 
+  Verdict judge(nb::handle x) const;
   Verdict judge(nb::handle x, const nb::dict& arrays) const;
   // Whether the kernels take the call of a plain `x` just as it is.
   bool is_simple(nb::handle x, const nb::dict& options, const nb::dict& arrays) const;
@@ -27,6 +28,7 @@ class TensorGate {
 
  private:
   Verdict judge_tensor(nb::handle tensor) const;
+  bool has_plain_type(nb::handle array) const;
   bool is_watched() const;
 
   TensorLibrary library_;

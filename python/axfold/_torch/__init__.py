@@ -4,18 +4,18 @@ import torch
 from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 
-from .._backends import SHORTCUTS
+from .._backends import GATES
 from .._signature import Arrays, Options, grouped_name, is_grouped
 from .._types import Array
 from . import operators  # noqa: F401
-from .eager import PLAIN_TYPES, run_if_plain
+from .eager import PLAIN_TYPES, gate, run_if_plain
 from .fitting import checked, fit
 from .routes import route
 from .views import as_array
 
 xp = torch
 
-SHORTCUTS.update(dict.fromkeys(PLAIN_TYPES, run_if_plain))
+GATES.update(dict.fromkeys(PLAIN_TYPES, gate))
 
 
 def kind_of(x: Tensor) -> str:

@@ -56,7 +56,8 @@ def _run_in_python(
     return out
 
 
-run_if_plain = TensorGate(on_host, PLAIN_TYPES, _WATCHERS, _run_in_python).run
+gate = TensorGate(on_host, PLAIN_TYPES, _WATCHERS, _run_in_python)
+run_if_plain = gate.run
 """None unless all arrays are CPU tensors that hold their values, and nothing watches.
 
 torch.compile must not meet it.
