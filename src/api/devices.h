@@ -69,7 +69,7 @@ class Scalar {
   template <class T>
   Scalar(T value, const Context& context) : dtype_(dtype_of<T>()) {
     std::memcpy(&bits_, &value, sizeof value);
-    if (is_gpu(context)) on_gpu_ = cuda::constant(bits_, context.stream);
+    if (is_gpu(context)) on_gpu_ = cuda::constant(bits_, context);
   }
 
   const void* data() const { return on_gpu_ ? static_cast<const void*>(on_gpu_.get()) : &bits_; }

@@ -40,7 +40,7 @@ void differentiate(std::string_view, DType, const reducers::DerivativeOptions&, 
   refuse();
 }
 void apply_formula(int, DType, const Operands&, const View&, const Context&) { refuse(); }
-Memory constant(uint64_t, Stream) { refuse(); }
+Memory constant(uint64_t, const Context&) { refuse(); }
 void scale_peaks(double*, int64_t, int64_t, double, const Context&) { refuse(); }
 int64_t cudnn_version() { return 0; }
 bool copy_with_cudnn(const ConstView&, const View&, const Context&) { refuse(); }

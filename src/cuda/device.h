@@ -33,9 +33,12 @@ class DeviceScope {
 // go may still use it. The stream must live until then.
 using Memory = std::shared_ptr<std::byte>;
 Memory allocate(int64_t bytes, Stream stream);
+inline Memory allocate(int64_t bytes, const Context& context) {
+  return allocate(bytes, context.stream);
+}
 
 // Up to 8 bytes of the host's, put on the GPU with no waiting.
-Memory constant(uint64_t bits, Stream stream);
+Memory constant(uint64_t bits, const Context& context);
 
 // Between any two of the host and the devices. It waits for the stream, and so for the copy.
 void transfer(void* to, const void* from, int64_t bytes, Stream stream);

@@ -61,10 +61,10 @@ void apply_formula(int number, DType working, const Operands& operands, const Vi
   run(formula_kernel(working), number, {}, operands, false, out, context.stream);
 }
 
-Memory constant(uint64_t bits, Stream stream) {
-  Memory memory = allocate(sizeof bits, stream);
+Memory constant(uint64_t bits, const Context& context) {
+  Memory memory = allocate(sizeof bits, context);
   launch(constant_kernel(), ConstantJob{reinterpret_cast<uint64_t*>(memory.get()), bits},
-         {1, kWarp}, stream);
+         {1, kWarp}, context.stream);
   return memory;
 }
 

@@ -48,7 +48,7 @@ void sum_exactly(const ConstView& x, const ConstView* where, AxisSet reduced, bo
   job.shares =
       std::clamp<int64_t>(std::min(count / kLeastShare, kMostTotals / slices), 1, kMostShares);
   const int64_t batch = std::min(slices, kMostTotals / job.shares);
-  const Memory totals = allocate(batch * job.shares * long_total_bytes(), context.stream);
+  const Memory totals = allocate(batch * job.shares * long_total_bytes(), context);
   job.totals = reinterpret_cast<reducers::LongTotal*>(totals.get());
   for (; job.first_slice < slices; job.first_slice += batch) {
     job.slices = std::min(batch, slices - job.first_slice);

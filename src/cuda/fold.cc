@@ -94,7 +94,7 @@ class Fold final : public Task {
   std::byte* scratch(const Context& context, Memory& borrowed) const {
     if (order_.chunks == 1) return nullptr;
     if (context.scratch.empty()) {
-      borrowed = allocate(partial_bytes(), context.stream);
+      borrowed = allocate(partial_bytes(), context);
       return borrowed.get();
     }
     if (static_cast<int64_t>(context.scratch.size()) < scratch_bytes()) {

@@ -80,7 +80,7 @@ Tensor::Tensor(const TensorType& type, const Placement& placement)
   }
   const cuda::DeviceScope scope(placement.gpu);
   numbers_ = cuda::allocate(held * size_of(dtype), placement.stream);
-  const cuda::Memory zero = cuda::constant(0, placement.stream);
+  const cuda::Memory zero = cuda::constant(0, placement.context());
   copy(ConstView(zero.get(), dtype, {size_}, {0}), View(data(), dtype, {size_}),
        placement.context());
 }

@@ -10,40 +10,9 @@
 #include <cstring>
 #include <functional>
 
-// NOLINTBEGIN(bugprone-reserved-identifier): the names are CUDA's
+#include "device_functions.h"
 
 #define CUDART_VERSION 13000
-#define __host__
-#define __device__
-#define __global__
-#define __forceinline__ inline
-#define __grid_constant__
-#define __launch_bounds__(...)
-
-struct dim3 {
-  unsigned x, y, z;
-};
-extern dim3 threadIdx;
-extern dim3 blockIdx;
-
-namespace emulation {
-void* shared_memory();
-uint64_t shuffle_down(unsigned mask, uint64_t value, int distance);
-}  // namespace emulation
-
-int __syncthreads_or(int vote);
-inline void __syncthreads() { __syncthreads_or(0); }
-
-template <class T>
-T __shfl_down_sync(unsigned mask, T value, int distance) {
-  uint64_t bits = 0;
-  std::memcpy(&bits, &value, sizeof value);
-  bits = emulation::shuffle_down(mask, bits, distance);
-  std::memcpy(&value, &bits, sizeof value);
-  return value;
-}
-
-// NOLINTEND(bugprone-reserved-identifier)
 
 enum cudaError_t {
   cudaSuccess,
@@ -54,6 +23,7 @@ enum cudaError_t {
   cudaErrorInsufficientDriver,
   cudaErrorNoDevice,
   cudaErrorInvalidDevice,
+  cudaErrorNoKernelImageForDevice,
   cudaErrorStreamCaptureUnsupported,
 };
 enum cudaMemcpyKind { cudaMemcpyDefault };
@@ -112,6 +82,8 @@ cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode);
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags);
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream);
 cudaError_t cudaEventDestroy(cudaEvent_t event);
+
+#include "device_properties.h"
 
 namespace emulation {
 cudaError_t launch(const cudaLaunchConfig_t& config, std::function<void()> thread);
