@@ -1,5 +1,5 @@
 # make test-cuda      both of these; neither needs a GPU
-# make cuda-compile   nvcc for sm_80 and sm_90, where a spill is an error; then run with no GPU
+# make cuda-compile   nvcc for CUDA_TARGETS, where a spill is an error; then run with no GPU
 # make cuda-emulate   the kernels and the code that launches them, on the CPU under ASan
 
 .PHONY: test-cuda cuda-compile cuda-emulate
@@ -24,9 +24,12 @@ emulated_pytest = PYTHONPATH=build/emulated/site:tests/cuda/emulation/python \
 
 test-cuda: cuda-compile cuda-emulate
 
+# The oldest GPU and the H100. Empty, it is all that a user's build has.
+CUDA_TARGETS ?= 75;90
+
 cuda-compile: .venv/test.stamp
-	$(call build_for_cuda,cuda,ON)
-	CUDA_VISIBLE_DEVICES=-1 PYTHONPATH=build/cuda/site $(python) -m pytest \
+	$(call build_for_cuda,cuda,ON '-DAXFOLD_CUDA_TARGETS=$(CUDA_TARGETS)')
+	CUDA_VISIBLE_DEVICES=-1 PYTHONPATH=build/cuda/site $(python) -m pytest tests/nvcc \
 	  tests/api/test_numpy_rules.py tests/caffe2/test_workspace.py tests/caffe2/test_operators.py
 
 # ACCEPTANCE may name a folder of Caffe2 operator tests, to be run on the emulated GPU too.

@@ -7,6 +7,7 @@
 #include "cpu/pool.h"
 #include "dlpack_arrays.h"
 #include "functions.h"
+#include "gpu_inventory.h"
 #include "interpreter.h"
 #include "numpy_arrays.h"
 #include "runtime.h"
@@ -52,6 +53,7 @@ NB_MODULE(_native, module) {
   module.def("cpu_target", axfold::cpu_target);
   module.def("version", axfold::version);
   bind_functions(module);
+  bind_gpu_inventory(module.def_submodule("cuda"));
   bind_dlpack_arrays(module);
   bind_specs(module);
   bind_chunks(module);

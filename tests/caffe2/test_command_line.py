@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import axfold
+from axfold._native import cuda
 from axfold.cli import main
 from caffe2.proto.caffe2_pb2 import NetDef
 from caffe2.python.core import CreateOperator
@@ -181,6 +182,15 @@ def test_ops_and_info(command, capsys):
     assert axfold.cpu_target() in command("info")
     assert main(["ops", "Transpos"]) == 1
     assert "did you mean Transpose" in capsys.readouterr().err
+
+
+def test_info_says_whether_cuda_is_built_in_and_if_not_why(command):
+    lines = {line[:12].strip(): line[12:] for line in command("info").splitlines()}
+    if cuda.is_built():
+        assert lines["cuda"].startswith(("built in, with nvcc", "emulated"))
+    else:
+        assert lines["cuda"].startswith("not built in: ") and ". To have it" in lines["cuda"]
+        assert lines["gpu"] == "none (this build has no CUDA support)"
 
 
 def test_the_operator_reference_is_current(command):

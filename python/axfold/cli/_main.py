@@ -6,9 +6,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-import axfold
-from axfold._native import cuda
-from axfold.cli import _equalize, _inspect, _reference, _run
+from axfold.cli import _equalize, _info, _inspect, _reference, _run
 from axfold.cli._signals import Stopped, stopping_on_signals
 from axfold.cli._text import printable
 
@@ -94,16 +92,8 @@ def _parser() -> argparse.ArgumentParser:
         add_command("equalize", "equalize a language model for int8", _equalize.equalize)
     )
 
-    add_command("info", "show the version, CPU target, threads and GPU", _info)
+    add_command("info", "show the version, CPU target, threads and GPUs", _info.info)
     return parser
-
-
-def _info(_: argparse.Namespace) -> None:
-    print(f"version     {axfold.__version__}")
-    print(f"cpu target  {axfold.cpu_target()}")
-    print(f"threads     {axfold.get_num_threads()}")
-    absence = "none was found" if cuda.is_built() else "none (this build has no CUDA support)"
-    print(f"gpu         {cuda.device_count() or absence}")
 
 
 def _explain(error: Exception) -> str:

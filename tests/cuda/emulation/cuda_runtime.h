@@ -23,6 +23,7 @@ enum cudaError_t {
   cudaErrorInsufficientDriver,
   cudaErrorNoDevice,
   cudaErrorInvalidDevice,
+  cudaErrorInvalidDeviceFunction,
   cudaErrorNoKernelImageForDevice,
   cudaErrorStreamCaptureUnsupported,
 };

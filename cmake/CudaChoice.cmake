@@ -1,0 +1,127 @@
+# Decides whether to build the CUDA back end, and with which nvcc.
+
+set(AXFOLD_LEAST_CUDA 12.0)
+
+# Sets `nvcc` to its path, or to a false value.
+function(axfold_find_nvcc)
+  set(name nvcc)
+  if(CMAKE_CUDA_COMPILER)
+    list(GET CMAKE_CUDA_COMPILER 0 name)
+  elseif(NOT "$ENV{CUDACXX}" STREQUAL "")
+    get_filename_component(name "$ENV{CUDACXX}" PROGRAM PROGRAM_ARGS ignored)
+  elseif(CUDAToolkit_NVCC_EXECUTABLE)
+    set(name ${CUDAToolkit_NVCC_EXECUTABLE})
+  endif()
+  file(GLOB versioned /usr/local/cuda-*)
+  list(SORT versioned COMPARE NATURAL ORDER DESCENDING)
+  find_program(axfold_nvcc NAMES "${name}" NO_CACHE PATH_SUFFIXES bin
+               HINTS ${CUDAToolkit_ROOT} ENV CUDAToolkit_ROOT ENV CUDA_PATH
+               PATHS /usr/local/cuda ${versioned})
+  set(nvcc ${axfold_nvcc} PARENT_SCOPE)
+endfunction()
+
+# Sets `obstacle` to why this nvcc will not do, or to nothing.
+function(axfold_check_nvcc nvcc)
+  set(obstacle "" PARENT_SCOPE)
+  if(NOT nvcc)
+    set(obstacle "no nvcc was found" PARENT_SCOPE)
+    return()
+  endif()
+  execute_process(COMMAND ${nvcc} --version OUTPUT_VARIABLE banner ERROR_QUIET)
+  if(NOT banner MATCHES "release ([0-9.]+)")
+    set(obstacle "nvcc does not give its version" PARENT_SCOPE)
+  elseif(CMAKE_MATCH_1 VERSION_LESS AXFOLD_LEAST_CUDA)
+    set(obstacle "nvcc is of CUDA ${CMAKE_MATCH_1}" PARENT_SCOPE)
+  endif()
+endfunction()
+
+# Sets `complaint` to what nvcc says if it cannot build C++20. A toolkit is often older than the
+# host's compiler, and refuses it.
+function(axfold_try_nvcc nvcc)
+  set(host "$ENV{CUDAHOSTCXX}")
+  if(NOT host)
+    set(host "${CMAKE_CUDA_HOST_COMPILER}")
+  endif()
+  list(TRANSFORM host PREPEND --compiler-bindir=)
+  separate_arguments(flags UNIX_COMMAND "$ENV{CUDAFLAGS} ${CMAKE_CUDA_FLAGS}")
+  set(probe ${PROJECT_BINARY_DIR}/CMakeFiles/probe)
+  file(WRITE ${probe}.cu "#include <bit>\n#include <cmath>\n__global__ void probe() {}\nint main() {}\n")
+  execute_process(COMMAND ${nvcc} ${host} ${flags} -std=c++20 ${probe}.cu -o ${probe}
+                  RESULT_VARIABLE failed OUTPUT_VARIABLE said ERROR_VARIABLE said)
+  set(complaint "" PARENT_SCOPE)
+  if(failed)
+    set(complaint "nvcc ended with ${failed}:\n${said}" PARENT_SCOPE)
+  endif()
+endfunction()
+
+# Sets `gpus` to this machine's architectures, as in 90 for an H100.
+function(axfold_list_gpus)
+  find_program(AXFOLD_NVIDIA_SMI nvidia-smi)
+  set(listing "")
+  if(AXFOLD_NVIDIA_SMI)
+    execute_process(COMMAND ${AXFOLD_NVIDIA_SMI} --query-gpu=compute_cap --format=csv,noheader
+                    OUTPUT_VARIABLE listing ERROR_QUIET TIMEOUT 60)
+  endif()
+  string(REPLACE "\n" ";" gpus "${listing}")
+  list(FILTER gpus INCLUDE REGEX "^[0-9]+\\.[0-9]$")
+  list(TRANSFORM gpus REPLACE "\\." "")
+  list(REMOVE_DUPLICATES gpus)
+  list(SORT gpus COMPARE NATURAL)
+  set(gpus "${gpus}" PARENT_SCOPE)
+endfunction()
+
+# Sets AXFOLD_CUDA_MODE to ON, OFF or EMULATED. With ON it sets `nvcc`. With OFF it sets `absence`
+# to the reason and the remedy, and `level` to how loudly to say so.
+function(axfold_choose_cuda)
+  set(AXFOLD_CUDA_MODE ${AXFOLD_CUDA} PARENT_SCOPE)
+  if(AXFOLD_CUDA STREQUAL EMULATED)
+    return()
+  elseif(NOT AXFOLD_CUDA)
+    set(absence "AXFOLD_CUDA was ${AXFOLD_CUDA}. To have it, build with -DAXFOLD_CUDA=ON" PARENT_SCOPE)
+    set(level STATUS PARENT_SCOPE)
+    return()
+  endif()
+
+  axfold_find_nvcc()
+  axfold_check_nvcc("${nvcc}")
+  set(nvcc ${nvcc} PARENT_SCOPE)
+  set(toolkit "the toolkit of CUDA ${AXFOLD_LEAST_CUDA} or later, on PATH or in CUDAToolkit_ROOT")
+  if(NOT AXFOLD_CUDA STREQUAL AUTO)
+    if(obstacle)
+      message(FATAL_ERROR "AXFOLD_CUDA is ${AXFOLD_CUDA}, but ${obstacle}; expected ${toolkit}")
+    endif()
+    return()
+  endif()
+
+  axfold_list_gpus()
+  set(level WARNING)
+  if(obstacle)
+    set(absence "${obstacle}. To have it, build again with ${toolkit}")
+    if(NOT gpus)
+      set(level STATUS)
+    endif()
+  elseif(NOT gpus)
+    # The kernels take many times as long to compile as the rest, and may never be run.
+    string(CONCAT absence "there was a toolkit, but nvidia-smi listed no GPU. To have it for another "
+                          "machine's, build with -DAXFOLD_CUDA=ON")
+    set(level ALWAYS)
+  else()
+    list(GET gpus -1 newest)
+    if(newest LESS AXFOLD_OLDEST_GPU)
+      string(CONCAT absence "the GPU was sm_${newest}, older than sm_${AXFOLD_OLDEST_GPU}. To have it "
+                            "for another machine's, build with -DAXFOLD_CUDA=ON")
+    else()
+      axfold_try_nvcc(${nvcc})
+      if(NOT complaint)
+        set(AXFOLD_CUDA_MODE ON PARENT_SCOPE)
+        return()
+      endif()
+      message(WARNING "${complaint}")
+      string(CONCAT absence "nvcc could not build C++20. To have it, build again with CUDAHOSTCXX "
+                            "set to a compiler that the toolkit supports")
+    endif()
+  endif()
+  set(AXFOLD_CUDA_MODE OFF PARENT_SCOPE)
+  set(absence "${absence}" PARENT_SCOPE)
+  set(level ${level} PARENT_SCOPE)
+endfunction()
