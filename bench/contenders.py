@@ -10,6 +10,7 @@ from ceiling import THREADS
 Array: TypeAlias = Any
 Axes: TypeAlias = tuple[int, ...]
 Call: TypeAlias = Callable[[], Array]
+Empty: TypeAlias = Callable[[Array, Axes], Array]  # makes the `out` of a transpose
 
 
 class NotOffered(Exception):
@@ -50,16 +51,23 @@ def torch_call(op: str, x: Array, axes: Axes, w: Array) -> Call:
     import torch
 
     torch.set_num_threads(THREADS)
-    if min(x.strides) < 0 or (op == "var" and x.dtype.kind != "f"):
+    if min(x.strides) < 0:
         raise NotOffered
-    t = torch.from_dlpack(x)
+    t, u = torch.from_dlpack(x), None if w is None else torch.from_dlpack(w)
+    return tensor_call(op, t, axes, u, lambda *_: torch.from_dlpack(empty_transpose(x, axes)))
+
+
+def tensor_call(op: str, t: Array, axes: Axes, u: Array, empty: Empty) -> Call:
+    import torch
+
+    if op == "var" and not t.is_floating_point():
+        raise NotOffered
     if op == "transpose":
-        out = torch.from_dlpack(empty_transpose(x, axes))
+        out = empty(t, axes)
         return lambda: out.copy_(t.permute(axes))
     if op == "transpose_new":
         return lambda: t.permute(axes).contiguous()
     if op == "equalization_scale":
-        u = torch.from_dlpack(w)
 
         def peak(a: Array) -> Array:
             return torch.maximum(a.amax(0), -a.amin(0))
@@ -74,23 +82,23 @@ def torch_call(op: str, x: Array, axes: Axes, w: Array) -> Call:
     return lambda: function(t, axis)
 
 
-def jax_launch(op: str, x: Array, axes: Axes, w: Array) -> Call:
+def jax_function(op: str, axes: Axes) -> Callable[[Array, Array], Array]:
+    import jax
+
+    if op.startswith("transpose"):
+        return jax.jit(lambda a, b: a.transpose(axes))
+    return jax.jit(lambda a, b: numpy_call(op, a, axes, b, jax.numpy)())
+
+
+def jax_call(op: str, x: Array, axes: Axes, w: Array) -> Call:
     import jax
 
     if not x.flags.c_contiguous:
         raise NotOffered  # JAX would time a packed copy, not the view
     jax.config.update("jax_enable_x64", True)
-    if op.startswith("transpose"):
-        function = jax.jit(lambda a, b: a.transpose(axes))
-    else:
-        function = jax.jit(lambda a, b: numpy_call(op, a, axes, b, jax.numpy)())
+    function = jax_function(op, axes)
     a, b = jax.tree.map(jax.numpy.asarray, (x, w))
-    return lambda: function(a, b)
-
-
-def jax_call(op: str, x: Array, axes: Axes, w: Array) -> Call:
-    launch = jax_launch(op, x, axes, w)
-    return lambda: launch().block_until_ready()
+    return lambda: function(a, b).block_until_ready()
 
 
 def numbagg_call(op: str, x: Array, axes: Axes, w: Array) -> Call:
@@ -176,13 +184,13 @@ def onnxruntime_call(op: str, x: Array, axes: Axes, w: Array) -> Call:
     return lambda: session.run(None, {"x": x})[0]
 
 
-def axfold_call(op: str, x: Array, axes: Axes, w: Array) -> Call:
+def axfold_call(op: str, x: Array, axes: Axes, w: Array, empty: Empty = empty_transpose) -> Call:
     import axfold
 
     axfold.set_num_threads(THREADS)
     function = getattr(axfold, op.removesuffix("_new"))
     if op == "transpose":
-        out = empty_transpose(x, axes)
+        out = empty(x, axes)
         return lambda: function(x, axes, out=out)
     if op == "equalization_scale":
         return lambda: function(x, w)
