@@ -25,6 +25,20 @@ class Executor {
   virtual void parallel_for(int count, Job job, void* argument) = 0;
 };
 
+// The caller's own GPU memory, in place of axfold's pool. A call gives back all that it took before
+// it returns.
+class Allocator {
+ public:
+  virtual ~Allocator() = default;
+
+  // On the current device, aligned to 16 bytes, and ready for work that is next queued on `stream`.
+  // If there is none it throws, and the call passes that on.
+  virtual void* allocate(size_t bytes, CUstream_st* stream) = 0;
+
+  // Work that is already queued on `stream` may still use the memory.
+  virtual void deallocate(void* data, size_t bytes, CUstream_st* stream) noexcept = 0;
+};
+
 // The numbers are those that stored nets use.
 enum class Device : int32_t {  // NOLINT(performance-enum-size)
   kCpu = 0,
@@ -41,6 +55,7 @@ struct Context {
   // without waiting; if it has no scratch, it allocates in the stream's order.
   Device device = Device::kCpu;
   CUstream_st* stream = nullptr;
+  Allocator* allocator = nullptr;  // on a GPU; null: axfold's pool
 };
 
 // 0 if there is no GPU or no driver, or axfold was built without CUDA.

@@ -65,10 +65,9 @@ class ChannelRange:
             )
         axis = self._channel_axis(x)
         self._check_channels(_UPDATE, x.shape[axis])
-        kept = None if mask is None else _kept_positions(mask, tuple(x.shape), axis)
-        if math.prod(x.shape) > 0 and (kept is None or kept.any()):
-            where = None if kept is None or kept.all() else np.expand_dims(kept, axis)
-            self._widen(_bounds_of(x, axis, where))
+        kept, keeps_any = (None, True) if mask is None else _kept_positions(mask, x, axis)
+        if math.prod(x.shape) > 0 and keeps_any:
+            self._widen(_bounds_of(x, axis, kept))
         return self
 
     def merge(self, other: "ChannelRange") -> Self:
@@ -158,7 +157,7 @@ def _on_host(small: Array) -> NDArray[Any]:
     return np.array(small.tolist(), dtype).reshape(tuple(small.shape))
 
 
-def _bounds_of(x: Array, axis: int, where: NDArray[np.bool_] | None) -> Array:
+def _bounds_of(x: Array, axis: int, where: Array) -> Array:
     """Where `x` lies, but for a lazy array, which is computed."""
     if getattr(x, "requires_grad", False):
         x = x.detach()
@@ -173,17 +172,29 @@ def _bounds_of(x: Array, axis: int, where: NDArray[np.bool_] | None) -> Array:
     return backend.host_view(_UPDATE, bounds) if hasattr(backend, "host_view") else bounds
 
 
-def _kept_positions(mask: Array, shape: tuple[int, ...], axis: int) -> NDArray[np.bool_]:
-    flags = _on_host(mask)
+def _kept_positions(mask: Array, x: Array, axis: int) -> tuple[Array, bool]:
+    """A `where` for `x`, or None if all of it is data, and whether any is.
+
+    A mask that lies with `x` stays there, and the host reads only three flags.
+    """
+    stays = backend_of(mask) is not _numpy and _lie_together(mask, x)
+    if not stays or hasattr(mask, "compute"):
+        mask = _on_host(mask)
+    shape = tuple(x.shape)
     expected = shape[:axis] + shape[axis + 1 :]
-    if flags.shape != expected:
+    if tuple(mask.shape) != expected:
         raise ValueError(
-            f"{_UPDATE}: mask has shape {flags.shape}; expected {expected} for x of shape {shape}"
+            f"{_UPDATE}: mask has shape {tuple(mask.shape)}; expected {expected} for x of shape "
+            f"{shape}"
         )
-    kept = flags.astype(bool, copy=False)
-    if (strays := flags[flags != kept]).size:  # an additive mask, say, whose 0 means data
-        raise ValueError(f"{_UPDATE}: mask holds {strays[0]}; expected 1 at data and 0 at padding")
-    return kept
+    kept = mask != 0
+    strays = kept & (mask != 1)  # as in an additive mask, whose 0 means data
+    flags = backend_of(mask).xp.stack([kept.any(), kept.all(), strays.any()])
+    keeps_any, keeps_all, has_strays = flags.tolist()
+    if has_strays:
+        stray = _on_host(mask)[_on_host(strays)][0]
+        raise ValueError(f"{_UPDATE}: mask holds {stray}; expected 1 at data and 0 at padding")
+    return None if keeps_all else kept[(*[slice(None)] * axis, None)], keeps_any
 
 
 def _check_stored(bounds: NDArray[Any]) -> None:

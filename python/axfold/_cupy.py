@@ -1,4 +1,7 @@
-"""The back end for CuPy arrays. Work goes on CuPy's current stream, and results in its pool."""
+"""The back end for CuPy arrays. Work goes on CuPy's current stream, and memory is from its pool.
+
+`with device:` would make a context on GPU 0 as it ends, so `cuda.OnDevice` stands in for it.
+"""
 
 import cupy
 
@@ -14,7 +17,7 @@ xp = cupy
 
 
 def ones_like(x: Array) -> Array:
-    with x.device:
+    with cuda.OnDevice(x.device.id):
         return cupy.broadcast_to(cupy.ones((), bool), x.shape)
 
 
@@ -28,12 +31,11 @@ def run(name: str, x: Array, options: Options, arrays: Arrays) -> Array:
     def on_device(array: Array) -> Array:
         if isinstance(array, cupy.ndarray):
             return array
-        with device:
+        with cuda.OnDevice(device.id):
             return cupy.asarray(as_ndarray(name, array))
 
     def empty(shape: list[int], dtype: str | None) -> Array:
-        with device:
-            return cupy.empty(shape, dtype or x.dtype)
+        return cupy.empty(shape, dtype or x.dtype)
 
     stream = cupy.cuda.get_current_stream(device.id).ptr
     kernels = cuda.Kernels(device.id, stream, lambda array: array.__dlpack__(stream=-1), empty)

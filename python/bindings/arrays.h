@@ -45,6 +45,8 @@ class Arrays {
   virtual graph::Placement placement() const = 0;
   // Null for all of axfold's pool.
   virtual Executor* executor(bool /*is_tiny*/) { return nullptr; }
+  // Null for axfold's own memory. It may call Python.
+  virtual Allocator* allocator() { return nullptr; }
 
   virtual ConstView input(Argument argument, nb::handle array) = 0;
   virtual View output(Argument argument, nb::handle array) = 0;

@@ -166,6 +166,7 @@ void compute(Arrays& arrays, int64_t elements, const auto& work) {
   Context context = placement.context();
   const bool is_tiny = elements < kElementsWorthReleasing;
   context.executor = arrays.executor(is_tiny);
+  if (placement.is_gpu() && !is_stack_short()) context.allocator = arrays.allocator();
   std::optional<ReleasedGil> released;
   if (!is_tiny) released.emplace();
   with_enough_stack([&] {

@@ -356,7 +356,7 @@ void bind_functions(nb::module_& module) {
   nb::module_ cuda = module.def_submodule("cuda");
   bind_gpu_arrays(cuda).def("run", [](GpuArrays& self, std::string_view name, nb::handle x,
                                       const Keywords& options, const Keywords& arrays) {
-    return as_any(run(self, {name, x, options, arrays}));
+    return as_any(self.during([&] { return run(self, {name, x, options, arrays}); }));
   });
 }
 

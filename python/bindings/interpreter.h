@@ -60,6 +60,18 @@ inline std::string repr_of(nb::handle object) {
   return str_of(checked(enter_python(PyObject_Repr, object.ptr())));
 }
 
+// For a thread that may or may not hold the GIL.
+class HeldGil {
+ public:
+  HeldGil() = default;
+  HeldGil(const HeldGil&) = delete;
+  HeldGil& operator=(const HeldGil&) = delete;
+  ~HeldGil() { PyGILState_Release(state_); }
+
+ private:
+  PyGILState_STATE state_ = enter_python(PyGILState_Ensure);
+};
+
 class ReleasedGil {
  public:
   ReleasedGil() = default;

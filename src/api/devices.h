@@ -50,7 +50,7 @@ class Temporary {
  public:
   Temporary(int64_t bytes, const Context& context) {
     if (is_gpu(context)) {
-      on_gpu_ = cuda::allocate(bytes, context.stream);
+      on_gpu_ = cuda::allocate(bytes, context);
     } else {
       on_cpu_ = Buffer(bytes);
     }

@@ -17,10 +17,14 @@ namespace {
 bool is_built() { return false; }
 int device_count() { return 0; }
 
+void check_exists(int) { refuse(); }
+int device_of(Stream) { refuse(); }
 DeviceScope::DeviceScope(int) { refuse(); }
-DeviceScope::~DeviceScope() { static_cast<void>(previous_); }
+DeviceScope::~DeviceScope() { static_cast<void>(has_switched_); }
 
 Memory allocate(int64_t, Stream) { refuse(); }
+Memory allocate(int64_t, const Context&) { refuse(); }
+void zero(void*, int64_t, Stream) { refuse(); }
 void transfer(void*, const void*, int64_t, Stream) { refuse(); }
 void synchronize(Stream) { refuse(); }
 void order(Stream, Stream) { refuse(); }
@@ -42,6 +46,7 @@ void differentiate(std::string_view, DType, const reducers::DerivativeOptions&, 
 void apply_formula(int, DType, const Operands&, const View&, const Context&) { refuse(); }
 Memory constant(uint64_t, const Context&) { refuse(); }
 void scale_peaks(double*, int64_t, int64_t, double, const Context&) { refuse(); }
+void look_for_cudnn_in(const std::vector<std::string>&) {}
 int64_t cudnn_version() { return 0; }
 bool copy_with_cudnn(const ConstView&, const View&, const Context&) { refuse(); }
 

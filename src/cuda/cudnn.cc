@@ -14,14 +14,37 @@ namespace axfold::cuda {
 namespace {
 
 constexpr int kLeastRank = 4;
+constexpr char kFileName[] = "libcudnn.so.9";
+
+struct Search {
+  std::mutex mutex;
+  std::vector<std::string> folders;
+};
+
+Search& search() {
+  static auto& only = *new Search;  // a thread may call as the process exits
+  return only;
+}
+
+// A process can hold only one cuDNN, so ours must be that which another library has loaded, or
+// will.
+void* open_library() {
+  constexpr int kMode = RTLD_NOW | RTLD_LOCAL;
+  if (void* const loaded = dlopen(kFileName, kMode | RTLD_NOLOAD)) return loaded;
+  const std::lock_guard lock(search().mutex);
+  for (const std::string& folder : search().folders) {
+    if (void* const found = dlopen(text(folder, "/", kFileName).c_str(), kMode)) return found;
+  }
+  return dlopen(AXFOLD_CUDNN_LIBRARY, kMode);
+}
 
 std::optional<cudnn::Functions<>> load_library() {
-  void* const library = dlopen(AXFOLD_CUDNN_LIBRARY, RTLD_NOW | RTLD_LOCAL);
+  void* const library = open_library();
   if (library == nullptr) return {};
   const auto find = [&]<class Function>(Function& function, const char* name) {
     function = reinterpret_cast<Function>(dlsym(library, name));
     if (function == nullptr) {
-      fail<DeviceError>(AXFOLD_CUDNN_LIBRARY, " has no ", name, "; expected cuDNN 9");
+      fail<DeviceError>(kFileName, " has no ", name, "; expected cuDNN 9");
     }
   };
   cudnn::Functions<> api{};
@@ -138,6 +161,11 @@ Library* library() {
 }
 
 }  // namespace
+
+void look_for_cudnn_in(const std::vector<std::string>& folders) {
+  const std::lock_guard lock(search().mutex);
+  search().folders = folders;
+}
 
 int64_t cudnn_version() { return library() != nullptr ? library()->version() : 0; }
 

@@ -5,7 +5,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "axfold/context.h"
 
@@ -17,7 +19,15 @@ bool is_built();
 int device_count();
 int64_t cudnn_version();  // 0 if it is not installed
 
-// Makes a device current on this thread, until the end of the scope.
+// Folders to try before the loader's path. It counts until cuDNN is first asked for.
+void look_for_cudnn_in(const std::vector<std::string>& folders);
+
+// Neither makes a context. A default stream is on the current device.
+void check_exists(int device);
+int device_of(Stream stream);
+
+// Makes a device current on this thread, until the end of the scope. A thread that had chosen none
+// then has none again.
 class DeviceScope {
  public:
   explicit DeviceScope(int device);
@@ -26,16 +36,17 @@ class DeviceScope {
   ~DeviceScope();
 
  private:
-  int previous_ = -1;  // if it was another
+  bool has_switched_ = false;
 };
 
 // On the current device, in the stream's order: work queued on `stream` before the last owner lets
-// go may still use it. The stream must live until then.
+// go may still use it. The stream must live until then. Without memory pools, to let go waits.
 using Memory = std::shared_ptr<std::byte>;
 Memory allocate(int64_t bytes, Stream stream);
-inline Memory allocate(int64_t bytes, const Context& context) {
-  return allocate(bytes, context.stream);
-}
+// A temporary of one call, from the context's allocator if it has one.
+Memory allocate(int64_t bytes, const Context& context);
+
+void zero(void* data, int64_t bytes, Stream stream);
 
 // Up to 8 bytes of the host's, put on the GPU with no waiting.
 Memory constant(uint64_t bits, const Context& context);

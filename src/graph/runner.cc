@@ -21,6 +21,11 @@ bool has_strings(const std::vector<TensorType>& types) {
   return std::ranges::count(types, DataType::kString, &TensorType::dtype) > 0;
 }
 
+// A context's stream and memory serve one GPU. Any other has its default stream and axfold's pool.
+Context for_gpu(int gpu, const Context& context) {
+  return cuda::device_of(context.stream) == gpu ? context : Context{.executor = context.executor};
+}
+
 }  // namespace
 
 class Runner::PlanningCall final : public Call {
@@ -60,7 +65,7 @@ Runner::Runner(const OperatorDef& def, Place place)
       fail("it asks for ", describe(def.device), ", for which it has no kernel; expected ",
            describe(Device::kCpu));
     }
-    if (def.device == Device::kCuda) const cuda::DeviceScope exists(def.device_id);
+    if (def.device == Device::kCuda) cuda::check_exists(def.device_id);
   } catch (...) {
     rethrow_for(def, place);
   }
@@ -72,10 +77,12 @@ Runner::Runner(const OperatorDef& def, Place place)
   if (schema_->updates_in_place) outputs_[0].is_shared = false;
 }
 
-void Runner::run(Workspace& workspace, const Context& context) {
+void Runner::run(Workspace& workspace, const Context& given) {
   try {
+    const bool asks_for_gpu = def_->device == Device::kCuda;
+    const Context context = asks_for_gpu ? for_gpu(def_->device_id, given) : given;
     std::optional<cuda::DeviceScope> scope;
-    if (def_->device == Device::kCuda) scope.emplace(def_->device_id);
+    if (asks_for_gpu) scope.emplace(def_->device_id);
     find_inputs(workspace);
     if (!plan_fits(context)) make_plan(context);
     bring_inputs();
@@ -170,7 +177,7 @@ Tensor* Runner::place_output(size_t index, Workspace& workspace) {
   Blob* const last_time = is_staged ? &output.staged : output.blob;
   if (Tensor* reused = tensor_like(last_time, type, plan_.placement)) return reused;
   try {
-    return &output.staged.emplace<Tensor>(type, plan_.placement);
+    return &output.staged.emplace<Tensor>(Tensor::for_overwrite(type, plan_.placement));
   } catch (const std::bad_alloc&) {
     fail("there is not enough memory for blob '", def_->outputs[index], "', which is ", type);
   }

@@ -16,7 +16,7 @@ class Runner {
   // Checks the definition, which must outlive the runner.
   Runner(const OperatorDef& def, Place place);
 
-  void run(Workspace& workspace, const Context& context);
+  void run(Workspace& workspace, const Context& given);
 
   // Forgets the addresses of the blobs, so that the next run looks them up.
   void unbind();

@@ -64,7 +64,7 @@ int64_t TensorType::size() const {
   return empty ? 0 : product;
 }
 
-Tensor::Tensor(const TensorType& type, const Placement& placement)
+Tensor::Tensor(const TensorType& type, const Placement& placement, ForOverwrite /*tag*/)
     : type_(type), size_(type.size()) {
   if (type.dtype == DataType::kString) {
     strings_.resize(size_);
@@ -80,9 +80,17 @@ Tensor::Tensor(const TensorType& type, const Placement& placement)
   }
   const cuda::DeviceScope scope(placement.gpu);
   numbers_ = cuda::allocate(held * size_of(dtype), placement.stream);
-  const cuda::Memory zero = cuda::constant(0, placement.context());
-  copy(ConstView(zero.get(), dtype, {size_}, {0}), View(data(), dtype, {size_}),
-       placement.context());
+}
+
+Tensor::Tensor(const TensorType& type, const Placement& placement)
+    : Tensor(type, placement, ForOverwrite()) {
+  if (!placement_.is_gpu()) return;
+  const cuda::DeviceScope scope(placement_.gpu);
+  cuda::zero(data(), size_ * size_of(to_dtype(dtype())), placement_.stream);
+}
+
+Tensor Tensor::for_overwrite(const TensorType& type, const Placement& placement) {
+  return {type, placement, ForOverwrite()};
 }
 
 Tensor::Tensor(const ConstView& values)
@@ -91,7 +99,7 @@ Tensor::Tensor(const ConstView& values)
 }
 
 Tensor Tensor::copied_to(const Placement& target) const {
-  Tensor copied(type_, target);
+  Tensor copied = for_overwrite(type_, target);
   if (dtype() == DataType::kString) {
     copied.strings_ = strings_;
   } else if (!placement_.is_gpu() && !target.is_gpu()) {

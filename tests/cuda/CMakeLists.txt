@@ -38,6 +38,9 @@ add_executable(axfold_cuda_tests kernels_test.cc streams_test.cc)
 target_compile_options(axfold_cuda_tests PRIVATE -O0)
 target_link_libraries(axfold_cuda_tests PRIVATE ${common} cuda_reductions)
 add_custom_target(cuda_tests DEPENDS axfold_cuda_tests)
+if(TARGET axfold_pip_cudnn)
+  add_dependencies(cuda_tests axfold_pip_cudnn)
+endif()
 set(too_long Accuracy.*VeryLong*:Transpose.ManyMegabytes)
 foreach(shard RANGE 3)
   add_test(NAME cuda_shard_${shard}
@@ -51,6 +54,12 @@ target_compile_options(axfold_cuda_graph_tests PRIVATE -O0)
 target_link_libraries(axfold_cuda_graph_tests PRIVATE axfold::graph GTest::gtest_main)
 add_dependencies(cuda_tests axfold_cuda_graph_tests)
 add_test(NAME cuda_graph COMMAND axfold_cuda_graph_tests --gtest_brief=1)
+
+add_executable(axfold_cuda_device_tests devices_test.cc emulation_test.cc)
+target_compile_options(axfold_cuda_device_tests PRIVATE -O0)
+target_link_libraries(axfold_cuda_device_tests PRIVATE axfold::axfold GTest::gtest_main)
+add_dependencies(cuda_tests axfold_cuda_device_tests)
+add_test(NAME cuda_devices COMMAND axfold_cuda_device_tests --gtest_brief=1)
 
 # Builds the transposes' tests over a kernel with a bug, and passes if they report `symptom`.
 function(axfold_plant_bug name right wrong symptom)

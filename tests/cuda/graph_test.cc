@@ -2,7 +2,9 @@
 #include <cmath>
 
 #include "../graph/random_operators.h"
+#include "cuda/device.h"
 #include "emulation.h"
+#include "new_stream.h"
 
 namespace axfold::graph {
 namespace {
@@ -62,7 +64,7 @@ OperatorDef on_gpu(OperatorDef def) {
 }
 
 TEST(GpuOperators, ACreatedNetNeitherWaitsNorStraysFromItsStream) {
-  auto* const stream = reinterpret_cast<CUstream_st*>(256);
+  auto* const stream = test::on_new_stream().stream;
   Workspace workspace;
   workspace.feed("x", Tensor({2, 2}, Values{1, 2, 3, 4}).copied_to({.gpu = 0}));
   Net net({"net",
@@ -75,6 +77,45 @@ TEST(GpuOperators, ACreatedNetNeitherWaitsNorStraysFromItsStream) {
   EXPECT_EQ(emulation::counters().synchronizations, before);
   EXPECT_EQ(workspace.fetch("z").placement().stream, stream);
   EXPECT_EQ(as_doubles(workspace.fetch("z")), (std::vector<double>{10, 20}));
+}
+
+TEST(GpuOperators, ANetsStreamServesOnlyItsOwnGpu) {
+  for (const int32_t home : {0, 1}) {
+    const Context context = [&] {
+      const cuda::DeviceScope scope(home);
+      return test::on_new_stream();
+    }();
+    NetDef net{"net", {}};
+    for (int32_t gpu = 0; gpu < emulation::kDevices; ++gpu) {
+      const std::string x = std::to_string(gpu);
+      net.operators.push_back(on_gpu({"Add", {x, x}, {std::to_string(gpu + 1)}}));
+      net.operators.back().device_id = gpu;
+    }
+    Workspace workspace;
+    workspace.feed("0", Tensor({2}, Values{1, 2}));
+    run_once(net, workspace, context);
+    for (int32_t gpu = 0; gpu < emulation::kDevices; ++gpu) {
+      const Tensor& sum = workspace.fetch(std::to_string(gpu + 1));
+      EXPECT_EQ(sum.placement(), (Placement{gpu, gpu == home ? context.stream : nullptr}));
+      EXPECT_EQ(as_doubles(sum), (std::vector{2.0 * (1 << gpu), 4.0 * (1 << gpu)}));
+    }
+  }
+}
+
+TEST(GpuTensors, AreCopiedBetweenGpus) {
+  const Tensor first = Tensor({2}, Values{1, 2}).copied_to({.gpu = 0});
+  EXPECT_EQ(as_doubles(first.copied_to({.gpu = 1})), (std::vector<double>{1, 2}));
+}
+
+TEST(GpuTensors, AreZeroedWithNoKernelAndOnlyIfNothingOverwritesThem) {
+  const emulation::Counters before = emulation::counters();
+  const Tensor zeros({DataType::kFloat32, {3}}, {.gpu = 0});
+  Workspace workspace;
+  workspace.feed("x", Tensor({2}, Values{1, 2}));
+  run_once(on_gpu({"Mul", {"x", "x"}, {"y"}}), workspace);
+  EXPECT_EQ(emulation::counters().launches - before.launches, 1);
+  EXPECT_EQ(emulation::counters().memsets - before.memsets, 1);
+  EXPECT_EQ(as_doubles(zeros), std::vector<double>(3, 0));
 }
 
 TEST(GpuOperators, AnAverageFitsThoughItsTotalDoesNot) {

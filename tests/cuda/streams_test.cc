@@ -1,5 +1,7 @@
 // Streams, graphs, memory and devices.
 
+#include <map>
+
 #include "cuda/backend.h"
 #include "support.h"
 
@@ -13,6 +15,7 @@ constexpr int64_t kSplitLength = 70'000;
 struct EveryFunction {
   OnGpu<double> x{{2, kSplitLength}, 2};
   OnGpu<double> y{{2}};
+  OnGpu<double> totals{{2}};
   OnGpu<double> dx{{2, kSplitLength}};
   OnGpu<int64_t> places{{2}, 9};
   OnGpu<float> square{{40, 40}, 4};
@@ -23,6 +26,7 @@ struct EveryFunction {
     reduce_backward(Reduction::kMax, x, {1}, y, y, dx, {}, context);
     reduce(Reduction::kSum, dx, {1}, y, {}, context);
     reduce(Reduction::kNanArgMax, x, {1}, places, {}, context);
+    reduce(Reduction::kSum, dx, {1}, totals, {.exact = true}, context);
     transpose(square, {1, 0}, square, context);
     equalization_scale(square, std::array{ConstView(square)}, scales, 1, context);
   }
@@ -30,11 +34,12 @@ struct EveryFunction {
 
 TEST(Streams, WorkGoesOnTheCallersStreamAndNothingWaits) {
   const EveryFunction calls;
-  const Context other = on_stream(256);
+  const Context other = on_new_stream();
   const emulation::Counters before = emulation::counters();
   calls.queue(other);
   EXPECT_EQ(emulation::counters().synchronizations, before.synchronizations);
-  for (const Context& idle : {kGpu, on_stream(0)}) EXPECT_EQ(calls.y.read(idle)[1], 0);
+  for (const Context& idle : {kGpu, Context{.device = Device::kCuda}})
+    EXPECT_EQ(calls.y.read(idle)[1], 0);
 
   EXPECT_NEAR(calls.y.read(other)[1], 2, 1e-12);
   EXPECT_EQ(calls.places.read(other)[1], 0);
@@ -65,11 +70,68 @@ TEST(Streams, CallsCanBeCapturedAndReplayed) {
 TEST(Streams, OneCanBeMadeToWaitForAnother) {
   const OnGpu<float> x({5}, 1);
   const OnGpu<float> y({});
-  const Context other = on_stream(256);
+  const Context other = on_new_stream();
   reduce(Reduction::kSum, x, {0}, y, {}, other);
   EXPECT_EQ(y.read(), Floats{0});
   cuda::order(other.stream, kGpu.stream);
   EXPECT_EQ(y.read(), Floats{5});
+}
+
+// Hands out one block of memory, piece by piece.
+class Arena final : public Allocator {
+ public:
+  void* allocate(size_t bytes, CUstream_st* stream) override {
+    EXPECT_EQ(stream, kGpu.stream);
+    if (used + bytes > kBytes) throw std::length_error("the arena is full");
+    void* const data = memory_.get() + used;
+    used += (bytes + 15) / 16 * 16;
+    lent[data] = bytes;
+    return data;
+  }
+  void deallocate(void* data, size_t bytes, CUstream_st* /*stream*/) noexcept override {
+    EXPECT_EQ(lent[data], bytes);
+    lent.erase(data);
+  }
+
+  Context context() {
+    Context with_this = kGpu;
+    with_this.allocator = this;
+    return with_this;
+  }
+
+  static constexpr size_t kBytes = 16 << 20;
+  size_t used = 0;
+  std::map<void*, size_t> lent;
+
+ private:
+  cuda::Memory memory_ = cuda::allocate(kBytes, kGpu.stream);
+};
+
+TEST(GpuAllocators, GiveEveryTemporarySoThatAGraphHasNoAllocationNodes) {
+  const EveryFunction calls;
+  Arena arena;
+  const emulation::Counters before = emulation::counters();
+  const auto graph = emulation::capture(kGpu.stream, [&] { calls.queue(arena.context()); });
+  EXPECT_EQ(emulation::counters().allocation_nodes, before.allocation_nodes);
+  EXPECT_GT(arena.used, 0);
+  EXPECT_TRUE(arena.lent.empty());
+  emulation::enqueue(kGpu.stream, graph);
+  EXPECT_NEAR(calls.y.read()[0], 2, 1e-12);
+  EXPECT_EQ(calls.scales.read(), Floats(40, 0.25));
+
+  emulation::capture(kGpu.stream, [&] { calls.queue(kGpu); });
+  EXPECT_GT(emulation::counters().allocation_nodes, before.allocation_nodes);
+}
+
+TEST(GpuAllocators, MayThrowButNotMisalign) {
+  const OnGpu<float> x({kSplitLength}, 1);
+  const OnGpu<float> y({});
+  Arena arena;
+  arena.used = Arena::kBytes;
+  EXPECT_THROW(reduce(Reduction::kSum, x, {0}, y, {}, arena.context()), std::length_error);
+  arena.used = 4;
+  EXPECT_THROW(reduce(Reduction::kSum, x, {0}, y, {}, arena.context()), ValueError);
+  EXPECT_TRUE(arena.lent.empty());
 }
 
 TEST(GpuPlans, AllocateNothingGivenScratch) {

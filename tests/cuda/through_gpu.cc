@@ -4,13 +4,14 @@
 
 #include "axfold/axfold.h"
 #include "cuda/device.h"
+#include "new_stream.h"
 #include "reducers/table.h"
 #include "tensor/layout.h"
 
 namespace axfold {
 namespace {
 
-const Context kGpu{.device = Device::kCuda, .stream = reinterpret_cast<CUstream_st*>(64)};
+const Context kGpu = test::on_new_stream();
 
 void for_each_array(auto& options, const auto& visit) {
   if (options.where) visit(*options.where);

@@ -14,7 +14,8 @@ def sample(shape, dtype="f4"):
     return np.random.default_rng(0).choice([1] * 12 + [0, 2, 3], shape).astype(dtype)
 
 
-def assert_same(actual, expected):
+def assert_same(gpu, result, expected):
+    actual, expected = gpu.get(result), gpu.held(expected)
     tolerance = 4 * np.finfo(expected.dtype).eps if expected.dtype.kind == "f" else 0
     np.testing.assert_allclose(actual, expected, tolerance, strict=True)
 
@@ -22,12 +23,12 @@ def assert_same(actual, expected):
 @pytest.mark.parametrize("dtype", ["?", "u1", "i4", "f2", "f4", "f8"])
 @pytest.mark.parametrize("name", REDUCTIONS)
 def test_reductions(gpu, name, dtype):
-    function, x = getattr(axfold, name), sample((3, 5, 37), dtype)
+    function, x = getattr(axfold, name), gpu.held(sample((3, 5, 37), dtype))
     on_gpu = gpu.put(x)
     for axis, keepdims in [(None, False), (0, True), ((0, 2), False)]:
         result = function(on_gpu, axis, keepdims=keepdims)
         assert type(result) is type(on_gpu)
-        assert_same(gpu.get(result), function(x, axis, keepdims=keepdims))
+        assert_same(gpu, result, function(x, axis, keepdims=keepdims))
 
 
 @pytest.mark.parametrize(
@@ -37,18 +38,18 @@ def test_each_kind_of_kernel(gpu, shape):
     x = sample(shape)
     on_gpu = gpu.put(x)
     for axis in (0, -1, (0, -1)):
-        assert_same(gpu.get(axfold.sum(on_gpu, axis)), axfold.sum(x, axis))
-    assert_same(gpu.get(axfold.transpose(on_gpu)), x.T)
+        assert_same(gpu, axfold.sum(on_gpu, axis), axfold.sum(x, axis))
+    assert_same(gpu, axfold.transpose(on_gpu), x.T)
 
 
 def test_options_and_pairs(gpu):
     x = sample((20, 9))
     on_gpu = gpu.put(x)
-    assert_same(gpu.get(axfold.sum(on_gpu, 0, dtype="f8")), axfold.sum(x, 0, dtype="f8"))
-    assert_same(gpu.get(axfold.var(on_gpu, 0, ddof=1)), axfold.var(x, 0, ddof=1))
+    assert_same(gpu, axfold.sum(on_gpu, 0, dtype="f8"), axfold.sum(x, 0, dtype="f8"))
+    assert_same(gpu, axfold.var(on_gpu, 0, ddof=1), axfold.var(x, 0, ddof=1))
     for function in (axfold.minmax, axfold.moments, axfold.nanminmax, axfold.nanmoments):
         for actual, expected in zip(function(on_gpu, 1), function(x, 1), strict=True):
-            assert_same(gpu.get(actual), expected)
+            assert_same(gpu, actual, expected)
 
 
 def test_masks_weights_and_softmax(gpu):
@@ -63,28 +64,30 @@ def test_masks_weights_and_softmax(gpu):
             for key, value in options.items()
         }
         for given in options, placed:
-            assert_same(gpu.get(function(gpu.put(x), 0, **given)), function(x, 0, **options))
+            assert_same(gpu, function(gpu.put(x), 0, **given), function(x, 0, **options))
 
 
 def test_exact_has_the_same_digest(gpu):
+    if gpu.held(np.zeros(1)).dtype != np.float64:
+        pytest.skip("the cases are in float64 too")
     assert exact_cases.digest(gpu.put, gpu.get) == exact_cases.DIGEST
 
 
 def test_complex_numbers(gpu):
     x = sample((20, 9)) * np.complex64(1 - 2j)
     for function in axfold.sum, axfold.var:
-        assert_same(gpu.get(function(gpu.put(x), 0)), function(x, 0))
+        assert_same(gpu, function(gpu.put(x), 0), function(x, 0))
 
 
 def test_views(gpu):
     x = sample((40, 50))
     for view in (lambda a: a.T, lambda a: a[3:, 1::2]):
-        assert_same(gpu.get(axfold.norm_l2(view(gpu.put(x)), 0)), axfold.norm_l2(view(x), 0))
+        assert_same(gpu, axfold.norm_l2(view(gpu.put(x)), 0), axfold.norm_l2(view(x), 0))
 
 
 @pytest.mark.parametrize("dtype", ["u1", "f2", "f4", "f8", "c16"])
 def test_transposes(gpu, dtype):
-    x = np.arange(4 * 35 * 3).reshape(4, 35, 3).astype(dtype)
+    x = gpu.held(np.arange(4 * 35 * 3).reshape(4, 35, 3).astype(dtype))
     result = gpu.get(axfold.transpose(gpu.put(x), (2, 0, 1)))
     np.testing.assert_array_equal(result, x.transpose(2, 0, 1), strict=True)
 
@@ -92,9 +95,27 @@ def test_transposes(gpu, dtype):
 def test_equalization(gpu):
     x, w = np.random.default_rng(0).standard_normal((2, 30, 17), np.float32)
     expected = axfold.equalization_scale(x, w)
-    assert_same(gpu.get(axfold.equalization_scale(gpu.put(x), gpu.put(w))), expected)
+    assert_same(gpu, axfold.equalization_scale(gpu.put(x), gpu.put(w)), expected)
     seen = axfold.ChannelRange().update(gpu.put(x))
-    assert_same(gpu.get(axfold.equalization_scale(seen, gpu.put(w))), expected)
+    assert_same(gpu, axfold.equalization_scale(seen, gpu.put(w)), expected)
+
+
+@pytest.mark.parametrize("dtype", ["?", "i4", "f4"])
+def test_a_channel_range_takes_a_mask_on_the_gpu(gpu, dtype):
+    x = np.random.default_rng(0).standard_normal((4, 6, 50), np.float32)
+    for mask in np.arange(200).reshape(4, 50) % 7 > 0, np.ones((4, 50), bool):
+        seen = axfold.ChannelRange(1).update(gpu.put(x), gpu.put(mask.astype(dtype)))
+        seen.update(gpu.put(9 * x), gpu.put(np.zeros_like(mask, dtype)))
+        np.testing.assert_array_equal(seen.max, x.transpose(0, 2, 1)[mask].max(0))
+    with pytest.raises(ValueError, match=r"mask holds 0\.5"):
+        seen.update(gpu.put(x), gpu.put(np.full((4, 50), 0.5, np.float32)))
+
+
+def test_a_padded_batch_stays_on_the_gpu(gpu, emulation):
+    x, mask = gpu.put(sample((8, 256, 16))), gpu.put(np.arange(8 * 256).reshape(8, 256) != 5)
+    emulation.bytes_read.clear()
+    axfold.ChannelRange().update(x, mask).update(x, mask)
+    assert len(emulation.bytes_read) <= 2 and sum(emulation.bytes_read) <= 16
 
 
 def test_refusals(gpu):

@@ -1,5 +1,7 @@
 """Streams, devices and `out`, as CuPy shows them."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import cupy
 import numpy as np
 import pytest
@@ -16,14 +18,35 @@ def test_work_goes_on_the_current_stream():
         assert np.array_equal(total.get(), X.sum(1))
 
 
-@pytest.mark.skipif(not hasattr(cupy, "synchronizations"), reason="only the emulation counts them")
-def test_no_call_waits():
+def test_no_call_waits(emulation):
     x = cupy.asarray(X)
-    before = cupy.synchronizations()
+    before = emulation.counters.synchronizations, len(emulation.bytes_read)
     axfold.equalization_scale(axfold.transpose(axfold.transpose(x)), x)
     axfold.nanargmax(axfold.moments(x, 0)[1])
     axfold.mean(axfold.softmax(x), weights=x[0], where=axfold.any(x, 0))
-    assert cupy.synchronizations() == before
+    assert (emulation.counters.synchronizations, len(emulation.bytes_read)) == before
+
+
+def test_temporaries_are_cupys(emulation):
+    x = cupy.asarray(np.ones((2, 100_000), np.float32))
+    before = emulation.counters.allocations
+    assert axfold.sum(x).get() == 200_000
+    assert axfold.equalization_scale(x.T, x.T).tolist() == [1, 1]
+    assert emulation.counters.allocations == before
+
+
+def test_cupys_lack_of_memory_is_passed_on(monkeypatch):
+    def empty(shape, dtype, empty=cupy.empty):
+        if dtype == "uint8":
+            raise MemoryError("no temporaries")
+        return empty(shape, dtype)
+
+    x = cupy.asarray(np.ones((100_000, 2), np.float32))
+    with monkeypatch.context() as patched:
+        patched.setattr(cupy, "empty", empty)
+        with pytest.raises(MemoryError, match="no temporaries"):
+            axfold.equalization_scale(x, x)
+    assert axfold.equalization_scale(x, x).tolist() == [1, 1]
 
 
 def test_a_channel_range_keeps_its_bounds_on_the_device():
@@ -32,17 +55,17 @@ def test_a_channel_range_keeps_its_bounds_on_the_device():
     assert np.array_equal(seen.min, -X[1]) and np.array_equal(seen.max, X[-1])
 
 
-def test_a_result_of_our_own_orders_its_reader():
+def test_a_result_of_our_own_is_ready_on_any_stream_and_outlives_its_own():
     """As for JAX."""
     with cupy.cuda.Stream(non_blocking=True) as ours:
         x = cupy.asarray(X)
         kernels = cuda.Kernels(0, ours.ptr, lambda a: a.__dlpack__(stream=-1), None)
         moved = kernels.run("transpose", x, {}, {})
         total = kernels.run("sum", x, {}, {})
+    del ours, kernels
     with cupy.cuda.Stream(non_blocking=True):
         assert np.array_equal(cupy.from_dlpack(moved).get(), X.T)
         assert cupy.from_dlpack(total).get() == X.sum()
-    kernels.synchronize()
 
 
 def test_reversed_views():
@@ -75,3 +98,13 @@ def test_the_input_decides_the_device():
     assert total.device.id == 1 and np.array_equal(total.get(), X.sum(0))
     with pytest.raises(ValueError, match="w is on GPU 0; expected it on GPU 1"):
         axfold.equalization_scale(x, cupy.asarray(X))
+
+
+def test_a_thread_that_chose_no_device_gets_no_context_on_the_first(emulation):
+    with cupy.cuda.Device(1):
+        x = cupy.asarray(X)
+    before = emulation.counters.context_requests[0]
+    with ThreadPoolExecutor(1) as new_thread:
+        total = new_thread.submit(axfold.sum, x, 0, where=X >= 0).result()
+    assert emulation.counters.context_requests[0] == before
+    assert np.array_equal(total.get(), X.sum(0))

@@ -1,8 +1,11 @@
 // Running operators. All of this throws GraphError, and an operator that fails changes no blob.
 //
-// Each operator runs on its own device, whatever the context's is, and on a GPU on the context's
-// stream. Inputs that lie on another device are copied over for the run. An operator that asks for
-// a GPU and has no kernel for it runs on the CPU, and its outputs are copied to that GPU.
+// Each operator runs on its own device, whatever the context's is. The context's stream, scratch
+// and allocator serve the GPU that the stream is on, and any other uses its default stream. A
+// stream must outlive the net and the blobs that were made on it.
+//
+// Inputs that lie on another device are copied over for the run. An operator that asks for a GPU
+// and has no kernel for it runs on the CPU, and its outputs are copied to that GPU.
 #pragma once
 
 #include <cstddef>

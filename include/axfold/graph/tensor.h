@@ -67,6 +67,8 @@ class Tensor {
   Tensor() = default;  // float32, of shape (0,)
   // Of zeros, or of empty strings.
   explicit Tensor(const TensorType& type, const Placement& placement = {});
+  // For one that is about to be written whole. On a GPU it holds whatever its memory did.
+  static Tensor for_overwrite(const TensorType& type, const Placement& placement);
   explicit Tensor(const ConstView& values);  // which lie on the CPU
   template <class T>
   Tensor(const Dims& shape, const std::vector<T>& values)
@@ -114,6 +116,9 @@ class Tensor {
   }
 
  private:
+  struct ForOverwrite {};
+  Tensor(const TensorType& type, const Placement& placement, ForOverwrite tag);
+
   template <class T>
   static DataType data_type_of() {
     if constexpr (std::is_same_v<T, std::string>) {

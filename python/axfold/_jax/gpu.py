@@ -1,7 +1,6 @@
 """Calls on JAX arrays that lie on a GPU."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -15,14 +14,12 @@ from .narrowing import narrowed
 
 _LEGACY_STREAM = 1  # JAX does not show its own
 
-_waiter = ThreadPoolExecutor(1, "axfold-jax")
-
 
 def on_gpu(operation: str, x: Array, call: Callable[[cuda.Kernels], Any]) -> Any:
     """JAX lets go of memory while work on it is queued, trusting the order of its own stream.
 
-    So a thread holds the inputs until our work is done. The caller gets a copy of our result, in
-    JAX's own memory, and the thread holds the original until that is made.
+    So the kernels wait for our work before they give up the inputs. The caller gets a copy of our
+    result, in JAX's own memory, and we hold the original until that is made.
     """
     (device,) = x.devices()
     kernels = cuda.Kernels(
@@ -33,10 +30,6 @@ def on_gpu(operation: str, x: Array, call: Callable[[cuda.Kernels], Any]) -> Any
     )
     is_wide = jax.dtypes.canonicalize_dtype(np.int64) == np.int64
     with jax.enable_x64(True):  # or JAX would narrow our result unseen
-        try:
-            ours = jax.tree.map(jax.dlpack.from_dlpack, call(kernels))
-        finally:
-            _waiter.submit(kernels.synchronize)
+        ours = jax.tree.map(jax.dlpack.from_dlpack, call(kernels))
         copies = jax.tree.map(jax.numpy.copy if is_wide else partial(narrowed, operation), ours)
-    _waiter.submit(jax.block_until_ready, (copies, ours))
-    return copies
+    return jax.block_until_ready(copies)

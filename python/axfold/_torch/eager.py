@@ -15,7 +15,8 @@ from .._signature import Arrays, Call, Options, inputs
 from .._specs import WITHOUT_GRADIENT
 from .._types import Array
 from .autograd import TorchLibrary, gradients_in_order, save
-from .kernels import on_host, run_on_host
+from .kernels import on_host, run_on_gpu, run_on_host
+from .views import as_bits
 
 PLAIN_TYPES = Tensor, torch.nn.Parameter
 
@@ -62,6 +63,35 @@ run_if_plain = gate.run
 
 torch.compile must not meet it.
 """
+
+
+def _holds_values_on(device: torch.device, x: Array) -> bool:
+    return (
+        type(x) in PLAIN_TYPES
+        and x.device == device
+        and x.layout == torch.strided
+        and not (x.is_neg() or x.is_conj() or x.is_nested or x.is_quantized)
+        and not (x.requires_grad and torch.is_grad_enabled())
+        and x.data_ptr() != 0
+    )
+
+
+def run_into_gpu_tensor(name: str, x: Tensor, options: Options, arrays: Arrays) -> Array:
+    """As `run_if_plain`, for a call on a GPU with `out`, which no operator takes."""
+    out = arrays["out"]
+    if any(ask() != off for ask, off in _WATCHERS) or not x.is_cuda:
+        return None
+    if not all(_holds_values_on(x.device, tensor) for tensor in (out, *inputs(x, arrays))):
+        return None
+    if out.is_inference() and not torch.is_inference_mode_enabled():
+        return None
+    if name == "transpose" and "dtype" not in options:  # DLPack lacks some dtypes
+        if out.dtype != x.dtype:
+            return None
+        x, arrays = as_bits(x), {"out": as_bits(out)}
+    run_on_gpu(name, x, options, arrays)
+    _increment_version((out,))
+    return out
 
 
 def _run_for_training(name: str, x: Tensor, options: Options, arrays: Arrays) -> Array:

@@ -35,7 +35,7 @@ def run_on_host(name: str, x: Tensor, options: Options, arrays: Arrays) -> Array
     return on_host.run(name, x, options, arrays)
 
 
-def _run_on_gpu(name: str, x: Tensor, options: Options, arrays: Arrays) -> Array:
+def run_on_gpu(name: str, x: Tensor, options: Options, arrays: Arrays) -> Array:
     def empty(shape: list[int], dtype: str | None) -> Tensor:
         return x.new_empty(shape, dtype=x.dtype if dtype is None else getattr(torch, dtype))
 
@@ -44,7 +44,9 @@ def _run_on_gpu(name: str, x: Tensor, options: Options, arrays: Arrays) -> Array
     arrays = with_inputs(Tensor.detach, arrays)
     if "q" in arrays:
         arrays["q"] = as_array(name, arrays["q"])
-    if name == BACKWARD:
+    if arrays.get("out") is not None:
+        arrays["out"] = arrays["out"].detach()
+    elif name == BACKWARD:
         arrays["out"] = torch.empty_like(x)
     return kernels.run(name, x.detach(), with_numpy_dtype(name, options), arrays)
 
@@ -61,7 +63,7 @@ def check_devices(name: str, x: Tensor, arrays: Arrays) -> None:
 def run_operator(name: str, x: Tensor, options: Options, arrays: Arrays) -> Any:
     """Runs on the device of `x`, and gives the strides that `tracing.run_fake` has promised."""
     check_devices(name, x, arrays)
-    run = _run_on_gpu if x.is_cuda else run_on_host
+    run = run_on_gpu if x.is_cuda else run_on_host
     if name == "transpose" and options.get("dtype") is None:  # DLPack lacks some dtypes
         return run(name, as_bits(x), options, arrays).view(x.dtype)
     result = run(name, x, options, arrays)

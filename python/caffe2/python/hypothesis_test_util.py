@@ -72,20 +72,41 @@ cuda_do = DeviceOption(device_type=caffe2_pb2.CUDA)
 hip_do = DeviceOption(device_type=caffe2_pb2.HIP)
 gpu_do = DeviceOption(device_type=workspace.GpuDeviceType)
 
-_gpus = [gpu_do] if workspace.has_gpu_support else []
-device_options = [cpu_do, *_gpus]
-expanded_device_options = [cpu_do] + [
-    core.DeviceOption(workspace.GpuDeviceType, index) for index in range(workspace.NumGpuDevices())
-]
+_Strategies = dict[str, st.SearchStrategy[Any]]
 
 
-def _device_strategies(devices: list[DeviceOption]) -> dict[str, st.SearchStrategy[Any]]:
+def _device_strategies(devices: list[DeviceOption]) -> _Strategies:
     return {"gc": st.sampled_from(devices) if devices else st.nothing(), "dc": st.just(devices)}
 
 
-gcs = gcs_no_hip = _device_strategies(device_options)
 gcs_cpu_only = _device_strategies([cpu_do])
-gcs_gpu_only = gcs_cuda_only = _device_strategies(_gpus)
+
+# To count GPUs starts CUDA, which a child forked later could not use. So these are found late.
+device_options: list[DeviceOption]
+expanded_device_options: list[DeviceOption]
+gcs: _Strategies
+gcs_no_hip: _Strategies
+gcs_gpu_only: _Strategies
+gcs_cuda_only: _Strategies
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    indices = range(workspace.NumGpuDevices())
+    gpus = [gpu_do] if indices else []
+    devices = [cpu_do, *gpus]
+    on_all, on_gpus = _device_strategies(devices), _device_strategies(gpus)
+    globals().update(
+        device_options=devices,
+        expanded_device_options=[cpu_do]
+        + [core.DeviceOption(workspace.GpuDeviceType, index) for index in indices],
+        gcs=on_all,
+        gcs_no_hip=on_all,
+        gcs_gpu_only=on_gpus,
+        gcs_cuda_only=on_gpus,
+    )
+    return globals()[name]
 
 
 @contextmanager

@@ -17,9 +17,17 @@ from caffe2.python._turns import in_turn
 
 Workspace = C.Workspace
 
-has_gpu_support = has_cuda_support = cuda.device_count() > 0
+has_gpu_support: bool
+has_cuda_support: bool
 has_hip_support = False
 GpuDeviceType = CUDA
+
+
+def __getattr__(name: str) -> bool:
+    """To count GPUs starts CUDA, which a child forked later could not use, so it is put off."""
+    if name in ("has_gpu_support", "has_cuda_support"):
+        return NumCudaDevices() > 0
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def NumCudaDevices() -> int:

@@ -140,7 +140,7 @@ class OperandGradient {
       : loop_(std::move(loop)) {
     if (loop_ && TensorType{c.dtype, operand}.size() == c.size() && c.size() > 0) return;
     sum_ = PreparedFold::sum_to(c, operand, call.placement());
-    if (loop_) terms_ = Tensor(c, call.placement());
+    if (loop_) terms_ = Tensor::for_overwrite(c, call.placement());
   }
 
   void run(const Elementwise::Pointers& inputs, void* out, const Context& context) {

@@ -112,10 +112,10 @@ void PreparedFold::plan_integer_mean(const ConstView& x, const Axes& axes, const
   };
   const TensorType sums{DataType::kInt64, kept};
   plan_ = plan_sum(DType::kInt32, DType::kInt64);
-  sums_ = Tensor(sums, placement);
+  sums_ = Tensor::for_overwrite(sums, placement);
   if (dtype_ == DType::kInt64) {
     low_plan_ = plan_sum(DType::kUint32, DType::kUint64);
-    low_sums_ = Tensor(sums, placement);
+    low_sums_ = Tensor::for_overwrite(sums, placement);
     join_halves_ = elementwise(Formula::kMeanOfHalves, sums, kept, kept, Dims());
   }
 }

@@ -77,7 +77,7 @@ Step plan_moments_gradient(const Call& call) {
   const TensorType& x = call.input(2);
   const Dims axes = axes_argument(call, x.shape);
   const Dims kept = reduced_shape(x.shape, Axes(axes), true);
-  Tensor count(TensorType{x.dtype, {}}, call.placement());
+  Tensor count = Tensor::for_overwrite({x.dtype, {}}, call.placement());
   fill(slice_size(x.shape, axes), count.view(), call.placement().context());
   const Elementwise add_share = elementwise(Formula::kAddShare, x, x.shape, kept, Dims());
   return [axes, kept, add_share, count = std::move(count)](const Operands& io) {

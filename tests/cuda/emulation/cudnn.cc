@@ -15,6 +15,10 @@ struct cudnnTensorStruct {
   std::vector<int> strides;
 };
 
+#ifndef EMULATED_CUDNN_VERSION
+#define EMULATED_CUDNN_VERSION 90000
+#endif
+
 namespace {
 
 using namespace axfold::cuda::cudnn;  // NOLINT(google-build-using-namespace): this implements it
@@ -91,7 +95,7 @@ int cudnnTransformTensor(Handle handle, const void* alpha, Descriptor source, co
   return kSuccess;
 }
 
-size_t cudnnGetVersion() { return 90000; }
+size_t cudnnGetVersion() { return EMULATED_CUDNN_VERSION; }
 
 const char* cudnnGetErrorString(int) { return "CUDNN_STATUS_BAD_PARAM"; }
 

@@ -1,62 +1,55 @@
 """The few parts of CuPy that axfold and tests/gpu use, over the emulated GPU.
 
-An array is a NumPy view of device memory, of which only the layout is ever read. None is freed.
+An array is a NumPy view of device memory, of which only the layout is ever read.
 """
 
-import contextlib
-import ctypes
-import itertools
+import math
 import types
-from ctypes import c_char_p, c_int, c_int32, c_int64, c_size_t, c_void_p, py_object
 
+import emulated_gpu as gpu
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
-from axfold import _native
-
-_CPU, _CUDA = 1, 2
-
-_library = ctypes.CDLL(_native.__file__)
-_allocate = ctypes.CFUNCTYPE(c_void_p, c_size_t, c_int)(("emulation_allocate", _library))
-_transfer = ctypes.CFUNCTYPE(None, c_void_p, c_void_p, c_size_t, c_void_p)(
-    ("emulation_transfer", _library)
-)
-synchronizations = ctypes.CFUNCTYPE(c_int64)(("emulation_synchronizations", _library))
-_opened = ctypes.PYFUNCTYPE(c_void_p, py_object, c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
-)
+_streams = [[gpu.Stream(device, is_default=True)] for device in range(gpu.DEVICES)]
 
 
-def _relabelled(capsule, device_type, device_id):
-    """A DLTensor's device follows its pointer."""
-    (c_int32 * 2).from_address(_opened(capsule, b"dltensor") + 8)[:] = device_type, device_id
-    return capsule
+def _current_stream(device_id=None):
+    return _streams[gpu.current_device() if device_id is None else device_id][-1]
 
 
-class _Current(contextlib.AbstractContextManager):
-    def __enter__(self):
-        self.stack.append(self)
-        return self
-
-    def __exit__(self, *_):
-        self.stack.pop()
-
-
-class Device(_Current):
+class Device:
     def __init__(self, id):
         self.id = id
 
+    def __eq__(self, other):
+        return isinstance(other, Device) and self.id == other.id
 
-class Stream(_Current):
-    handles = itertools.count(0, 128)
+    def __enter__(self):
+        self._outer = gpu.current_device()
+        gpu.set_device(self.id)
+        return self
 
-    def __init__(self, non_blocking=True):
-        self.ptr = next(self.handles)
+    def __exit__(self, *_):
+        gpu.set_device(self._outer)
 
 
-Device.stack, Stream.stack = [Device(0)], [Stream()]
+class Stream(gpu.Stream):
+    def __init__(self, non_blocking):
+        super().__init__(gpu.current_device())
+        self.ptr = self.handle
+
+    def __enter__(self):
+        _streams[self.device].append(self)
+        return self
+
+    def __exit__(self, *_):
+        _streams[self.device].pop()
+
+
 cuda = types.SimpleNamespace(
-    Device=Device, Stream=Stream, get_current_stream=lambda device_id=-1: Stream.stack[-1]
+    Device=Device,
+    Stream=Stream,
+    get_current_stream=lambda id: types.SimpleNamespace(ptr=_current_stream(id).handle),
 )
 
 
@@ -83,46 +76,61 @@ class ndarray:
 
     def __dlpack__(self, *, stream):
         assert stream == -1, "the consumer uses the current stream"
-        return _relabelled(self._view.__dlpack__(), _CUDA, self.device.id)
+        return gpu.relabelled(self._view.__dlpack__(), gpu.CUDA, self.device.id)
 
-    def get(self):
+    def _values(self):
         low, high = byte_bounds(self._view)
-        host = np.empty(high - low, np.uint8)
-        _transfer(host.ctypes.data, low, host.size, Stream.stack[-1].ptr)
+        host = _current_stream(self.device.id).read(low, high - low)
         offset = self._view.ctypes.data - low
         return np.ndarray(self.shape, self.dtype, host, offset, self._view.strides).copy()
+
+    def get(self):
+        gpu.bytes_read.append(self._view.nbytes)
+        return self._values()
 
     def tolist(self):
         return self.get().tolist()
 
+    def __ne__(self, number):
+        return asarray(self._values() != number)
+
+    def __and__(self, other):
+        return asarray(self._values() & other._values())
+
+    def any(self):
+        return asarray(self._values().any())
+
+    def all(self):
+        return asarray(self._values().all())
+
 
 def empty(shape, dtype):
-    device = Device.stack[-1]
-    size = max(int(np.prod(shape)) * np.dtype(dtype).itemsize, 1)
-    memory = (ctypes.c_char * size).from_address(_allocate(size, device.id))
-    return ndarray(np.ndarray(shape, dtype, memory), device)
+    stream = _current_stream()
+    memory = gpu.new_bytes(math.prod(shape) * np.dtype(dtype).itemsize, stream)
+    return ndarray(np.ndarray(shape, dtype, memory), Device(stream.device))
 
 
 def asarray(values):
     host = np.array(values, order="C")
     array = empty(host.shape, host.dtype)
-    _transfer(array._view.ctypes.data, host.ctypes.data, host.nbytes, Stream.stack[-1].ptr)
+    _current_stream().write(array._view.ctypes.data, host)
     return array
 
 
 def stack(arrays):
-    return asarray(np.stack([array.get() for array in arrays]))
+    return asarray(np.stack([array._values() for array in arrays]))
 
 
 def concatenate(arrays):
-    return asarray(np.concatenate([array.get() for array in arrays]))
+    return asarray(np.concatenate([array._values() for array in arrays]))
 
 
 def from_dlpack(source):
     device_type, device_id = source.__dlpack_device__()
-    assert device_type == _CUDA
-    capsule = _relabelled(source.__dlpack__(stream=Stream.stack[-1].ptr or 1), _CPU, 0)
+    assert device_type == gpu.CUDA
+    capsule = source.__dlpack__(stream=_current_stream(device_id).handle or 1)
     as_host = types.SimpleNamespace(
-        __dlpack__=lambda **_: capsule, __dlpack_device__=lambda: (_CPU, 0)
+        __dlpack__=lambda **_: gpu.relabelled(capsule, gpu.CPU, 0),
+        __dlpack_device__=lambda: (gpu.CPU, 0),
     )
     return ndarray(np.from_dlpack(as_host), Device(device_id))
