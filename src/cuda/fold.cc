@@ -1,5 +1,11 @@
-// Plans and launches reductions.
-#include "cuda/order.h"
+// Plans and launches reductions. Every kernel keeps to cuda/order.h, so the choice changes no bit.
+//
+//   staged   short rows that lie close together, and that threads could not read well one by one
+//   wide     packed columns, several to a thread
+//   any      the rest, and the second pass
+#include <optional>
+
+#include "cuda/teams.h"
 #include "family_names.h"
 #include "tensor/layout.h"
 #include "tensor/text.h"
@@ -15,17 +21,23 @@ FoldKernels kernels_named(std::string_view name, DType reads) {
   return found;
 }
 
-Team team_of(int strands, int64_t outputs, bool strands_adjacent) {
-  const int64_t least = std::max(kWarp / strands, 1);
-  const int64_t across = std::clamp<int64_t>(ceil_power_of_two(outputs), least, kBlock / strands);
-  return {strands, static_cast<int>(across), strands_adjacent};
+// The strides of `axes` from one element of a group to the next, if no group crosses to another.
+std::optional<Offsets> strides_in_group(const AxisList& axes, const Axis& along) {
+  const int64_t step = std::abs(along.to);
+  const int64_t aligned_run = along.extent % kGroup == 0 ? kGroup : along.extent;
+  int64_t unit = 1;  // the places in one position of the axis
+  for (int i = axes.size() - 1; i >= 0 && step >= unit; unit *= axes[i--].extent) {
+    if (step % unit != 0 || step == 0) break;
+    if (unit * axes[i].extent % (step * aligned_run) != 0) continue;
+    return Offsets{along.to / unit * axes[i].from, along.to / unit * axes[i].to};
+  }
+  return {};
 }
 
-CompanionJob companion_job(const Companions& companions, DType reads, int64_t count) {
+CompanionJob companion_job(const Companions& companions, int64_t count, const Axis& along) {
   CompanionJob job{};
-  job.is_on = true;
-  job.has_initial = companions.initial.has_value();
   job.count = count;
+  job.has_initial = companions.initial.has_value();
   job.stand_in = companions.stand_in;
   job.one = companions.one;
   job.initial = companions.initial ? companions.initial->value : 0;
@@ -42,10 +54,31 @@ CompanionJob companion_job(const Companions& companions, DType reads, int64_t co
   };
   take_in(companions.where, &Axis::from, job.where, job.where_format);
   take_in(companions.weights, &Axis::to, job.weights, job.weight_format);
-  job.weight_format.through = reads;
   merge_neighbours(places);
   job.places = add_span(job.walk, places);
+  const std::optional<Offsets> strides = strides_in_group(places, along);
+  job.is_even = strides.has_value();
+  job.strides = strides.value_or(Offsets{});
   return job;
+}
+
+Pieces pieces_of(Walk<2>& walk, const AxisList& axes, Offsets origin, int64_t in_chunk) {
+  const Span span = add_span(walk, axes);
+  return {span, origin, static_cast<int>(in_chunk), static_cast<int>(span.volume / in_chunk),
+          static_cast<int>(span.volume % in_chunk)};
+}
+
+std::optional<Hop> hop_of(const AxisList& groups, int strands) {
+  const Axis inner = groups.back();
+  if (groups.size() == 1) return Hop{{strands * inner.from, strands * inner.to}, {}, 0, INT32_MAX};
+  if (groups.size() > 2 || inner.extent > INT32_MAX / 2) return {};
+  const auto [carries, positions] = std::div(strands, static_cast<int>(inner.extent));
+  const Axis outer = groups[0];
+  return Hop{
+      {positions * inner.from + carries * outer.from, positions * inner.to + carries * outer.to},
+      {outer.from - inner.extent * inner.from, outer.to - inner.extent * inner.to},
+      positions,
+      static_cast<int>(inner.extent)};
 }
 
 class Fold final : public Task {
@@ -57,30 +90,53 @@ class Fold final : public Task {
         ends_(ends),
         slices_(slices),
         correction_(correction),
-        inner_(take_innermost(slices_.reduced)) {
-    const int64_t groups = volume_of(slices_.reduced) * ceil_div(inner_.extent, kGroup);
-    order_ = order_of(slices.count == 0 ? 0 : groups, inner_.from / size_of(ends.from.dtype));
-    strands_adjacent_ =
-        slices.kept.empty() || depth_in_source(slices.kept.back()) >= depth_in_source(inner_);
-    if (inner_.to < 0) reverse(inner_, slices_.reduced_origin);  // indices must rise in a group
-    if (companions != nullptr) companions_ = companion_job(*companions, reads, slices.count);
-    if (kernels_.weighed) companions_.stand_in = 0;
+        has_companions_(companions != nullptr) {
+    if (slices_.reduced.empty()) slices_.reduced.push_back(kUnitAxis);
+    const bool is_weighted = has_companions_ && companions->weights;
+    if (slices.count > 0) {
+      order_ = order_of(
+          slices_.reduced,
+          {element_bytes(), is_weighted || size_of(kernels_.working) == 8, kernels_.merges_slowly});
+    }
+    if (order_.chunk_groups + order_.chunk_ends > INT32_MAX / 2) refuse_size();
+    strands_adjacent_ = slices.kept.empty() || depth_in_source(slices.kept.back()) >=
+                                                   depth_in_source(slices_.reduced.back());
+    const bool may_split =
+        order_.chunks > 1 || slices.count * slices.outputs >= kLeastSplitBytes / element_bytes();
+    teams_ = teams_for(order_, slices.outputs, strands_adjacent_, element_bytes(), may_split);
+
+    along_ = axis_of_groups(slices_.reduced);
+    Axis& along = slices_.reduced[along_];
+    if (along.to < 0) reverse(along, slices_.reduced_origin);  // indices must rise in a group
+    if (has_companions_) {
+      companions_ = companion_job(*companions, slices.count, along);
+      read_through(companions_.weight_format);
+      if (kernels_.weighed) companions_.stand_in = 0;
+    }
   }
 
   void run(const std::byte* in, Results out, const Context& context) const override {
-    Memory borrowed;
     FoldJob job = job_for(in, out);
-    job.partials = scratch(context, borrowed);
-    run_passes(job, context.stream);
-    // Blocks whose results can be trusted, as nearly all can, end at once.
-    job.rescues = kernels_.rescues && ends_.from.dtype == DType::kFloat64 && slices_.count > 0;
-    if (job.rescues) run_passes(job, context.stream);
+    if (suits_staging(job)) return run_staged(job, context.stream);
+
+    const std::optional<Teams> wide = wide_teams(job);
+    const Teams& teams = wide ? *wide : teams_;
+    Memory borrowed;
+    job.parts = static_cast<int>(teams.parts);
+    job.log_split = teams.log_split;
+    if (job.parts > 1) job.partials = scratch(context, borrowed);
+    run_pass(wide ? kernels_.wide : kernels_.any, job, wide ? in_packs(slices_.kept) : slices_.kept,
+             teams, context.stream);
+    if (job.parts == 1) return;
+    job.merged_run = merged_run(job.parts);
+    run_pass(kernels_.any, job, slices_.kept, merging_teams(job.parts, slices_.outputs),
+             context.stream);
   }
 
   int results() const override { return kernels_.results; }
 
   int64_t scratch_bytes() const override {
-    return order_.chunks > 1 ? partial_bytes() + kScratchAlignment : 0;
+    return teams_.parts > 1 ? partial_bytes() + kScratchAlignment : 0;
   }
 
   std::string describe() const override {
@@ -89,10 +145,10 @@ class Fold final : public Task {
   }
 
  private:
-  int64_t partial_bytes() const { return order_.chunks * slices_.outputs * kernels_.state_bytes; }
+  int64_t element_bytes() const { return size_of(ends_.from.dtype); }
+  int64_t partial_bytes() const { return teams_.parts * slices_.outputs * kernels_.state_bytes; }
 
   std::byte* scratch(const Context& context, Memory& borrowed) const {
-    if (order_.chunks == 1) return nullptr;
     if (context.scratch.empty()) {
       borrowed = allocate(partial_bytes(), context);
       return borrowed.get();
@@ -106,94 +162,142 @@ class Fold final : public Task {
     return given + -reinterpret_cast<uintptr_t>(given) % kScratchAlignment;
   }
 
-  Alignment run_starts(const std::byte* first) const {
-    return Alignment(first).add(slices_.reduced, &Axis::from);
+  // Straight code converts to the working type, which is right unless `reads_` would round.
+  void read_through(Format& format) const {
+    format.through = reads_;
+    const bool rounds = reads_ != format.dtype && reads_ != kernels_.working;
+    if (rounds || !is_usual(format.dtype, kernels_.working)) format.access = Access::kBytewise;
+  }
+
+  // The reduced axes, less that of the groups.
+  AxisList lines() const {
+    AxisList axes = slices_.reduced;
+    take(axes, along_);
+    return axes;
   }
 
   FoldJob job_for(const std::byte* in, Results out) const {
     FoldJob job{};
     if (slices_.count > 0) job.in = in + slices_.kept_origin.from + slices_.reduced_origin.from;
-    Alignment written = Alignment(nullptr).add(slices_.kept, &Axis::to);
+    AxisList outer = slices_.kept;
+    const Axis inner = take_innermost(outer);
+    job.next = {inner.from, inner.to};
+    Alignment written = Alignment(nullptr).add(outer, &Axis::to);
     for (int i = 0; i < 2 && out[i] != nullptr; ++i) {
       job.out[i] = out[i] + slices_.kept_origin.to;
       written.add(Alignment(job.out[i]).bytes());
     }
-    job.to = format_of(ends_.to, written);
-    job.from = format_of(ends_.from, run_starts(job.in).add(slices_.kept, &Axis::from), inner_.from,
-                         kGroup);
-    job.from.through = reads_;
-    if (reads_ != ends_.from.dtype && reads_ != kernels_.working)
-      job.from.access = Access::kBytewise;
+    job.to = format_of(ends_.to, written, inner.to, kWideColumns);
+    const Axis along = slices_.reduced[along_];
+    const Alignment starts =
+        Alignment(job.in).add(lines(), &Axis::from).add(slices_.kept, &Axis::from);
+    job.from = format_of(ends_.from, starts, along.from, kGroup);
+    read_through(job.from);
 
-    AxisList groups = slices_.reduced;
-    const int64_t along = slices_.count == 0 ? 0 : ceil_div(inner_.extent, kGroup);
-    if (along > 0) {
-      groups.push_back({along, inner_.from * kGroup, inner_.to * kGroup});
-      job.groups = add_span(job.walk, groups);
+    job.element = {along.from, along.to};
+    const int64_t first_index = slices_.reduced_origin.to;
+    const int64_t whole = along.extent / kGroup * kGroup;
+    if (order_.chunk_groups > 0) {
+      AxisList groups = slices_.reduced;
+      groups[along_] = {whole / kGroup, along.from * kGroup, along.to * kGroup};
+      job.groups = pieces_of(job.walk, groups, {0, first_index}, order_.chunk_groups);
+      const std::optional<Hop> hop = hop_of(groups, order_.strands);
+      job.hops = hop && is_plain(job);
+      job.hop = hop.value_or(Hop{});
     }
-    job.inner = inner_;
-    job.first_index = slices_.reduced_origin.to;
-    job.chunk_groups = order_.chunk_groups;
-    job.chunks = order_.chunks;
+    if (order_.chunk_ends > 0) {
+      job.ends = pieces_of(job.walk, lines(), {whole * along.from, first_index + whole * along.to},
+                           order_.chunk_ends);
+      job.end_size = static_cast<int>(along.extent - whole);
+    }
+    job.log_strands = floor_log2(order_.strands);
+    job.parts = 1;
     job.finisher = kernels_.finisher;
     job.counts = {static_cast<double>(slices_.count), correction_};
     job.companions = companions_;
     return job;
   }
 
-  // Whether a thread can take several columns with one load. Their bits are the same either way.
-  bool is_wide(const FoldJob& job) const {
-    if (kernels_.wide == nullptr || companions_.is_on || strands_adjacent_ ||
-        job.from.access == Access::kBytewise) {
+  bool is_plain(const FoldJob& job) const {
+    return !has_companions_ && slices_.count > 0 && job.from.access != Access::kBytewise;
+  }
+
+  int64_t row_bytes() const {
+    return (slices_.count - 1) * slices_.reduced[0].from + element_bytes();
+  }
+
+  // Strands that load packs side by side need no help. Gaps are read too, so they must be small.
+  bool suits_staging(const FoldJob& job) const {
+    if (kernels_.staged == nullptr || !is_plain(job) || slices_.kept.size() != 1 ||
+        slices_.reduced.size() != 1 || order_.strands >= kWarp || order_.chunks > 1) {
       return false;
     }
+    return (order_.strands == 1 || job.from.access != Access::kPacked) && job.element.from > 0 &&
+           row_bytes() <= job.next.from && job.next.from <= 2 * slices_.count * element_bytes();
+  }
+
+  void run_staged(FoldJob& job, Stream stream) const {
+    const int64_t rows = tile_bytes_for(slices_.outputs * job.next.from) / job.next.from;
+    job.team = team_of(floor_log2(order_.strands),
+                       int64_t{1} << floor_log2(std::max<int64_t>(rows, 1)), true, kBlock / 2);
+    job.staged_rows =
+        static_cast<int>(std::max<int64_t>(rows / job.team.across(), 1)) * job.team.across();
+    job.row_bytes = static_cast<int>(row_bytes());
+    job.kept.volume = slices_.outputs;
+    launch(kernels_.staged, job,
+           {ceil_div(slices_.outputs, job.staged_rows), job.team.threads(),
+            job.staged_rows * job.next.from + kPackBytes},
+           stream);
+  }
+
+  AxisList in_packs(AxisList kept) const {
+    const auto [extent, from, to] = kept.back();
+    kept.back() = {extent / kWideColumns, from * kWideColumns, to * kWideColumns};
+    return kept;
+  }
+
+  // If a thread can take several columns with one load, and that leaves enough blocks.
+  std::optional<Teams> wide_teams(const FoldJob& job) const {
+    if (kernels_.wide == nullptr || !is_plain(job) || strands_adjacent_) return {};
     AxisList outer = slices_.kept;
-    const Axis columns = take_innermost(outer);
-    const Alignment starts = run_starts(job.in).add(outer, &Axis::from).add(inner_.from);
-    return is_float(job.from.dtype) && job.from.dtype != DType::kFloat64 &&
-           columns.extent >= kWarp && columns.extent % kWideColumns == 0 &&
-           format_of(ends_.from, starts, columns.from, kWideColumns).access == Access::kPacked;
-  }
-
-  void run_passes(const FoldJob& job, Stream stream) const {
-    AxisList kept = slices_.kept;
-    FoldJob first = job;
-    const bool wide = is_wide(job);
-    if (wide) {
-      Axis& columns = kept.back();
-      first.column_stride = columns.to;
-      columns = {columns.extent / kWideColumns, columns.from * kWideColumns,
-                 columns.to * kWideColumns};
+    const Axis inner = take_innermost(outer);
+    const Alignment starts =
+        Alignment(job.in).add(slices_.reduced, &Axis::from).add(outer, &Axis::from);
+    if (inner.extent % kWideColumns != 0 ||
+        format_of(ends_.from, starts, inner.from, kWideColumns).access != Access::kPacked) {
+      return {};
     }
-    run_pass(wide ? kernels_.wide : kernels_.any, first, kept, order_.strands, stream);
-    if (order_.chunks == 1) return;
-    FoldJob second = job;
-    second.merges = true;
-    run_pass(kernels_.any, second, slices_.kept, merging_strands(order_.chunks), stream);
+    const Teams teams = teams_for(order_, slices_.outputs / kWideColumns, false,
+                                  element_bytes() * kWideColumns, false);
+    return teams.blocks() >= kMultiprocessors ? std::optional(teams) : std::nullopt;
   }
 
-  void run_pass(Kernel<FoldJob> kernel, FoldJob& job, const AxisList& kept, int strands,
+  void run_pass(Kernel<FoldJob> kernel, FoldJob job, const AxisList& kept, const Teams& teams,
                 Stream stream) const {
     job.kept = add_span(job.walk, kept);
-    job.team = team_of(strands, job.kept.volume, strands_adjacent_ && !job.merges);
-    const int64_t bands = ceil_div(job.kept.volume, job.team.across);
-    job.bands = static_cast<uint32_t>(bands);
-    const int threads = strands * job.team.across;
-    const bool shares = strands > 1 && (job.team.strands_adjacent ? strands : threads) > kWarp;
+    job.team = teams.team;
+    job.bands = Divisor(teams.bands);
+    const Team& team = teams.team;
+    job.live_strands =
+        job.merged_run > 0 ? static_cast<int>(ceil_div(job.parts, job.merged_run)) : team.strands();
+    const int states = team.threads() * (kernel == kernels_.wide ? kWideColumns : 1);
+    const bool crosses_warps =
+        team.strands() > 1 && (team.strands_adjacent ? team.strands() : team.threads()) > kWarp;
     launch(kernel, job,
-           {bands * (job.merges ? 1 : job.chunks), threads,
-            shares ? threads * kernels_.state_bytes : 0},
+           {teams.blocks(), team.threads(), crosses_warps ? states * kernels_.state_bytes : 0},
            stream);
   }
 
   FoldKernels kernels_;
   DType reads_;
   Conversion ends_;
-  Slices slices_;  // without the innermost reduced axis
+  Slices slices_;  // with at least one reduced axis
   double correction_;
-  Axis inner_;
+  bool has_companions_;
   Order order_;
+  int along_;  // which reduced axis the groups lie along
   bool strands_adjacent_;
+  Teams teams_;  // of the kernel for any layout; no other has more parts
   CompanionJob companions_{};
 };
 

@@ -3,12 +3,14 @@
 
 #include <cuda_runtime.h>
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 
 #include "cuda/backend.h"
 #include "cuda/device.h"
 #include "cuda/kernels.h"
+#include "plan/shared_axes.h"
 
 namespace axfold::cuda {
 
@@ -63,7 +65,7 @@ inline Format format_of(Encoding encoding, Alignment starts, int64_t stride = 0,
   } else if (stride == size && starts.bytes() >= std::min<int64_t>(size * length, kPackBytes)) {
     access = Access::kPacked;
   }
-  return {encoding.dtype, encoding.dtype, encoding.swapped, access};
+  return {encoding.dtype, encoding.dtype, static_cast<uint8_t>(size), encoding.swapped, access};
 }
 
 inline Span add_span(Walk<2>& walk, AxisList axes) {
@@ -75,7 +77,35 @@ inline Span add_span(Walk<2>& walk, AxisList axes) {
   return span;
 }
 
-inline int64_t ceil_power_of_two(int64_t n) { return std::bit_ceil(static_cast<uint64_t>(n)); }
-inline int64_t floor_power_of_two(int64_t n) { return std::bit_floor(static_cast<uint64_t>(n)); }
+// A thread takes at most `most_steps`, and fewer if there would be too few blocks. At least `lanes`
+// threads lie side by side, if the axes have that many items.
+template <size_t kArrays>
+Sweep<kArrays> sweep_of(PerAxis<SharedAxis<kArrays>> axes, int depth, int most_steps, int lanes) {
+  int64_t items = 1;
+  for (const auto& axis : axes) items *= axis.extent;
+  const int64_t steps = std::clamp<int64_t>(items / kSweepBlock / kMultiprocessors, 1, most_steps);
+  const int64_t unit = ceil_div(lanes, depth == 0 ? 1 : axes.back().extent);
+  auto& cut = axes[axes.size() - 1 - depth];
+
+  Sweep<kArrays> sweep{};
+  sweep.depth = depth;
+  sweep.part = std::min(round_up(ceil_div(cut.extent, steps), unit), cut.extent);
+  sweep.steps = steps_below(cut.extent, sweep.part);
+  for (size_t a = 0; a < kArrays; ++a) sweep.step[a] = cut.strides[a] * sweep.part;
+  cut.extent = sweep.part;
+  sweep.threads = sweep.walk.start(axes.back().extent, axes.back().strides);
+  for (int i = axes.size() - 2; i >= 0; --i) {
+    sweep.walk.extend(sweep.threads, axes[i].extent, axes[i].strides);
+  }
+  return sweep;
+}
+
+// What a block moves through shared memory: less than a full tile, if there would be too few.
+inline int64_t tile_bytes_for(int64_t total_bytes) {
+  return std::clamp<int64_t>(total_bytes / kMultiprocessors, kBlock * kPackBytes, kTileBytes);
+}
+
+inline int ceil_log2(int64_t n) { return std::bit_width(static_cast<uint64_t>(n - 1)); }
+inline int floor_log2(int64_t n) { return std::bit_width(static_cast<uint64_t>(n)) - 1; }
 
 }  // namespace axfold::cuda

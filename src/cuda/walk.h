@@ -51,7 +51,7 @@ class Walk {
 
   struct Place {
     Strides offset;
-    int64_t innermost;  // the position along that axis
+    int64_t position[2];  // along the innermost axis, and the next
   };
 
   // A span starts with its innermost axis, and grows outward until the next one starts.
@@ -68,14 +68,18 @@ class Walk {
   }
 
   __device__ __forceinline__ Place at(const Span& span, int64_t index) const {
-    Place place{{}, index};
+    Place place{{}, {index, 0}};
 #ifdef __CUDACC__
 #pragma unroll 1
 #endif
     for (int axis = span.first; axis < span.last; ++axis) {
       const int64_t outer = steps_[axis].extent.divide(index);
       const int64_t position = index - outer * steps_[axis].extent.value();
-      if (axis == span.first) place.innermost = position;
+      if (axis == span.first) {
+        place.position[0] = position;
+        place.position[1] = outer;
+      }
+      if (axis == span.first + 1) place.position[1] = position;
       advance(place, axis, position);
       index = outer;
     }

@@ -96,6 +96,8 @@ struct Reducer {
   static constexpr bool kHasStint = false;
   // Its groups are of Weighed elements; see group.h.
   static constexpr bool kWeighed = false;
+  // A merge costs about as much as folding a group.
+  static constexpr bool kMergesSlowly = false;
   static constexpr Filler kFiller = Filler::kNone;
   // How each result is rescued if a float64 total leaves the range; see parameters.h. A finish()
   // that changes the result's power, as a root does, needs its own.

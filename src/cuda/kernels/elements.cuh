@@ -1,4 +1,4 @@
-// Loads and stores. Kernels are compiled for a few working types and convert on the way in: with
+// Single elements. Kernels are compiled for a few working types and convert on the way in: with
 // straight code for the dtypes that usually feed each, and a byte at a time for all else.
 #pragma once
 
@@ -71,7 +71,15 @@ inline constexpr DType kDTypeOf =
 
 template <class... Types>
 struct TypeList {
-  // Calls visit(an element of the type), if it is in the list.
+  static bool has(DType dtype) { return ((dtype == kDTypeOf<Types>) || ...); }
+
+  // Calls visit(an element of the type), which must be in the list.
+  __device__ __forceinline__ static void choose(DType dtype, const auto& visit) {
+    size_t left = sizeof...(Types);
+    static_cast<void>((((--left == 0 || dtype == kDTypeOf<Types>)&&(visit(Types()), true)) || ...));
+  }
+
+  // The same for any dtype. It says whether that is in the list.
   __device__ __forceinline__ static bool find(DType dtype, const auto& visit) {
     return ((dtype == kDTypeOf<Types> && (visit(Types()), true)) || ...);
   }
@@ -87,7 +95,7 @@ struct Usual : TypeList<T> {};
 template <>
 struct Usual<float> : TypeList<float, Float16, BFloat16> {};
 template <>
-struct Usual<double> : TypeList<double, float> {};
+struct Usual<double> : TypeList<double, float, Float16, BFloat16> {};
 template <>
 struct Usual<int32_t> : TypeList<int32_t, uint8_t, int8_t, Bool, int16_t, uint16_t> {};
 template <>
@@ -134,7 +142,7 @@ AXFOLD_OUTLINE inline uint64_t converted(uint64_t raw, DType from, DType to) {
 }
 
 AXFOLD_OUTLINE inline uint64_t load_any(const std::byte* from, Format format, DType as) {
-  const auto size = static_cast<int>(size_of(format.dtype));
+  const int size = format.bytes;
   uint64_t raw = 0;
   if (format.access == Access::kBytewise) {
 #pragma unroll 1
@@ -150,99 +158,45 @@ AXFOLD_OUTLINE inline uint64_t load_any(const std::byte* from, Format format, DT
   return converted(converted(raw, format.dtype, format.through), format.through, as);
 }
 
+// The low bytes of `raw`, at an aligned address.
+__device__ __forceinline__ void store_low(std::byte* to, int bytes, uint64_t raw) {
+  if (bytes == 8) return store(to, raw);
+  if (bytes == 4) return store(to, static_cast<uint32_t>(raw));
+  bytes == 2 ? store(to, static_cast<uint16_t>(raw)) : store(to, static_cast<uint8_t>(raw));
+}
+
 AXFOLD_OUTLINE inline void store_any(std::byte* to, Format format, uint64_t raw, DType of) {
   raw = converted(raw, of, format.dtype);
-  const auto size = static_cast<int>(size_of(format.dtype));
-  if (format.access == Access::kBytewise || size == 1) {
+  const int size = format.bytes;
+  if (format.access != Access::kBytewise) return store_low(to, size, raw);
 #pragma unroll 1
-    for (int i = 0; i < size; ++i, raw >>= 8) {
-      store(to + (format.swapped ? size - 1 - i : i), static_cast<uint8_t>(raw));
-    }
-  } else if (size == 2) {
-    store(to, static_cast<uint16_t>(raw));
-  } else if (size == 4) {
-    store(to, static_cast<uint32_t>(raw));
-  } else {
-    store(to, raw);
+  for (int i = 0; i < size; ++i, raw >>= 8) {
+    store(to + (format.swapped ? size - 1 - i : i), static_cast<uint8_t>(raw));
   }
-}
-
-// ---- Runs of elements
-
-struct Run {
-  const std::byte* first;
-  int size;
-};
-
-// Moves every item down one place. Registers cannot be indexed, so a loop that is not worth
-// unrolling works on item 0 and shifts.
-template <class T, size_t kCount>
-__device__ __forceinline__ void shift_down(std::array<T, kCount>& items) {
-#pragma unroll
-  for (size_t i = 1; i < kCount; ++i) items[i - 1] = items[i];
-}
-
-template <class T, size_t kRuns, size_t kLength>
-using Values = std::array<std::array<T, kLength>, kRuns>;
-
-// Every load is issued before the first is used. Each run is whole or empty.
-template <class Stored, class T, size_t kRuns, size_t kLength>
-__device__ __forceinline__ void load_packs(Values<T, kRuns, kLength>& values,
-                                           const std::array<Run, kRuns>& runs) {
-  Pack<Stored, kLength> packs[kRuns] = {};
-#pragma unroll
-  for (size_t r = 0; r < kRuns; ++r) {
-    if (runs[r].size > 0) packs[r] = load<Pack<Stored, kLength>>(runs[r].first);
-  }
-#pragma unroll
-  for (size_t i = 0; i < kRuns * kLength; ++i) {
-    values[i / kLength][i % kLength] = widened<T>(packs[i / kLength].item[i % kLength]);
-  }
-}
-
-template <class Stored, class T, size_t kRuns, size_t kLength>
-__device__ __forceinline__ void load_scalars(Values<T, kRuns, kLength>& values,
-                                             const std::array<Run, kRuns>& runs, int64_t stride) {
-  Stored stored[kRuns * kLength] = {};
-#pragma unroll
-  for (size_t i = 0; i < kRuns * kLength; ++i) {
-    const int k = i % kLength;
-    if (k < runs[i / kLength].size) stored[i] = load<Stored>(runs[i / kLength].first + k * stride);
-  }
-#pragma unroll
-  for (size_t i = 0; i < kRuns * kLength; ++i) {
-    values[i / kLength][i % kLength] = widened<T>(stored[i]);
-  }
-}
-
-// Values beyond a run's size are 0.
-template <class T, size_t kLength, size_t kRuns>
-__device__ __forceinline__ Values<T, kRuns, kLength> load_runs(const std::array<Run, kRuns>& runs,
-                                                               int64_t stride, Format format) {
-  Values<T, kRuns, kLength> values{};
-  bool packed = format.access == Access::kPacked;
-  for (const Run& run : runs) packed &= run.size % kLength == 0;
-  const auto load_usual = [&]<class Stored>(Stored) {
-    packed ? load_packs<Stored>(values, runs) : load_scalars<Stored>(values, runs, stride);
-  };
-  if (format.access != Access::kBytewise && Usual<T>::find(format.dtype, load_usual)) return values;
-#pragma unroll
-  for (size_t r = 0; r < kRuns; ++r) {
-#pragma unroll 1
-    for (int k = 0; k < static_cast<int>(kLength); ++k) {
-      shift_down(values[r]);
-      const bool exists = k < runs[r].size;
-      values[r].back() =
-          exists ? from_raw<T>(load_any(runs[r].first + k * stride, format, kDTypeOf<T>)) : 0;
-    }
-  }
-  return values;
 }
 
 template <class T>
 __device__ __forceinline__ void store_value(std::byte* to, Format format, T value) {
-  if (format.access != Access::kBytewise && format.dtype == kDTypeOf<T>) return store(to, value);
+  if (format.access != Access::kBytewise) {
+    if constexpr (std::is_floating_point_v<T>) {
+      const auto store_as = [&]<class Stored>(Stored) { store(to, narrowed<Stored>(value)); };
+      if (Usual<T>::find(format.dtype, store_as)) return;
+    } else if (!is_float(format.dtype)) {
+      const auto whole = static_cast<int64_t>(value);
+      return store_low(to, format.bytes, format.dtype == DType::kBool ? whole != 0 : whole);
+    }
+  }
   store_any(to, format, raw_of(value), kDTypeOf<T>);
+}
+
+// ---- Registers and shared memory
+
+// Moves every item down. Registers cannot be indexed, so a loop that is not worth unrolling works
+// on item 0 and shifts.
+template <size_t kPlaces = 1, class T, size_t kCount>
+__device__ __forceinline__ void shift_down(std::array<T, kCount>& items) {
+#pragma unroll
+  for (size_t i = kPlaces; i < kCount; ++i) items[i - kPlaces] = items[i];
 }
 
 // Calls visit(an object of the type that stands at `place` in the list).
@@ -250,7 +204,7 @@ template <class... Types>
 __device__ __forceinline__ void choose(int place, const auto& visit) {
   int next = 0;
   static_cast<void>(
-      (((sizeof...(Types) == 1 || place == next++) && (visit(Types()), true)) || ...));
+      (((place == next++ || next == sizeof...(Types)) && (visit(Types()), true)) || ...));
 }
 
 // The block's dynamic shared memory.

@@ -2,17 +2,18 @@
 #include "cuda/kernels/elementwise.cuh"
 #include "reducers/arithmetic.h"
 #include "reducers/scale.h"
+#include "tensor/dtypes.h"
 
 namespace axfold::cuda {
 namespace {
 
 // Passes a formula as many operands as it takes.
 template <class Formula, class T, class... Taken>
-__device__ __forceinline__ T call(const OperandValues<T>& values, int k, Taken... taken) {
+__device__ __forceinline__ T call(const OperandValues<T>& values, Taken... taken) {
   if constexpr (requires { Formula()(taken...); }) {
     return Formula()(taken...);
   } else if constexpr (sizeof...(Taken) < kOperands) {
-    return call<Formula>(values, k, taken..., values[sizeof...(Taken)][k]);
+    return call<Formula>(values, taken..., values[sizeof...(Taken)]);
   } else {
     return 0;  // it is not for this type
   }
@@ -23,18 +24,13 @@ struct Arithmetic;
 
 template <class... Formulas>
 struct Arithmetic<std::tuple<Formulas...>> {
+  static constexpr int kStreamed = kStreamedOfFormula;
+
   template <class T>
-  __device__ __forceinline__ static auto apply(const ElementwiseJob& job,
-                                               const OperandValues<T>& values, int size) {
-    std::array<T, kRun> results{};
-    const auto apply_formula = [&]<class Formula>(Formula) {
-#pragma unroll
-      for (int k = 0; k < kRun; ++k) {
-        if (k < size) results[k] = call<Formula>(values, k);  // beyond it, a divisor is 0
-      }
-    };
-    choose<Formulas...>(job.rule, apply_formula);
-    return results;
+  __device__ __forceinline__ static void with_rule(const ElementwiseJob& job, const auto& visit) {
+    choose<Formulas...>(job.rule, [&]<class Formula>(Formula) {
+      visit([](const OperandValues<T>& values) { return call<Formula>(values); });
+    });
   }
 };
 
@@ -52,6 +48,12 @@ __global__ void __launch_bounds__(kBlock) scale(const __grid_constant__ ScaleJob
 }
 
 }  // namespace
+
+bool is_usual(DType dtype, DType working) {
+  bool found = false;
+  with_type(working, [&]<class T>(T /*zero*/) { found = Usual<T>::has(dtype); });
+  return found;
+}
 
 Kernel<ElementwiseJob> formula_kernel(DType working) {
   using Rules = Arithmetic<arithmetic::Formulas>;

@@ -3,6 +3,7 @@
 
 #include "cuda/kernels/elementwise.cuh"
 #include "cuda/kernels/fold.cuh"
+#include "cuda/kernels/in_range.cuh"
 #include "reducers/list.h"
 #include "tensor/dtypes.h"
 
@@ -11,28 +12,27 @@ namespace axfold::cuda {
 template <class T>
 struct At {
   const OperandValues<T>& values;
-  int k;
 
-  AXFOLD_INLINE Lane<T> x() const { return values[0][k]; }
-  AXFOLD_INLINE Lane<T> y() const { return values[1][k]; }
-  AXFOLD_INLINE Lane<T> dy() const { return values[2][k]; }
-  AXFOLD_INLINE Lane<T> first() const { return values[3][k]; }
-  AXFOLD_INLINE Lane<T> second() const { return values[4][k]; }
-  AXFOLD_INLINE Lane<T> third() const { return values[5][k]; }
-  AXFOLD_INLINE Lane<T> fourth() const { return values[6][k]; }
+  AXFOLD_INLINE Lane<T> x() const { return values[0]; }
+  AXFOLD_INLINE Lane<T> y() const { return values[1]; }
+  AXFOLD_INLINE Lane<T> dy() const { return values[2]; }
+  AXFOLD_INLINE Lane<T> first() const { return values[3]; }
+  AXFOLD_INLINE Lane<T> second() const { return values[4]; }
+  AXFOLD_INLINE Lane<T> third() const { return values[5]; }
+  AXFOLD_INLINE Lane<T> fourth() const { return values[6]; }
 };
 
 template <class... Rules>
 struct Derivatives {
+  static constexpr int kStreamed = kStreamedOfDerivative;
+
   template <class T>
-  __device__ __forceinline__ static auto apply(const ElementwiseJob& job,
-                                               const OperandValues<T>& values, int /*size*/) {
-    std::array<T, kRun> dx{};
+  __device__ __forceinline__ static void with_rule(const ElementwiseJob& job, const auto& visit) {
     choose<Rules...>(job.rule, [&]<class Rule>(Rule) {
-#pragma unroll
-      for (int k = 0; k < kRun; ++k) dx[k] = Rule::of(At<T>{values, k}, job.options).value;
+      visit([&](const OperandValues<T>& values) {
+        return Rule::of(At<T>{values}, job.options).value;
+      });
     });
-    return dx;
   }
 };
 
@@ -54,30 +54,31 @@ struct ReducerSearch : reducers::Reader {
   }
   template <class... Entries>
   void hot_reducers(Entries... entries) {
-    consider<std::is_same_v<T, float>, FinisherOf<Entries>...>(place_of(wanted, entries...));
+    consider<true, FinisherOf<Entries>...>(place_of(wanted, entries...));
   }
 
   // What does no arithmetic has nothing to round.
-  template <class Entry, class R = typename Entry::template For<Lane<T>>>
+  template <class Entry, class R = KeptInRange<typename Entry::template For<Lane<T>>, T>>
   using FinisherOf = Finisher<
       R, std::conditional_t<std::is_same_v<T, float> && !R::kOrderFree,
                             typename Entry::template For<Lane<T, reducers::Rounding::kToOdd>>, R>>;
 
-  template <bool kWide, class... Members>
+  template <bool kHot, class... Members>
   void consider(int place) {
     if (place < 0) return;
     using F = Finishers<Members...>;
     constexpr int kResults[] = {reducers::kResults<typename Members::Reducer>...};
-    static_assert(((kRescues<typename Members::Reducer, T> == kRescues<typename F::R, T>)&&...));
     found = {.any = fold_kernel<F, T, 1>,
              .wide = nullptr,
+             .staged = nullptr,
              .working = dtype_of<T>(),
              .finisher = place,
              .results = kResults[place],
-             .state_bytes = sizeof(typename F::R::State),
-             .rescues = kRescues<typename F::R, T>,
-             .weighed = F::R::kWeighed};
-    if constexpr (kWide) found.wide = fold_kernel<F, T, kWideColumns>;
+             .state_bytes = sizeof(typename F::State),
+             .weighed = F::R::kWeighed,
+             .merges_slowly = F::R::kMergesSlowly};
+    if constexpr (kHot) found.staged = staged_fold_kernel<F, T>;
+    if constexpr (kHot && sizeof(T) == 4) found.wide = fold_kernel<F, T, kWideColumns>;
   }
 };
 

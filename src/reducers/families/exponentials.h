@@ -17,6 +17,7 @@ template <class V>
 struct LogSumExp : Reducer<LogSumExp<V>> {
   using W = As<V, Working<ElementOf<V>>>;
   using D = As<V, double>;
+  static constexpr bool kMergesSlowly = true;
 
   struct State {
     W top;
