@@ -51,12 +51,13 @@ PreparedReduction::PreparedReduction(std::string_view operation, const Recipe& r
 
 void PreparedReduction::plan(const Context& context) {
   const Conversion in = way_in(ends_.from, recipe_.reads);
+  cpu::ReducerKernels reducer = cpu::reducer_named(recipe_.reducer, recipe_.reads);
+  results_ = reducer.results;
   if (is_gpu(context)) {
     on_gpu_ = cuda::plan_fold(recipe_.reducer, recipe_.reads, slices_, {in.from, ends_.to},
                               correction_, companions_.get());
     return;
   }
-  cpu::ReducerKernels reducer = cpu::reducer_named(recipe_.reducer, recipe_.reads);
   if (selection_ && selection_->allows_void) reducer.may_refuse = false;
   on_cpu_.emplace(reducer, slices_, in, way_out(reducer.result_dtype, ends_.to), correction_,
                   cpu::threads_of(context), companions_.get());
@@ -112,11 +113,6 @@ void PreparedReduction::run_directly(const std::byte* x, cpu::Results outs,
                                      const Context& context) const {
   if (!on_cpu_) return on_gpu_->run(x, outs, context);
   if (!on_cpu_->run(x, outs, context)) refuse_void_slice(operation_);
-}
-
-int PreparedReduction::results() const {
-  if (on_gpu_) return on_gpu_->results();
-  return on_cpu_ ? on_cpu_->reducer().results : 0;
 }
 
 size_t PreparedReduction::scratch_bytes() const {

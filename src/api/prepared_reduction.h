@@ -27,7 +27,7 @@ class PreparedReduction {
   // A second result is laid out like the first.
   void run(const void* x, cpu::Results outs, const Context& context) const;
 
-  int results() const;  // 0 if there are no outputs
+  int results() const { return results_; }  // 0 if there are no outputs
   size_t scratch_bytes() const;
   std::string describe() const;
 
@@ -46,6 +46,7 @@ class PreparedReduction {
   Footprint out_footprint_;
   std::shared_ptr<const Selection> selection_;  // these two are null for a plain reduction
   std::shared_ptr<const Companions> companions_;
+  int results_ = 0;
   // One of these, or neither if there are no outputs.
   std::optional<cpu::Reduction> on_cpu_;
   std::shared_ptr<const cuda::Task> on_gpu_;

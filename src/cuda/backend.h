@@ -28,7 +28,6 @@ class Task {
   // Nothing may overlap.
   virtual void run(const std::byte* in, Results out, const Context& context) const = 0;
 
-  virtual int results() const { return 1; }
   virtual int64_t scratch_bytes() const = 0;
   virtual std::string describe() const = 0;
 };

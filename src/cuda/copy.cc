@@ -138,7 +138,7 @@ bool try_to_weave(const Move& move, int along, int across, bool reads_planes) {
   job.rest = add_span(job.walk, rest);
   job.planes = static_cast<int>(planes.extent);
   job.plane_stride = planes.*planar;
-  const int64_t bytes = (planes.extent << log_length) * move.word;
+  const int64_t bytes = tile_words(move.word, packs) * move.word;
   launch(weave_kernel(move.word, packs, reads_planes), job,
          {job.rest.volume * job.length.tiles, kBlock,
           bytes + bytes / kBankRowBytes * padding_words(move.word) * move.word},

@@ -9,7 +9,7 @@ namespace {
 
 constexpr int kArrays = kOperands + 1;  // the output is the last
 
-constexpr int kMostSteps = 16;  // by which finding the place and the fixed operands cost little
+constexpr int kMostSteps = 32;  // by which finding the place and the fixed operands cost little
 constexpr int kLanes = 8;       // whose packed runs fill a few sectors
 
 using Shared = SharedAxis<kArrays>;

@@ -133,8 +133,6 @@ class Fold final : public Task {
              context.stream);
   }
 
-  int results() const override { return kernels_.results; }
-
   int64_t scratch_bytes() const override {
     return teams_.parts > 1 ? partial_bytes() + kScratchAlignment : 0;
   }

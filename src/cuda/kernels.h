@@ -130,7 +130,6 @@ struct FoldKernels {
   Kernel<FoldJob> staged;  // for short rows, through shared memory
   DType working;           // float32, float64, int32, int64 or uint64
   int finisher;
-  int results;
   int state_bytes;
   bool weighed;
   bool merges_slowly;

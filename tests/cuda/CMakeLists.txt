@@ -4,7 +4,7 @@ endif()
 include_directories(${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tests/core)
 
 if(NOT AXFOLD_CUDA_MODE STREQUAL EMULATED)
-  add_executable(axfold_no_gpu_tests no_gpu_test.cc cudnn_abi.cc)
+  add_executable(axfold_no_gpu_tests no_gpu_test.cc nvcc_plans_test.cc cudnn_abi.cc)
   target_link_libraries(axfold_no_gpu_tests PRIVATE axfold::axfold CUDA::toolkit GTest::gtest_main)
   add_test(NAME cuda_no_gpu COMMAND axfold_no_gpu_tests --gtest_brief=1)
   set_tests_properties(cuda_no_gpu PROPERTIES ENVIRONMENT CUDA_VISIBLE_DEVICES=-1)
@@ -35,6 +35,7 @@ target_link_libraries(cuda_bridge PUBLIC axfold::axfold)
 set(common cuda_support cuda_bridge cuda_transposes)
 
 add_executable(axfold_cuda_tests kernels_test.cc streams_test.cc)
+target_sources(axfold_cuda_tests PRIVATE launches_test.cc)
 target_compile_options(axfold_cuda_tests PRIVATE -O0)
 target_link_libraries(axfold_cuda_tests PRIVATE ${common} cuda_reductions)
 add_custom_target(cuda_tests DEPENDS axfold_cuda_tests)
@@ -63,7 +64,7 @@ add_test(NAME cuda_devices COMMAND axfold_cuda_device_tests --gtest_brief=1)
 
 # Builds the transposes' tests over a kernel with a bug, and passes if they report `symptom`.
 function(axfold_plant_bug name right wrong symptom)
-  set(original ${PROJECT_SOURCE_DIR}/src/cuda/kernels/copy.cu)
+  set(original ${PROJECT_SOURCE_DIR}/src/cuda/kernels/transpose.cu)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${original})
   file(READ ${original} source)
   string(REPLACE "${right}" "${wrong}" source "${source}")
@@ -77,6 +78,6 @@ function(axfold_plant_bug name right wrong symptom)
   set_tests_properties(cuda_${name} PROPERTIES PASS_REGULAR_EXPRESSION "${symptom}")
 endfunction()
 
-axfold_plant_bug(planted_index "r >= read.length" "r > read.length"
+axfold_plant_bug(planted_index "line < read.length" "line <= read.length"
                  "AddressSanitizer.*tile_copy")
 axfold_plant_bug(planted_race "__syncthreads();  // the tile is whole" "" "element [0-9]+ is a5")

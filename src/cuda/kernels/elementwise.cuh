@@ -15,7 +15,7 @@ template <class T>
 using OperandValues = std::array<T, kOperands>;
 
 template <class Rules, class T>
-__global__ void __launch_bounds__(kSweepBlock, 3)
+__global__ void __launch_bounds__(kSweepBlock, sizeof(T) == 4 ? 3 : 2)
     elementwise(const __grid_constant__ ElementwiseJob job) {
   constexpr int kDepth = 16 / sizeof(T);
   constexpr int kStreamed = Rules::kStreamed;

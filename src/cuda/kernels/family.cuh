@@ -42,6 +42,9 @@ int place_of(std::string_view name, auto... entries) {
   return ((++place, entries.name == name) || ...) ? place - 1 : -1;
 }
 
+// This runs on the host, for which nvcc empties the reducers' functions. So it may read their
+// constants and sizes, but must not ask what a function returns.
+//
 // Narrow elements widen as they are loaded, and so share the kernels of T, the working type.
 template <class T>
 struct ReducerSearch : reducers::Reader {
@@ -67,13 +70,11 @@ struct ReducerSearch : reducers::Reader {
   void consider(int place) {
     if (place < 0) return;
     using F = Finishers<Members...>;
-    constexpr int kResults[] = {reducers::kResults<typename Members::Reducer>...};
     found = {.any = fold_kernel<F, T, 1>,
              .wide = nullptr,
              .staged = nullptr,
              .working = dtype_of<T>(),
              .finisher = place,
-             .results = kResults[place],
              .state_bytes = sizeof(typename F::State),
              .weighed = F::R::kWeighed,
              .merges_slowly = F::R::kMergesSlowly};

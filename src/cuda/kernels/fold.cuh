@@ -137,7 +137,9 @@ __device__ __forceinline__ void merge_run(typename R::State& state, const FoldJo
 
 // How many blocks should fit a multiprocessor. Left to choose, ptxas spills to fit one more.
 template <class F, class T, int kColumns>
-inline constexpr int kResidentBlocks = sizeof(typename F::State) * kColumns <= 8 ? 3 : 2;
+inline constexpr int kResidentBlocks = sizeof(typename F::State) * kColumns <= 8 && !F::R::kIndexed
+                                           ? 3
+                                           : 2;
 
 template <class F, class T, int kColumns>
 __global__ void __launch_bounds__(kBlock, (kResidentBlocks<F, T, kColumns>))

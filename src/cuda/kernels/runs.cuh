@@ -151,12 +151,15 @@ __device__ __forceinline__ void store_runs(Values<T, kRuns, kLength> values,
     for (size_t i = 0; i < kRuns * kLength; ++i) {
       packs[i / kLength].item[i % kLength] = narrowed<Stored>(values[i / kLength][i % kLength]);
     }
+    if (format.access == Access::kPacked) {
+#pragma unroll
+      for (size_t r = 0; r < kRuns; ++r, first += step) {
+        if (sizes[r] > 0) store(first, packs[r]);
+      }
+      return;
+    }
 #pragma unroll
     for (size_t r = 0; r < kRuns; ++r, first += step) {
-      if (format.access == Access::kPacked) {
-        if (sizes[r] > 0) store(first, packs[r]);
-        continue;
-      }
       std::byte* at = first;
 #pragma unroll
       for (int k = 0; k < static_cast<int>(kLength); ++k, at += stride) {

@@ -10,18 +10,20 @@ __device__ __forceinline__ int length_of(const TileSide& side, unsigned tile) {
   return static_cast<int>(std::min(left, int64_t{1} << side.log_length));
 }
 
-// One side of this block's tile. It may be several axes, so its offsets go in a table.
+// One side of this block's tile. It may be several axes, so its offsets go in a table. Beyond the
+// side's end the last is repeated, so that loads need no condition.
 struct Edge {
   int log_length;
   int length;
   Offsets* table;
 
   __device__ __forceinline__ Edge(const TileJob& job, const TileSide& side, unsigned tile,
-                                  Offsets* table, int filler)
+                                  Offsets* table, int entry)
       : log_length(side.log_length), length(length_of(side, tile)), table(table) {
-    if (filler >= length) return;
-    const auto place = job.walk.at(side.span, (int64_t{tile} << log_length) + filler);
-    table[filler] = {place.offset[0], place.offset[1]};
+    if (entry >= 1 << log_length) return;
+    const auto place =
+        job.walk.at(side.span, (int64_t{tile} << log_length) + std::min(entry, length - 1));
+    table[entry] = {place.offset[0], place.offset[1]};
   }
 };
 
@@ -31,23 +33,28 @@ struct Path {
   int along;
   int first_line;
   int line_step;
-  int steps;
 
-  __device__ __forceinline__ Path(const Edge& followed, const Edge& crossed) {
-    constexpr int kLogWords = std::countr_zero(unsigned{kBlock * kWords});
-    const int log_step = kLogWords - followed.log_length;
-    along = (threadIdx.x * kWords) & ((1 << followed.log_length) - 1);
-    first_line = (threadIdx.x * kWords) >> followed.log_length;
-    line_step = 1 << log_step;
-    steps = along < followed.length ? (crossed.length - first_line + line_step - 1) >> log_step : 0;
+  __device__ __forceinline__ explicit Path(const Edge& followed)
+      : along((threadIdx.x * kWords) & ((1 << followed.log_length) - 1)),
+        first_line((threadIdx.x * kWords) >> followed.log_length),
+        line_step((kBlock * kWords) >> followed.log_length) {}
+
+  // Calls visit(step, line) for each of a power of two of lines.
+  template <int kMostSteps>
+  __device__ __forceinline__ void follow(int lines, const auto& visit) const {
+#pragma unroll
+    for (int step = 0; step < kMostSteps; ++step) {
+      const int line = first_line + step * line_step;
+      if ((step & (step - 1)) == 0 && line >= lines) break;
+      visit(step, line);
+    }
   }
 };
 
 template <class W, bool kReadsPacks, bool kWritesPacks>
-__global__ void __launch_bounds__(kBlock, 3) tile_copy(const __grid_constant__ TileJob job) {
+__global__ void __launch_bounds__(kBlock, 2) tile_copy(const __grid_constant__ TileJob job) {
   using Read = Bundle<W, kReadsPacks>;
   using Written = Bundle<W, kWritesPacks>;
-  constexpr int kThreadWords = tile_words(sizeof(W), kReadsPacks) / kBlock;
 
   Offsets* const tables = shared_memory<Offsets>();
   const unsigned outer = blockIdx.x / job.written.tiles;
@@ -59,39 +66,34 @@ __global__ void __launch_bounds__(kBlock, 3) tile_copy(const __grid_constant__ T
   const auto corner = job.walk.at(job.rest, outer / job.read.tiles).offset;
   __syncthreads();
 
-  constexpr int kReads = kThreadWords / Read::kWords;
-  const Path<Read::kWords> reading(read, written);
-  const std::byte* const in = job.in + corner[0] + read.table[reading.along].from;
-  const Offsets* line = written.table + reading.first_line;
+  constexpr int kReads = tile_words(sizeof(W), kReadsPacks) / kBlock / Read::kWords;
+  const Path<Read::kWords> reading(read);
+  const std::byte* const in =
+      job.in + corner[0] + read.table[std::min(reading.along, read.length - Read::kWords)].from;
   Read loaded[kReads] = {};
-#pragma unroll
-  for (int step = 0; step < kReads; ++step, line += reading.line_step) {
-    if (step < reading.steps) loaded[step].read(in + line->from);
-  }
-  W* cell = tile + reading.first_line * pitch + reading.along;
-#pragma unroll
-  for (int step = 0; step < kReads; ++step, cell += reading.line_step * pitch) {
-    if (step < reading.steps) loaded[step].put(cell);
-  }
+  reading.template follow<kReads>(1 << written.log_length, [&](int step, int line) {
+    loaded[step].read(in + written.table[line].from);
+  });
+  reading.template follow<kReads>(1 << written.log_length, [&](int step, int line) {
+    loaded[step].put(tile + line * pitch + reading.along);
+  });
   __syncthreads();  // the tile is whole
 
-  const Path<Written::kWords> writing(written, read);
+  const Path<Written::kWords> writing(written);
+  if (writing.along >= written.length) return;
   std::byte* const out = job.out + corner[1] + written.table[writing.along].to;
-  line = read.table + writing.first_line;
-  cell = tile + writing.along * pitch + writing.first_line;
 #pragma unroll 4
-  for (int step = 0; step < writing.steps;
-       ++step, line += writing.line_step, cell += writing.line_step) {
+  for (int line = writing.first_line; line < read.length; line += writing.line_step) {
     Written words;
-    words.gather([&](int k) { return cell[k * pitch]; });
-    words.write(out + line->to);
+    words.gather([&](int k) { return tile[(writing.along + k) * pitch + line]; });
+    words.write(out + read.table[line].to);
   }
 }
 
 // The tile lies in shared memory as it is woven. Where it is met by planes, a thread's words are
 // `planes` apart there.
 template <class W, bool kPacks, bool kReadsPlanes>
-__global__ void __launch_bounds__(kBlock, 3) weave(const __grid_constant__ WeaveJob job) {
+__global__ void __launch_bounds__(kBlock, 2) weave(const __grid_constant__ WeaveJob job) {
   using Words = Bundle<W, kPacks>;
   constexpr int kSteps = tile_words(sizeof(W), kPacks) / kBlock / Words::kWords;
   const unsigned tile = blockIdx.x % job.length.tiles;
@@ -101,57 +103,66 @@ __global__ void __launch_bounds__(kBlock, 3) weave(const __grid_constant__ Weave
   const std::byte* const in = job.in + corner[0] + start[0];
   std::byte* const out = job.out + corner[1] + start[1];
 
-  const auto cell = [](unsigned woven) {
-    return shared_memory<W>() + woven +
-           woven / (kBankRowBytes / sizeof(W)) * padding_words(sizeof(W));
+  const auto padded = [](unsigned woven) {
+    return woven + woven / (kBankRowBytes / sizeof(W)) * padding_words(sizeof(W));
   };
+  W* const cells = shared_memory<W>();
+
   // A thread's bundles are a block's apart in the tile: as it is woven, or plane after plane.
-  const auto word_at = [](int step) {
-    return (step * kBlock + static_cast<int>(threadIdx.x)) * Words::kWords;
+  constexpr int kStride = kBlock * Words::kWords;
+  const int first = threadIdx.x * Words::kWords;
+  const int woven_left = length * job.planes - first;
+  const auto plane_of = [&](int word) { return word >> job.length.log_length; };
+  const auto along_of = [&](int word) { return word & ((1 << job.length.log_length) - 1); };
+  const auto planar_offset = [&](unsigned plane, unsigned along) {
+    return plane * job.plane_stride + along * unsigned{sizeof(W)};
   };
-  const auto follow_woven = [&](const auto& visit) {
-#pragma unroll
-    for (int step = 0; step < kSteps; ++step) {
-      if (word_at(step) < length * job.planes) visit(step, word_at(step));
-    }
-  };
-  const auto follow_planes = [&](const auto& visit) {
-#pragma unroll
-    for (int step = 0; step < kSteps; ++step) {
-      const int plane = word_at(step) >> job.length.log_length;
-      const int along = word_at(step) & ((1 << job.length.log_length) - 1);
-      if (plane < job.planes && along < length) visit(step, plane, along);
-    }
-  };
-  const auto planar_offset = [&](int plane, int along) {
-    return static_cast<unsigned>(plane) * job.plane_stride + along * int{sizeof(W)};
+  const auto planar_cell = [&](int word, int k) -> W& {
+    return cells[padded((along_of(word) + k) * job.planes + plane_of(word))];
   };
 
   Words loaded[kSteps] = {};
   if constexpr (kReadsPlanes) {
-    follow_planes([&](int step, int plane, int along) {
-      loaded[step].read(in + planar_offset(plane, along));
-    });
-    follow_planes([&](int step, int plane, int along) {
+    // What lies beyond the planes' ends is read from before them, and never written.
+    const auto follow_planes = [&](const auto& visit) {
 #pragma unroll
-      for (int k = 0; k < Words::kWords; ++k)
-        *cell((along + k) * job.planes + plane) = loaded[step].word(k);
+      for (int step = 0; step < kSteps; ++step) {
+        if (plane_of(first + step * kStride) >= job.planes) break;
+        visit(step, first + step * kStride);
+      }
+    };
+    follow_planes([&](int step, int word) {
+      loaded[step].read(
+          in + planar_offset(plane_of(word), std::min(along_of(word), length - Words::kWords)));
+    });
+    follow_planes([&](int step, int word) {
+#pragma unroll
+      for (int k = 0; k < Words::kWords; ++k) planar_cell(word, k) = loaded[step].word(k);
     });
     __syncthreads();
-    follow_woven([&](int /*step*/, int woven) {
+#pragma unroll 4
+    for (int step = 0; step * kStride < woven_left; ++step) {
       Words words;
-      words.get(cell(woven));
-      words.write(out + woven * sizeof(W));
-    });
+      words.get(cells + padded(first) + step * padded(kStride));
+      words.write(out + (first + step * kStride) * sizeof(W));
+    }
   } else {
-    follow_woven([&](int step, int woven) { loaded[step].read(in + woven * sizeof(W)); });
-    follow_woven([&](int step, int woven) { loaded[step].put(cell(woven)); });
+#pragma unroll
+    for (int step = 0; step < kSteps; ++step) {
+      if (step * kStride < woven_left)
+        loaded[step].read(in + first * sizeof(W) + step * kStride * sizeof(W));
+    }
+#pragma unroll
+    for (int step = 0; step < kSteps; ++step) {
+      loaded[step].put(cells + padded(first) + step * padded(kStride));
+    }
     __syncthreads();
-    follow_planes([&](int /*step*/, int plane, int along) {
+#pragma unroll 4
+    for (int word = first; word < job.planes << job.length.log_length; word += kStride) {
       Words words;
-      words.gather([&](int k) { return *cell((along + k) * job.planes + plane); });
-      words.write(out + planar_offset(plane, along));
-    });
+      words.gather([&](int k) { return planar_cell(word, k); });
+      if (along_of(word) < length) words.write(out + planar_offset(plane_of(word), along_of(word)));
+    }
   }
 }
 

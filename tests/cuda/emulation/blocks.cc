@@ -9,7 +9,7 @@
 #include <cstdlib>
 #include <memory>
 
-#include "emulation.h"
+#include "launches.h"
 
 dim3 threadIdx;
 dim3 blockIdx;
@@ -41,6 +41,7 @@ Place scheduler;
 Fiber fibers[kMostThreads];
 const Work* body;
 std::byte* shared;
+std::vector<cudaLaunchConfig_t>* skipped;
 
 // swapcontext() makes a system call each time, so it only starts a fiber.
 [[gnu::noinline, gnu::no_sanitize_address]] void jump(Place& to) {
@@ -121,7 +122,16 @@ void run_block(int threads, bool downward) {
 
 }  // namespace
 
+std::vector<cudaLaunchConfig_t> skip_launches(const Work& wait) {
+  std::vector<cudaLaunchConfig_t> launches;
+  skipped = &launches;
+  wait();
+  skipped = nullptr;
+  return launches;
+}
+
 void run_grid(const cudaLaunchConfig_t& config, const Work& thread) {
+  if (skipped != nullptr) return skipped->push_back(config);
   static bool downward = false;
   const auto memory = std::make_unique_for_overwrite<std::byte[]>(config.dynamicSmemBytes);
   shared = memory.get();
