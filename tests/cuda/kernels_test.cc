@@ -90,7 +90,7 @@ TEST(GpuShapes, ASliceHasTheSameBitsAloneOrInABatch) {
     for (const DType dtype : {kFloat32, kFloat64}) {
       const Array x = random.cancelling(dtype, shape);
       for (const Reduction reduction : {kSum, kVar}) {
-        EXPECT_TRUE(same_bits(reduced_bits(reduction, x.at(1 - axis, 4), {0}),
+        EXPECT_TRUE(same_bits(reduced_bits(reduction, x.at(1 - axis, 4), {axis}),
                               promised_bits(reduced(reduction, x, {axis}).at(0, 4))))
             << x.describe();
       }
@@ -218,7 +218,7 @@ TEST(GpuLimits, IndicesAndOffsetsHave64Bits) {
 
 TEST(GpuLimits, TooManyBlocksAreRefused) {
   const OnGpu<uint8_t> bytes({2});
-  const ConstView from(bytes.data, kUint8, {int64_t{1} << 42}, {0});
+  const ConstView from(bytes.data, kUint8, {int64_t{1} << 44}, {0});
   const View to(bytes_of(bytes.data) + 1, kUint8, from.shape);
   EXPECT_THROW(transpose(from, {0}, to, kGpu), ValueError);
 }
