@@ -61,6 +61,7 @@ else()
 
   # The folder's options are for the host compiler. Warning 1675 is for the reducers' GCC pragmas.
   set(nvcc_options ${AXFOLD_STRICT_NVCC_MATH} --expt-relaxed-constexpr --diag-suppress=1675
+                   -Xfatbin=-compress-all
                    -Xptxas=--warn-on-spills,--warn-on-local-memory-usage)
   if(AXFOLD_WERROR)
     list(APPEND nvcc_options --Werror=all-warnings)

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "api/checks.h"
+#include "api/copy.h"
 #include "api/devices.h"
 #include "api/prepared_reduction.h"
 #include "cpu/dispatch.h"
@@ -64,11 +65,12 @@ GradientPass::GradientPass(const Row& row, const Gradient& rule, const ConstView
 // Facts are held for a slab of slices at a time, which bounds the memory.
 void GradientPass::run(const Arrays& arrays) const {
   const cpu::ExactComparisons exact(!rule_.for_each_tie.empty());  // as in the facts of extremes
-  if (!is_gpu(context_) &&
-      count_ * outputs_ * size_of(arrays.x.dtype) >= thresholds.large_gradient_bytes &&
-      (run_once_a_slice(arrays) || run_as_if_untied(arrays) || run_in_own_caches(arrays) ||
-       run_by_places(arrays))) {
-    return;
+  if (count_ * outputs_ * size_of(arrays.x.dtype) >= thresholds.large_gradient_bytes) {
+    if (run_once_a_slice(arrays)) return;
+    if (!is_gpu(context_) &&
+        (run_as_if_untied(arrays) || run_in_own_caches(arrays) || run_by_places(arrays))) {
+      return;
+    }
   }
   if (finders() == 0) {
     return apply({&arrays.x, rule_.reads_y ? &arrays.y : nullptr, &arrays.dy}, arrays.dx, hints_,
@@ -84,10 +86,14 @@ void GradientPass::run(const Arrays& arrays) const {
   } while (slabs.advance(box));
 }
 
-// A derivative that does not read x is the same throughout a slice.
+// A derivative that does not read x is the same throughout a slice. A GPU's kernel makes use of
+// that by itself, unless slices are short.
 bool GradientPass::run_once_a_slice(const Arrays& arrays) const {
-  if (rule_.reads_x || rule_.reads_y || rule_.derivative == kCopyOfDy ||
-      outputs_ > tuning::kMostSlabOutputs) {
+  if (rule_.reads_x || rule_.reads_y || rule_.derivative == kCopyOfDy) return false;
+  const bool is_small = outputs_ <= tuning::kMostSlabOutputs;
+  if (is_gpu(context_)
+          ? count_ >= tuning::kLongGpuSlice || (!is_small && count_ < tuning::kSliceOfSmallResult)
+          : !is_small) {
     return false;
   }
   ConstView dy = arrays.dy;
@@ -257,6 +263,7 @@ void GradientPass::apply(Operands operands, const View& dx, const cpu::MapHints&
 }
 
 void GradientPass::fill(const ConstView& values, const View& dx) const {
+  if (is_gpu(context_)) return copy(values, dx, context_);
   cpu::differentiate(cpu::kernels().derivative(kCopyOfDy, working_), working_, options_,
                      {nullptr, nullptr, &values}, dx, hints_, context_);
 }

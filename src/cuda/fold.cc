@@ -5,6 +5,7 @@
 //   any      the rest, and the second pass
 #include <optional>
 
+#include "cuda/companion_job.h"
 #include "cuda/teams.h"
 #include "family_names.h"
 #include "tensor/layout.h"
@@ -21,49 +22,7 @@ FoldKernels kernels_named(std::string_view name, DType reads) {
   return found;
 }
 
-// The strides of `axes` from one element of a group to the next, if no group crosses to another.
-std::optional<Offsets> strides_in_group(const AxisList& axes, const Axis& along) {
-  const int64_t step = std::abs(along.to);
-  const int64_t aligned_run = along.extent % kGroup == 0 ? kGroup : along.extent;
-  int64_t unit = 1;  // the places in one position of the axis
-  for (int i = axes.size() - 1; i >= 0 && step >= unit; unit *= axes[i--].extent) {
-    if (step % unit != 0 || step == 0) break;
-    if (unit * axes[i].extent % (step * aligned_run) != 0) continue;
-    return Offsets{along.to / unit * axes[i].from, along.to / unit * axes[i].to};
-  }
-  return {};
-}
-
-CompanionJob companion_job(const Companions& companions, int64_t count, const Axis& along) {
-  CompanionJob job{};
-  job.count = count;
-  job.has_initial = companions.initial.has_value();
-  job.stand_in = companions.stand_in;
-  job.one = companions.one;
-  job.initial = companions.initial ? companions.initial->value : 0;
-  AxisList places;
-  const auto take_in = [&](const std::optional<Companion>& array, int64_t Axis::*side,
-                           const std::byte*& data, Format& format) {
-    if (!array) return;
-    data = array->data;
-    format = format_of(array->encoding, Alignment(data).add(array->axes, &Axis::from));
-    for (int i = 0; i < array->axes.size(); ++i) {
-      if (i == places.size()) places.push_back({array->axes[i].extent, 0, 0});
-      places[i].*side = array->axes[i].from;
-    }
-  };
-  take_in(companions.where, &Axis::from, job.where, job.where_format);
-  take_in(companions.weights, &Axis::to, job.weights, job.weight_format);
-  merge_neighbours(places);
-  job.places = add_span(job.walk, places);
-  const std::optional<Offsets> strides = strides_in_group(places, along);
-  job.is_even = strides.has_value();
-  job.strides = strides.value_or(Offsets{});
-  return job;
-}
-
-Pieces pieces_of(Walk<2>& walk, const AxisList& axes, Offsets origin, int64_t in_chunk) {
-  const Span span = add_span(walk, axes);
+Pieces pieces_of(const Span& span, Offsets origin, int64_t in_chunk) {
   return {span, origin, static_cast<int>(in_chunk), static_cast<int>(span.volume / in_chunk),
           static_cast<int>(span.volume % in_chunk)};
 }
@@ -192,28 +151,45 @@ class Fold final : public Task {
     job.from = format_of(ends_.from, starts, along.from, kGroup);
     read_through(job.from);
 
-    job.element = {along.from, along.to};
-    const int64_t first_index = slices_.reduced_origin.to;
-    const int64_t whole = along.extent / kGroup * kGroup;
-    if (order_.chunk_groups > 0) {
-      AxisList groups = slices_.reduced;
-      groups[along_] = {whole / kGroup, along.from * kGroup, along.to * kGroup};
-      job.groups = pieces_of(job.walk, groups, {0, first_index}, order_.chunk_groups);
-      const std::optional<Hop> hop = hop_of(groups, order_.strands);
-      job.hops = hop && is_plain(job);
-      job.hop = hop.value_or(Hop{});
-    }
-    if (order_.chunk_ends > 0) {
-      job.ends = pieces_of(job.walk, lines(), {whole * along.from, first_index + whole * along.to},
-                           order_.chunk_ends);
-      job.end_size = static_cast<int>(along.extent - whole);
-    }
+    lay_out_pieces(job);
     job.log_strands = floor_log2(order_.strands);
     job.parts = 1;
     job.finisher = kernels_.finisher;
     job.counts = {static_cast<double>(slices_.count), correction_};
     job.companions = companions_;
     return job;
+  }
+
+  // The axis of the groups stays innermost, or else goes outermost. Either way the other axes are
+  // neighbours in the walk, where they number the ends too.
+  void lay_out_pieces(FoldJob& job) const {
+    const Axis along = slices_.reduced[along_];
+    const bool is_innermost = along_ == slices_.reduced.size() - 1;
+    const int64_t whole = along.extent / kGroup * kGroup;
+    const int64_t first_index = slices_.reduced_origin.to;
+    job.element = {along.from, along.to};
+    if (slices_.count == 0) return;
+
+    AxisList axes = lines();
+    const int64_t ends = volume_of(axes);
+    axes.push_back({std::max<int64_t>(whole / kGroup, 1), along.from * kGroup, along.to * kGroup});
+    if (!is_innermost) std::rotate(axes.begin(), axes.end() - 1, axes.end());
+    const Span span = add_span(job.walk, axes);
+    if (whole > 0) {
+      job.groups = pieces_of(span, {0, first_index}, order_.chunk_groups);
+      const std::optional<Hop> hop = hop_of(axes, order_.strands);
+      job.hops = hop && is_plain(job);
+      job.hop = hop.value_or(Hop{});
+    }
+    if (whole < along.extent) {
+      // A lone end is at position 0 of any axis.
+      const int skipped = axes.size() > 1 ? 1 : 0;
+      const Span others = is_innermost ? Span{span.first + skipped, span.last, ends}
+                                       : Span{span.first, span.last - skipped, ends};
+      job.ends = pieces_of(others, {whole * along.from, first_index + whole * along.to},
+                           order_.chunk_ends);
+      job.end_size = static_cast<int>(along.extent - whole);
+    }
   }
 
   bool is_plain(const FoldJob& job) const {

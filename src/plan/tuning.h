@@ -241,6 +241,10 @@ inline constexpr int64_t kMostPartialBytes = 4 * kMiB;
 inline constexpr int64_t kMostSlabOutputs = 256 * kKiB;
 // A GPU has no cache to fit, but must be kept busy.
 inline constexpr int64_t kGpuSlabOutputs = 4 * kMiB;
+// A thread's share of a slice this long pays for finding its place.
+inline constexpr int64_t kLongGpuSlice = 512;
+// From this length, a number for each slice is within the bound on memory.
+inline constexpr int64_t kSliceOfSmallResult = 20;
 
 inline Reach reach_for(int64_t bytes) {
   if (bytes < thresholds.near_bytes) return Reach::kAtHand;

@@ -78,6 +78,6 @@ function(axfold_plant_bug name right wrong symptom)
   set_tests_properties(cuda_${name} PROPERTIES PASS_REGULAR_EXPRESSION "${symptom}")
 endfunction()
 
-axfold_plant_bug(planted_index "line < read.length" "line <= read.length"
+axfold_plant_bug(planted_index "entry, length - 1)" "entry, length)"
                  "AddressSanitizer.*tile_copy")
 axfold_plant_bug(planted_race "__syncthreads();  // the tile is whole" "" "element [0-9]+ is a5")

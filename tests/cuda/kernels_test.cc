@@ -4,6 +4,7 @@
 
 #include "checks.h"
 #include "cuda/walk.h"
+#include "launches.h"
 #include "support.h"
 
 namespace axfold::test {
@@ -27,6 +28,7 @@ TEST(GpuShapes, EachTeamAndSplit) {
            Case{{9001, 3}, {0}, "3 columns of 9001 on a GPU, in 5 chunks of 64 strands"},
            Case{{40, 3, 20}, {0, 2}, "3 rows of 800 on a GPU, in 1 chunks of 16 strands"},
            Case{{51, 2, 301}, {0, 2}, "2 rows of 15351 on a GPU, in 2 chunks of 256 strands"},
+           Case{{3, 2, 17, 2, 5}, {0, 2, 4}, "4 rows of 255 on a GPU, in 1 chunks of 8 strands"},
            Case{{7, 2, 5, 2, 17}, {0, 2, 4}, "4 rows of 595 on a GPU, in 1 chunks of 16 strands"},
        }) {
     const Array floats(kFloat32, shape);
@@ -214,6 +216,18 @@ TEST(GpuLimits, IndicesAndOffsetsHave64Bits) {
   const auto place = walk.at(span, span.volume - 1);
   EXPECT_EQ(place.position[0], 4'999'999'999);
   EXPECT_EQ(place.offset[0], 4 * 4'999'999'999 - (int64_t{2} << 40));
+}
+
+TEST(GpuLimits, ASliceMayHaveManyAxesThatDoNotJoin) {
+  const OnGpu<uint8_t> bytes({1000});
+  ConstView x(bytes.data, kUint8, {257}, {1});
+  for (int axis = 0; axis < 24; ++axis) {
+    x.shape.push_back(2);
+    x.byte_strides.push_back(2 * axis + 3);
+  }
+  const OnGpu<uint64_t> total({});
+  reduce(kSum, x, Axes::all(), total, {}, kGpu);
+  EXPECT_EQ(emulation::skip_launches([] { cuda::synchronize(kGpu.stream); }).size(), 2U);
 }
 
 TEST(GpuLimits, TooManyBlocksAreRefused) {
