@@ -9,7 +9,7 @@
 #   ACCEPTANCE    a folder of Caffe2 operator tests; without it that stage is left out
 #   PYTHON        has nanobind, NumPy, protobuf, pytest, Hypothesis, PyTorch, CuPy and JAX
 #   CMAKE_FLAGS   replaces the default, which builds for this machine's GPU and one CPU target
-#   BENCH_FLAGS   for bench/gpu.py
+#   BENCH_FLAGS   for bench/gpu.py, whose --rehearse runs the benchmark on the CPU
 #
 # Relative folders start from the checkout. Each result is written as it comes. A stage that fails,
 # crashes or outlasts its share of the time does not stop the later ones, unless it is the build.

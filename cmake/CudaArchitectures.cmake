@@ -69,14 +69,14 @@ function(axfold_read_cmake_architectures)
   set(virtual "${virtual}" PARENT_SCOPE)
 endfunction()
 
-# Sets `description` to words such as "sm_80, sm_90, sm_80 or later as PTX".
+# Sets `description` to words such as "sm_80, sm_90, PTX for sm_80 or later".
 function(axfold_describe_architectures real virtual)
   list(TRANSFORM real REPLACE "^[0-9].*" "sm_\\0")
   list(TRANSFORM real REPLACE "^(all|all-major|native)$" "nvcc's -arch=\\0")
   if(virtual)
     list(SORT virtual COMPARE NATURAL)
     list(GET virtual 0 oldest)
-    list(APPEND real "sm_${oldest} or later as PTX")
+    list(APPEND real "PTX for sm_${oldest} or later")
   endif()
   list(JOIN real ", " description)
   set(description "${description}" PARENT_SCOPE)

@@ -4,6 +4,7 @@
 """
 
 import cupy
+import numpy as np
 
 from ._conversion import as_ndarray
 from ._native import cuda
@@ -16,9 +17,15 @@ from ._types import Array
 xp = cupy
 
 
+def _uploaded(values: Array, device: cupy.cuda.Device) -> Array:
+    """CuPy must launch nothing in the scope, or it would take that context as bound for good. It
+    fills an array of rank 0 with a kernel, so that is copied as one of rank 1."""
+    with cuda.OnDevice(device.id):
+        return cupy.asarray(np.atleast_1d(values)).reshape(values.shape)
+
+
 def ones_like(x: Array) -> Array:
-    with cuda.OnDevice(x.device.id):
-        return cupy.broadcast_to(cupy.ones((), bool), x.shape)
+    return cupy.broadcast_to(_uploaded(np.ones((), bool), x.device), x.shape)
 
 
 def run(name: str, x: Array, options: Options, arrays: Arrays) -> Array:
@@ -31,8 +38,7 @@ def run(name: str, x: Array, options: Options, arrays: Arrays) -> Array:
     def on_device(array: Array) -> Array:
         if isinstance(array, cupy.ndarray):
             return array
-        with cuda.OnDevice(device.id):
-            return cupy.asarray(as_ndarray(name, array))
+        return _uploaded(as_ndarray(name, array), device)
 
     def empty(shape: list[int], dtype: str | None) -> Array:
         return cupy.empty(shape, dtype or x.dtype)

@@ -32,7 +32,9 @@ View view_of(const nb::dlpack::dltensor& array, DType dtype) {
   View view(static_cast<std::byte*>(array.data) + array.byte_offset, dtype, {}, {});
   for (int i = 0; i < array.ndim; ++i) {
     view.shape.push_back(array.shape[i]);
-    view.byte_strides.push_back(array.strides[i] * (array.dtype.bits / 8));
+    // CuPy divides a negative stride as unsigned, which a product that wraps undoes.
+    const uint64_t stride = static_cast<uint64_t>(array.strides[i]) * (array.dtype.bits / 8);
+    view.byte_strides.push_back(static_cast<int64_t>(stride));
   }
   return view;
 }

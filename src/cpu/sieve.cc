@@ -1,6 +1,7 @@
 #include "cpu/sieve.h"
 
 #include <bit>
+#include <cmath>
 #include <cstring>
 
 #include "cpu/blending.h"
@@ -17,6 +18,13 @@ void fill(std::byte* to, int64_t count, uint64_t bits, int64_t bytes) {
   AxisList axes{{count, 0, bytes}};
   MoveAhead idle;
   move_block(reinterpret_cast<const std::byte*>(&bits), to, axes, bytes, idle);
+}
+
+// In a rescue, a large number with no weight would overflow, and 0 times that is NaN.
+void scale_what_weighs(double* values, const double* weights, int64_t count, double scale) {
+  for (int64_t i = 0; i < count; ++i) {
+    values[i] = weights[i] == 0 && std::isfinite(values[i]) ? 0 : values[i] * scale;
+  }
 }
 
 }  // namespace
@@ -44,6 +52,15 @@ std::pair<const std::byte*, int64_t> Sifter::sift(const std::byte* in, const Axi
                                                   const Finder& finder, bool may_stay,
                                                   const Stage& stage, MoveAhead& ahead) const {
   const std::optional<Encoding>& of_weights = encodings_[kWeights];
+  if (of_weights && stage.conversion.scale != 1) {
+    Stage unscaled = stage;
+    unscaled.conversion.scale = 1;
+    const auto sifted = sift(in, in_axes, finder, false, unscaled, ahead);
+    scale_what_weighs(reinterpret_cast<double*>(stage.block),
+                      reinterpret_cast<const double*>(stage.sieve_scratch), volume_of(in_axes),
+                      stage.conversion.scale);
+    return sifted;
+  }
   std::byte* const weights = stage.sieve_scratch;
   std::byte* const written_out = weights + area_bytes(stage.elements);
   std::byte* const flags = written_out + area_bytes(stage.elements);

@@ -35,7 +35,7 @@ class Task {
 // Elements are converted to `reads` first. The slices have at least one output. With
 // companions, which have no hidden mask, their places are numbered.
 std::shared_ptr<const Task> plan_fold(std::string_view reducer, DType reads, const Slices& slices,
-                                      const Conversion& ends, double correction,
+                                      const Conversion& conversion, double correction,
                                       const Companions* companions);
 
 // `where` has the shape of `x`, or is null. `out` keeps the reduced axes, and is not empty.

@@ -42,11 +42,11 @@ std::optional<Hop> hop_of(const AxisList& groups, int strands) {
 
 class Fold final : public Task {
  public:
-  Fold(std::string_view reducer, DType reads, const Slices& slices, const Conversion& ends,
+  Fold(std::string_view reducer, DType reads, const Slices& slices, const Conversion& conversion,
        double correction, const Companions* companions)
       : kernels_(kernels_named(reducer, reads)),
         reads_(reads),
-        ends_(ends),
+        conversion_(conversion),
         slices_(slices),
         correction_(correction),
         has_companions_(companions != nullptr) {
@@ -102,7 +102,7 @@ class Fold final : public Task {
   }
 
  private:
-  int64_t element_bytes() const { return size_of(ends_.from.dtype); }
+  int64_t element_bytes() const { return size_of(conversion_.from.dtype); }
   int64_t partial_bytes() const { return teams_.parts * slices_.outputs * kernels_.state_bytes; }
 
   std::byte* scratch(const Context& context, Memory& borrowed) const {
@@ -144,11 +144,11 @@ class Fold final : public Task {
       job.out[i] = out[i] + slices_.kept_origin.to;
       written.add(Alignment(job.out[i]).bytes());
     }
-    job.to = format_of(ends_.to, written, inner.to, kWideColumns);
+    job.to = format_of(conversion_.to, written, inner.to, kWideColumns);
     const Axis along = slices_.reduced[along_];
     const Alignment starts =
         Alignment(job.in).add(lines(), &Axis::from).add(slices_.kept, &Axis::from);
-    job.from = format_of(ends_.from, starts, along.from, kGroup);
+    job.from = format_of(conversion_.from, starts, along.from, kGroup);
     read_through(job.from);
 
     lay_out_pieces(job);
@@ -238,7 +238,7 @@ class Fold final : public Task {
     const Alignment starts =
         Alignment(job.in).add(slices_.reduced, &Axis::from).add(outer, &Axis::from);
     if (inner.extent % kWideColumns != 0 ||
-        format_of(ends_.from, starts, inner.from, kWideColumns).access != Access::kPacked) {
+        format_of(conversion_.from, starts, inner.from, kWideColumns).access != Access::kPacked) {
       return {};
     }
     const Teams teams = teams_for(order_, slices_.outputs / kWideColumns, false,
@@ -264,7 +264,7 @@ class Fold final : public Task {
 
   FoldKernels kernels_;
   DType reads_;
-  Conversion ends_;
+  Conversion conversion_;
   Slices slices_;  // with at least one reduced axis
   double correction_;
   bool has_companions_;
@@ -278,9 +278,9 @@ class Fold final : public Task {
 }  // namespace
 
 std::shared_ptr<const Task> plan_fold(std::string_view reducer, DType reads, const Slices& slices,
-                                      const Conversion& ends, double correction,
+                                      const Conversion& conversion, double correction,
                                       const Companions* companions) {
-  return std::make_shared<Fold>(reducer, reads, slices, ends, correction, companions);
+  return std::make_shared<Fold>(reducer, reads, slices, conversion, correction, companions);
 }
 
 }  // namespace axfold::cuda

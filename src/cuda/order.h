@@ -25,8 +25,8 @@ struct Order {
   int64_t chunk_ends = 0;
 };
 
-// A strand has this much or up to twice it. That pays for its merges, and yet a megabyte has a warp
-// for each multiprocessor.
+// A strand has this much or up to twice it, until there are kMostChunks. That pays for its merges,
+// and yet a megabyte has a warp for each multiprocessor.
 inline constexpr int64_t kLeastStrandBytes = 112;
 // A row has this many strands at half of that, so that they read whole sectors together.
 inline constexpr int64_t kEagerStrands = 4;

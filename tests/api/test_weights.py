@@ -95,6 +95,15 @@ def test_the_edges():
     assert axfold.sum([1, 2], weights=[3, 4], initial=5) == 16
 
 
+@pytest.mark.parametrize("name", ["std", "nanstd"])
+def test_a_huge_element_with_no_weight_hides_no_tiny_ones(name):
+    x, weights = np.array([1e-200, 3e-200, 1e300]), np.array([1.0, 1, 0])
+    expected = pytest.approx(1e-200, rel=1e-14, abs=0)
+    assert getattr(axfold, name)(x, weights=weights) == expected
+    assert axfold.group_reduce(x, [0, 0, 0], name, weights=weights)[0] == expected
+    assert np.isnan(getattr(axfold, name)(x * [1, 1, np.inf], weights=weights))
+
+
 def test_whole_weights_count_as_repeats():
     x, counts = np.array([1.0, 4, 9]), [2, 0, 5]
     assert_close(axfold.var(x, weights=counts, ddof=1), np.var(np.repeat(x, counts), ddof=1))

@@ -123,6 +123,12 @@ TEST(GpuShapes, Float64OfMixedMagnitudesStaysInRange) {
   }
 }
 
+TEST(GpuShapes, AHugeElementWithNoWeightHidesNoTinyOnes) {
+  const Array x = Array::of(kFloat64, {3}, {0x1p-700L, 0x3p-700L, 1e300L});
+  const Array weights = Array::of(kFloat64, {3}, {1, 1, 0});
+  EXPECT_EQ(reduced(kStd, x, {0}, {.weights = weights}).values(), Values{0x1p-700L});
+}
+
 // So large that a thread takes several steps.
 TEST(GpuShapes, GradientsAlongEachAxis) {
   Random random(10);

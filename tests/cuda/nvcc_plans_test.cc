@@ -1,5 +1,5 @@
-// Plans as nvcc builds them. It compiles the kernels' lists for the host with the device's
-// functions emptied, which the emulation does not.
+// nvcc compiles the kernels' lists for the host with the device's functions emptied, which the
+// emulation does not. So a plan must not learn from those functions how many results it has.
 #include <gtest/gtest.h>
 
 #include "api/prepared_reduction.h"

@@ -31,15 +31,25 @@ def test_reductions(gpu, name, dtype):
         assert_same(gpu, result, function(x, axis, keepdims=keepdims))
 
 
-@pytest.mark.parametrize(
-    "shape", [(700, 1030), (70000, 3), (3, 70000), (9, 300, 49), (0, 4), (4, 0)], ids=str
-)
-def test_each_kind_of_kernel(gpu, shape):
-    x = sample(shape)
-    on_gpu = gpu.put(x)
+# For each kernel, with rows that are aligned for 16 bytes and with rows that are not.
+SHAPES = [(304, 528), (301, 530), (40000, 3), (3, 40001), (9, 300, 49), (13, 17000), (0, 4), (4, 0)]
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f2", "f4", "f8"])
+@pytest.mark.parametrize("shape", SHAPES, ids=str)
+def test_each_kind_of_kernel(gpu, shape, dtype):
+    x = gpu.held(sample(shape, dtype))
+    on_gpu, wide = gpu.put(x), "f4" if dtype == "f2" else None
     for axis in (0, -1, (0, -1)):
-        assert_same(gpu, axfold.sum(on_gpu, axis), axfold.sum(x, axis))
+        assert_same(gpu, axfold.sum(on_gpu, axis, dtype=wide), axfold.sum(x, axis, dtype=wide))
     assert_same(gpu, axfold.transpose(on_gpu), x.T)
+
+
+@pytest.mark.parametrize("shape", [(300, 49), (70, 4001), (35, 15000)], ids=str)
+def test_a_row_has_the_same_bits_alone_or_in_a_batch(gpu, shape):
+    x = np.random.default_rng(0).standard_normal(shape)
+    for function in axfold.sum, axfold.var:
+        assert gpu.get(function(gpu.put(x), 1))[5] == gpu.get(function(gpu.put(x[5])))
 
 
 def test_options_and_pairs(gpu):

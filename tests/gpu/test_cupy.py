@@ -72,6 +72,21 @@ def test_reversed_views():
     assert np.array_equal(axfold.argmax(cupy.asarray(X)[::-1, ::-2], 0).get(), np.zeros(20))
 
 
+def test_what_is_not_yet_on_the_gpu_is_copied_there():
+    x = cupy.asarray(X)
+    assert np.array_equal(axfold.average(x, 0, returned=True)[1].get(), np.full(40, 35))
+    assert np.array_equal(axfold.sum(x, 0, weights=np.float32(2)).get(), 2 * X.sum(0))
+
+
+@pytest.mark.skipif(not hasattr(cupy, "RawKernel"), reason="too large for the emulation")
+def test_more_elements_than_32_bits_count():
+    x = cupy.ones((2**16 + 1, 2**16), np.uint8)
+    x[-1, -2] = 7
+    assert axfold.sum(x).get() == x.size + 6 and axfold.argmax(x).get() == x.size - 2
+    assert axfold.argmax(x, 0)[-2].get() == 2**16 and axfold.max(x, 1)[-1].get() == 7
+    assert axfold.transpose(x)[-2, -1].get() == 7
+
+
 def test_out():
     x, out = cupy.asarray(X), cupy.asarray(np.zeros(80, np.float32))
     axfold.max(x, 0, out=out[::2])

@@ -21,6 +21,26 @@ def test_gradients(torch, name):
     assert torch.autograd.gradcheck(lambda x: getattr(axfold, name)(x, (0, 2)), x)
 
 
+def test_an_eager_call_skips_the_dispatcher_unless_something_watches(torch, monkeypatch):
+    from axfold._torch import routes
+
+    operators = []
+
+    def call_operator(name, *arguments, call=routes.call_operator):
+        operators.append(name)
+        return call(name, *arguments)
+
+    def gradient():
+        x = torch.ones(3, 4, device="cuda", requires_grad=True)
+        y = axfold.mean(axfold.transpose(x), 0)
+        return torch.autograd.grad(y, x, torch.ones_like(y))[0].tolist()
+
+    monkeypatch.setattr(routes, "call_operator", call_operator)
+    assert gradient() == [[0.25] * 4] * 3 and not operators
+    with torch.overrides.BaseTorchFunctionMode():
+        assert gradient() == [[0.25] * 4] * 3 and operators[:2] == ["transpose", "mean"]
+
+
 def test_bfloat16(torch):
     x = torch.randn(300, 70, device="cuda").bfloat16()
     torch.testing.assert_close(axfold.mean(x, 0), x.double().mean(0).bfloat16())

@@ -42,7 +42,7 @@ def images_in(path):
 
 def images_named_in(words):
     (listing,) = re.findall(r"built in, with nvcc [\d.]+, for (.*)", words)
-    found = re.findall(r"sm_(\d+)( or later as PTX)?", listing)
+    found = re.findall(r"sm_(\d+)( or later)?", listing)
     return {(PTX if is_ptx else MACHINE_CODE, int(number)) for number, is_ptx in found}
 
 

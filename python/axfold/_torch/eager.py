@@ -47,10 +47,10 @@ def _run_in_python(
             if name not in WITHOUT_GRADIENT:
                 return _run_for_training(name, x, options, arrays)
         if out is None:
-            return run_on_host(name, x, options, arrays)
+            return _run_kernels(name, x, options, arrays)
         if out.is_inference() and not torch.is_inference_mode_enabled():
             return None
-        run_on_host(name, x, options, arrays)
+        _run_kernels(name, x, options, arrays)
     except UnreadableError:
         return None
     _increment_version((out,))
@@ -71,27 +71,33 @@ def _holds_values_on(device: torch.device, x: Array) -> bool:
         and x.device == device
         and x.layout == torch.strided
         and not (x.is_neg() or x.is_conj() or x.is_nested or x.is_quantized)
-        and not (x.requires_grad and torch.is_grad_enabled())
+        and torch._C._has_storage(x)
         and x.data_ptr() != 0
     )
 
 
-def run_into_gpu_tensor(name: str, x: Tensor, options: Options, arrays: Arrays) -> Array:
-    """As `run_if_plain`, for a call on a GPU with `out`, which no operator takes."""
-    out = arrays["out"]
+def run_if_plain_on_gpu(name: str, x: Tensor, options: Options, arrays: Arrays) -> Array:
+    """As `run_if_plain`, for the tensors of one GPU."""
     if any(ask() != off for ask, off in _WATCHERS) or not x.is_cuda:
         return None
-    if not all(_holds_values_on(x.device, tensor) for tensor in (out, *inputs(x, arrays))):
+    tensors = list(inputs(x, arrays))
+    if "out" in arrays:
+        tensors.append(arrays["out"])
+    if not all(_holds_values_on(x.device, tensor) for tensor in tensors):
         return None
-    if out.is_inference() and not torch.is_inference_mode_enabled():
-        return None
-    if name == "transpose" and "dtype" not in options:  # DLPack lacks some dtypes
-        if out.dtype != x.dtype:
-            return None
-        x, arrays = as_bits(x), {"out": as_bits(out)}
-    run_on_gpu(name, x, options, arrays)
-    _increment_version((out,))
-    return out
+    if name == "transpose" and "dtype" not in options and tensors[-1].dtype != x.dtype:
+        return None  # as bits, `out` would pass for the right dtype
+    return _run_in_python(name, x, options, arrays, any(t.requires_grad for t in tensors))
+
+
+def _run_kernels(name: str, x: Tensor, options: Options, arrays: Arrays) -> Array:
+    if not x.is_cuda:
+        return run_on_host(name, x, options, arrays)
+    if name != "transpose" or "dtype" in options:
+        return run_on_gpu(name, x, options, arrays)
+    # DLPack lacks some dtypes.
+    bits = {key: as_bits(out) for key, out in arrays.items()}
+    return run_on_gpu(name, as_bits(x), options, bits).view(x.dtype)
 
 
 def _run_for_training(name: str, x: Tensor, options: Options, arrays: Arrays) -> Array:
@@ -110,7 +116,7 @@ def _run_for_training(name: str, x: Tensor, options: Options, arrays: Arrays) ->
 class _Axfold(Function):  # type: ignore[misc]
     @staticmethod
     def forward(ctx: Any, call: Call, *_inputs: Tensor) -> Array:
-        results = run_on_host(*call)
+        results = _run_kernels(*call)
         save(ctx, *call, results)
         return results
 

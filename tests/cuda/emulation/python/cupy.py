@@ -71,6 +71,9 @@ class ndarray:
     def real(self):
         return ndarray(self._view.real, self.device)
 
+    def reshape(self, shape):
+        return ndarray(self._view.reshape(shape), self.device)
+
     def view(self, dtype):
         return ndarray(self._view.view(dtype), self.device)
 
@@ -115,6 +118,11 @@ def asarray(values):
     array = empty(host.shape, host.dtype)
     _current_stream().write(array._view.ctypes.data, host)
     return array
+
+
+def broadcast_to(array, shape):
+    strides = np.broadcast_to(array._view, shape).strides
+    return ndarray(np.lib.stride_tricks.as_strided(array._view, shape, strides), array.device)
 
 
 def stack(arrays):
