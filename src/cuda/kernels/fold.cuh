@@ -137,9 +137,11 @@ __device__ __forceinline__ void merge_run(typename R::State& state, const FoldJo
 
 // How many blocks should fit a multiprocessor. Left to choose, ptxas spills to fit one more.
 template <class F, class T, int kColumns>
-inline constexpr int kResidentBlocks = sizeof(typename F::State) * kColumns <= 8 && !F::R::kIndexed
-                                           ? 3
-                                           : 2;
+inline constexpr int kResidentBlocks = [] {
+  constexpr size_t kStateBytes = sizeof(typename F::State) * kColumns;
+  if (kStateBytes <= 8 && !F::R::kIndexed) return 3;
+  return std::is_integral_v<T> && kStateBytes >= 64 ? 1 : 2;  // sm_120 widens all integers at once
+}();
 
 template <class F, class T, int kColumns>
 __global__ void __launch_bounds__(kBlock, (kResidentBlocks<F, T, kColumns>))

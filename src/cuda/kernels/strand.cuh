@@ -41,7 +41,7 @@ __device__ __forceinline__ std::array<Lane<T>, kGroup> lanes_of(
   return lanes;
 }
 
-// A group or an end. One that the strand does not have is empty.
+// A group or an end.
 struct Piece {
   Run run;
   int64_t index;
