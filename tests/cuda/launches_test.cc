@@ -3,6 +3,7 @@
 
 #include "checks.h"
 #include "support.h"
+#include "tensor/text.h"
 
 namespace axfold::test {
 namespace {
@@ -71,8 +72,7 @@ TEST_F(Launches, AReductionOfAMegabyteFillsAnH100) {
     const auto launches =
         of([&] { reduce(reduction, array(0, dtype, shape), Axes(axes), y, {}, kGpu); });
     ASSERT_GE(launches.at(0).gridDim.x, kMultiprocessorsOfAnH100)
-        << name_of(reduction) << " of " << name_of(dtype) << testing::PrintToString(shape)
-        << " along " << testing::PrintToString(axes);
+        << name_of(reduction) << " of " << name_of(dtype) << text(shape) << " along " << text(axes);
   }
 }
 
@@ -89,8 +89,7 @@ TEST_F(Launches, AGradientOfAMegabyteFillsAnH100) {
                       {}, kGpu);
     });
     ASSERT_GE(launches.at(0).gridDim.x, kMultiprocessorsOfAnH100)
-        << name_of(reduction) << " of " << name_of(dtype) << testing::PrintToString(shape)
-        << " along " << testing::PrintToString(axes);
+        << name_of(reduction) << " of " << name_of(dtype) << text(shape) << " along " << text(axes);
   }
 }
 
@@ -109,8 +108,7 @@ TEST_F(Launches, ATransposeOfAMegabyteFillsAnH100) {
     const auto launches =
         of([&] { transpose(array(0, dtype, shape), order, array(1, dtype, permuted), kGpu); });
     ASSERT_GE(launches.at(0).gridDim.x, kMultiprocessorsOfAnH100)
-        << name_of(dtype) << testing::PrintToString(shape) << " to "
-        << testing::PrintToString(order);
+        << name_of(dtype) << text(shape) << " to " << text(order);
   }
 }
 
