@@ -21,18 +21,20 @@ sources = $(shell git ls-files -co --exclude-standard '*.h' '*.cc' '*.cu' '*.cuh
 .NOTPARALLEL:
 
 # A first run builds kernels for this machine alone. Every other goal builds those of all targets.
-cpu_targets = -UAXFOLD_CPU_TARGETS
-run: cpu_targets = $(if $(wildcard build/release/CMakeCache.txt),,-DAXFOLD_CPU_TARGETS=native)
+targets = -UAXFOLD_CPU_TARGETS -UAXFOLD_CUDA_TARGETS
+native_targets = -DAXFOLD_CPU_TARGETS=native \
+  $(if $(findstring AXFOLD_CUDA,$(CMAKE_FLAGS)),,-DAXFOLD_CUDA_TARGETS=native)
+run: targets = $(if $(wildcard build/release/CMakeCache.txt),,$(native_targets))
 run: build
 	@$(python) examples/tour.py $${FILE:+"$$FILE"}
 
 build: .venv/build.stamp
-	$(call configure,$(cpu_targets)) -B build/release -DAXFOLD_PYTHON=ON -DPython_EXECUTABLE=$(python)
+	$(call configure,$(targets)) -B build/release -DAXFOLD_PYTHON=ON -DPython_EXECUTABLE=$(python)
 	cmake --build build/release -j $(JOBS) --target stubs
 
 test: build .venv/test.stamp
 	scripts/need-packages libgtest-dev
-	$(call configure,$(cpu_targets)) -B build/release -DAXFOLD_TESTS=ON
+	$(call configure,$(targets)) -B build/release -DAXFOLD_TESTS=ON
 	cmake --build build/release -j $(JOBS)
 	ctest --test-dir build/release -j $(JOBS) --output-on-failure
 	$(python) -m pytest
