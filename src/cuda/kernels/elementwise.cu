@@ -26,8 +26,8 @@ template <class... Formulas>
 struct Arithmetic<std::tuple<Formulas...>> {
   static constexpr int kStreamed = kStreamedOfFormula;
 
-  template <class T>
-  __device__ __forceinline__ static void with_rule(const ElementwiseJob& job, const auto& visit) {
+  template <class T, class Visit>
+  __device__ __forceinline__ static void with_rule(const ElementwiseJob& job, const Visit& visit) {
     choose<Formulas...>(job.rule, [&]<class Formula>(Formula) {
       visit([](const OperandValues<T>& values) { return call<Formula>(values); });
     });

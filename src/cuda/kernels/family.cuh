@@ -26,8 +26,8 @@ template <class... Rules>
 struct Derivatives {
   static constexpr int kStreamed = kStreamedOfDerivative;
 
-  template <class T>
-  __device__ __forceinline__ static void with_rule(const ElementwiseJob& job, const auto& visit) {
+  template <class T, class Visit>
+  __device__ __forceinline__ static void with_rule(const ElementwiseJob& job, const Visit& visit) {
     choose<Rules...>(job.rule, [&]<class Rule>(Rule) {
       visit([&](const OperandValues<T>& values) {
         return Rule::of(At<T>{values}, job.options).value;

@@ -63,8 +63,8 @@ __device__ __forceinline__ void put_results(const std::array<Result, kCount>& re
   }
 }
 
-template <size_t kCount>
-__device__ __forceinline__ auto array_of(const auto& item_at) {
+template <size_t kCount, class ItemAt>
+__device__ __forceinline__ auto array_of(const ItemAt& item_at) {
   return [&]<size_t... kPlaces>(std::index_sequence<kPlaces...>) {
     return std::array{item_at(kPlaces)...};
   }
