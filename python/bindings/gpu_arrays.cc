@@ -54,9 +54,7 @@ GpuArrays::GpuArrays(int32_t device, uintptr_t stream, nb::callable to_dlpack, n
       empty_(std::move(empty)),
       temporaries_([this](size_t bytes) {
         return exported(call(empty_, std::vector{bytes}, name_of(DType::kUint8)));
-      }) {
-  cuda::check_exists(device);
-}
+      }) {}
 
 nb::object GpuArrays::during(const std::function<nb::object()>& work) {
   const cuda::DeviceScope scope(placement_.gpu);

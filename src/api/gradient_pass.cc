@@ -90,12 +90,11 @@ void GradientPass::run(const Arrays& arrays) const {
 // that by itself, unless slices are short.
 bool GradientPass::run_once_a_slice(const Arrays& arrays) const {
   if (rule_.reads_x || rule_.reads_y || rule_.derivative == kCopyOfDy) return false;
-  const bool is_small = outputs_ <= tuning::kMostSlabOutputs;
-  if (is_gpu(context_)
-          ? count_ >= tuning::kLongGpuSlice || (!is_small && count_ < tuning::kSliceOfSmallResult)
-          : !is_small) {
-    return false;
-  }
+  const bool on_gpu = is_gpu(context_);
+  if (on_gpu && count_ >= tuning::kLongGpuSlice) return false;
+  const bool fits_memory =
+      outputs_ <= tuning::kMostSlabOutputs || (on_gpu && count_ >= tuning::kSliceOfSmallResult);
+  if (!fits_memory) return false;
   ConstView dy = arrays.dy;
   dy.shape = shape_after(dy.shape, reduced_, true);
   const Temporary held(outputs_ * size_of(dy.dtype), context_);

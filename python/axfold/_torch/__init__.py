@@ -2,13 +2,12 @@
 
 import torch
 from torch import Tensor
-from torch.compiler import is_dynamo_compiling
 
 from .._backends import GATES
 from .._signature import Arrays, Options, grouped_name, is_grouped
 from .._types import Array
 from . import operators  # noqa: F401
-from .eager import PLAIN_TYPES, gate, run_if_plain, run_if_plain_on_gpu
+from .eager import PLAIN_TYPES, gate, run_eagerly
 from .fitting import checked, fit
 from .routes import route
 from .views import as_array
@@ -63,9 +62,6 @@ def run(name: str, x: Array, options: Options, arrays: Arrays) -> Array:
     x, options, arrays = fit(operation, name, x, options, arrays)
     if out is None:
         return route(name, x, options, arrays)
-    with_out = {**arrays, "out": out}
-    if not is_dynamo_compiling():
-        for run_into in run_if_plain, run_if_plain_on_gpu:
-            if run_into(name, x, options, with_out) is not None:
-                return out
+    if run_eagerly(name, x, options, {**arrays, "out": out}) is not None:
+        return out
     return _delivered(operation, route(name, x, options, arrays), out)

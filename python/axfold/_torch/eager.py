@@ -76,7 +76,7 @@ def _holds_values_on(device: torch.device, x: Array) -> bool:
     )
 
 
-def run_if_plain_on_gpu(name: str, x: Tensor, options: Options, arrays: Arrays) -> Array:
+def _run_if_plain_on_gpu(name: str, x: Tensor, options: Options, arrays: Arrays) -> Array:
     """As `run_if_plain`, for the tensors of one GPU."""
     if any(ask() != off for ask, off in _WATCHERS) or not x.is_cuda:
         return None
@@ -88,6 +88,14 @@ def run_if_plain_on_gpu(name: str, x: Tensor, options: Options, arrays: Arrays) 
     if name == "transpose" and "dtype" not in options and tensors[-1].dtype != x.dtype:
         return None  # as bits, `out` would pass for the right dtype
     return _run_in_python(name, x, options, arrays, any(t.requires_grad for t in tensors))
+
+
+def run_eagerly(name: str, x: Tensor, options: Options, arrays: Arrays) -> Array:
+    """On either device. None if the call must go to an operator."""
+    if is_dynamo_compiling():
+        return None
+    result = run_if_plain(name, x, options, arrays)
+    return _run_if_plain_on_gpu(name, x, options, arrays) if result is None else result
 
 
 def _run_kernels(name: str, x: Tensor, options: Options, arrays: Arrays) -> Array:

@@ -14,7 +14,7 @@ from .._signature import Arrays, Call, Options, Run, from_inputs, inputs, layout
 from .._specs import WITHOUT_GRADIENT
 from .._types import Array
 from .autograd import TorchLibrary, gradients_in_order, save
-from .eager import run_if_plain, run_if_plain_on_gpu
+from .eager import run_eagerly
 from .schemas import call_operator
 from .tracing import results_of
 
@@ -26,11 +26,8 @@ def route(name: str, x: Tensor, options: Options, arrays: Arrays) -> Array:
     through `_Transformed`, which torch.compile must take unseen.
     """
     if not _are_functorch_transforms_active():
-        if not is_dynamo_compiling():
-            for run in run_if_plain, run_if_plain_on_gpu:
-                if (result := run(name, x, options, arrays)) is not None:
-                    return result
-        return _run_operator(name, x, options, arrays)
+        result = run_eagerly(name, x, options, arrays)
+        return _run_operator(name, x, options, arrays) if result is None else result
     if is_dynamo_compiling():
         from .opaque import opaque_route
 
