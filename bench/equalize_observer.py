@@ -15,15 +15,15 @@ ROUNDS = 9
 CALLS = 10
 
 
-def median_milliseconds(calls: dict[str, Callable[[], object]]) -> dict[str, float]:
+def median_milliseconds(calls: dict[str, Callable[[], object]], repeats: int) -> dict[str, float]:
     """In turns, so that a change in the machine's load meets every contender."""
     times: dict[str, list[float]] = {name: [] for name in calls}
     for _ in range(ROUNDS):
         for name, call in calls.items():
-            settled = time.perf_counter() + 0.25  # PyTorch's threads may spin for 0.2 s
+            settled = time.perf_counter() + 0.25  # the last one's threads may spin for 0.2 s
             while time.perf_counter() < settled:
                 call()
-            for _ in range(CALLS):
+            for _ in range(repeats):
                 start = time.perf_counter()
                 call()
                 times[name].append(time.perf_counter() - start)
@@ -36,7 +36,7 @@ def show_speed() -> None:
     for threads in sorted({1, axfold.get_num_threads()}):
         axfold.set_num_threads(threads)
         torch.set_num_threads(threads)
-        ours, theirs = median_milliseconds(calls).values()
+        ours, theirs = median_milliseconds(calls, CALLS).values()
         print(
             f"{threads} thread(s): update(x) {ours:.2f} ms ({x.nbytes / ours / 1e6:.0f} GB/s), "
             f"x.abs().amax(0) {theirs:.2f} ms: {theirs / ours:.1f} times as fast"

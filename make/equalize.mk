@@ -1,4 +1,4 @@
-# make bench-equalize        the observer beside PyTorch, then three real models, downloaded
+# make bench-equalize        the observer beside PyTorch, then two real models, downloaded, in int8
 
 .PHONY: bench-equalize
 

@@ -1,5 +1,6 @@
 """Running `axfold equalize` on a small model in the current folder."""
 
+import re
 from pathlib import Path
 from pydoc_data.topics import topics
 
@@ -31,3 +32,9 @@ def run(*options, model="model"):
 
 def files():
     return {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")}
+
+
+def reported_divergences(text):
+    """By scheme and model, from the table of quality."""
+    rows = re.findall(r"^\| (\S+) +\| (plain|equalized.*?) +\|[^|]+\|([^|]+)\|", text, re.M)
+    return {(scheme, model): float(divergence) for scheme, model, divergence in rows}

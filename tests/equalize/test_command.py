@@ -12,8 +12,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from command_line import TEXT, byte_tokenizer, files, run, save_model
-from safetensors.torch import load_file
+from command_line import TEXT, byte_tokenizer, files, reported_divergences, run, save_model
 from tiny_models import logits, tiny_config, tiny_model
 from transformers import AutoModelForCausalLM
 
@@ -29,6 +28,9 @@ pytestmark = pytest.mark.usefixtures("workplace")
         ("gpt2", torch.float32, "0.5"),
         ("llama", torch.float32, "auto"),
         ("llama", torch.bfloat16, "0.5"),
+        ("gpt_neox", torch.float32, "0.5"),
+        ("opt", torch.float32, "auto"),
+        ("phi3", torch.bfloat16, "0.5"),
     ],
 )
 def test_the_saved_model_is_the_same_in_float_and_better_in_int8(capsys, kind, dtype, alpha):
@@ -37,18 +39,63 @@ def test_the_saved_model_is_the_same_in_float_and_better_in_int8(capsys, kind, d
     original, saved = (AutoModelForCausalLM.from_pretrained(name) for name in ("model", "out"))
     assert saved.dtype == dtype
     assert torch.equal(logits(saved), logits(original))
-    for name, scale in load_file("out/equalization/scales.safetensors").items():
-        expected = (original.get_submodule(name).weight * scale).to(dtype)
-        assert torch.equal(saved.get_submodule(name).weight, expected)
 
     printed = capsys.readouterr()
     assert "calibrating: 100%" in printed.err
     report = Path("out/equalization/report.md").read_text(encoding="utf-8")
     for text in report, printed.out:
-        plain, equalized = map(float, re.findall(r"W8A8 +\|[^|]+\|([^|]+)\|", text))
-        assert 0 < equalized < plain / 5
+        divergences = reported_divergences(text)
+        for scheme in "static-symmetric", "static-asymmetric", "per-token":
+            assert 0 < divergences[scheme, "equalized"] < divergences[scheme, "plain"] / 4
+        assert "Equalizing helped by more than the noise" in text
     assert Path("out/equalization/ranges.png").read_bytes().startswith(b"\x89PNG")
     assert {"tokenizer.json", "config.json"} <= set(os.listdir("out"))
+
+
+@pytest.mark.parametrize("stored", [torch.float32, torch.bfloat16], ids=str)
+@pytest.mark.parametrize("kind", ["gemma", "gemma3_text"])
+def test_gemma_moves_by_no_more_than_its_dtype_rounds(kind, stored):
+    save_model(tiny_model(kind, stored))
+    tiny_config(kind, dtype="bfloat16").save_pretrained("model")
+    assert run() == 0
+    original, saved = (logits(AutoModelForCausalLM.from_pretrained(m)) for m in ("model", "out"))
+    assert (saved - original).abs().max() < 2**-4 * original.abs().max()
+
+
+def test_the_verdict_names_the_layer_that_equalizing_cannot_reach(capsys):
+    model = tiny_model("gpt2")
+    mlp = model.transformer.h[1].mlp
+    mlp.c_fc.bias.data[5] = 3000  # behind GELU
+    mlp.c_proj.weight.data[5] = 0
+    model.transformer.ln_f.weight.data *= 3  # for firmer predictions
+    save_model(model)
+    assert run() == 0
+    verdict = json.loads(Path("out/equalization/verdict.json").read_text())
+    assert verdict["float_layers"][verdict["scheme"]] == ["transformer.h.1.mlp.c_proj"]
+    report = Path("out/equalization/report.md").read_text(encoding="utf-8")
+    assert re.search(r"\| `transformer.h.1.mlp.c_proj` +\| float +\| +(99|100)\.\d% \|", report)
+    for text in report.split("## Verdict")[1], capsys.readouterr().out:
+        assert f"Use {verdict['scheme']} activations" in text
+        assert "Leave 1 of 8 layers in float: `transformer.h.1.mlp.c_proj`." in text
+    divergences = reported_divergences(report)
+    advised = divergences[verdict["scheme"], "equalized, 1 in float"]
+    assert advised == pytest.approx(verdict["kl_divergence"][verdict["scheme"]], rel=0.01)
+    assert advised < 0.02 < divergences[verdict["scheme"], "equalized"]
+
+
+def test_the_verdict_says_when_equalizing_did_nothing_or_hurt(capsys):
+    model = tiny_model("llama")
+    mlp = model.model.layers[0].mlp
+    mlp.up_proj.weight.data[0, 5] = 1e4  # harmless, until an alpha of 0 moves it to the input
+    mlp.down_proj.weight.data[:, 0] = 0
+    save_model(model)
+    assert run("--alpha", "0") == 0
+    assert "Equalizing hurt by more than the noise" in capsys.readouterr().out
+    for block in model.model.layers:
+        block.self_attn.o_proj.weight.data[:] = block.mlp.down_proj.weight.data[:] = 0
+    save_model(model)
+    assert run("--overwrite") == 0
+    assert "Equalizing changed no more than the noise" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
@@ -124,8 +171,8 @@ def test_bad_options(refused):
 
 def test_bad_models(refused):
     refused("no folder", model="./absent")
-    tiny_config("gemma").save_pretrained("gemma")
-    refused(r"1 \+ weight", model="gemma")
+    tiny_config("mixtral").save_pretrained("mixtral")
+    refused("cannot equalize a model of type 'mixtral'", model="mixtral")
     tiny_model("gpt2").save_pretrained("untokenized")
     refused("no tokenizer", model="untokenized")
     save_model(tiny_model("llama").model)
@@ -155,7 +202,7 @@ def test_an_interrupt_after_saving_leaves_everything_as_it_was(monkeypatch, sign
     Path("out/equalization").mkdir(parents=True)
     Path("out/equalization/scales.safetensors").write_text("earlier")
     before = files()
-    monkeypatch.setattr(_pipeline, "compare", lambda *_: signal.raise_signal(signal_number))
+    monkeypatch.setattr(_pipeline, "evaluate", lambda *_: signal.raise_signal(signal_number))
     former = signal.signal(signal_number, signal.default_int_handler)  # it may have been ignored
     assert run("--overwrite") == run("--output", "new/parents/out") == 128 + signal_number
     signal.signal(signal_number, former)

@@ -1,28 +1,18 @@
 """`axfold.equalize` on small random models."""
 
 import copy
-import json
 import weakref
 
 import numpy as np
 import pytest
 import torch
-from safetensors import safe_open
-from tiny_models import OUTLIERS, VOCABULARY, WIDTH, logits, tiny_model, token_batches
+from refusal import assert_refused
+from tiny_models import VOCABULARY, WIDTH, logits, tiny_model, token_batches
 from torch.testing import assert_close
-from transformers import AutoConfig, AutoModel
 
-from axfold.equalize import FAMILIES, Family, equalize
+from axfold.equalize import equalize
 
 NORM = "model.layers.0.input_layernorm"
-
-
-def assert_refused(model, error, message, batches=None, **options):
-    before = copy.deepcopy(model.state_dict())
-    with pytest.raises(error, match=message):
-        equalize(model, token_batches() if batches is None else batches, **options)
-    assert_close(model.state_dict(), before, rtol=0, atol=0, equal_nan=True)
-    assert not any(module._forward_pre_hooks for module in model.modules())
 
 
 def norm_outputs(model, name, batches):
@@ -31,19 +21,6 @@ def norm_outputs(model, name, batches):
     with norm.register_forward_hook(lambda _, __, y: rows.append(y)), torch.no_grad():
         model(torch.cat(batches))
     return rows[0].flatten(0, 1)
-
-
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
-@pytest.mark.parametrize("kind", FAMILIES)
-def test_outliers_shrink_and_the_logits_keep_their_bits(kind, dtype):
-    model = tiny_model(kind, dtype)
-    before = logits(model)
-    result = equalize(model, iter(token_batches()))
-    assert torch.equal(logits(model), before)
-    assert len(result.scales) == 4
-    for name in result.scales:
-        peaks = norm_outputs(model, name, token_batches()).abs().amax(0)
-        assert peaks[OUTLIERS].max() < 3 * peaks.median()
 
 
 @pytest.mark.parametrize(
@@ -109,10 +86,26 @@ def test_float16_neither_overflows_nor_underflows(alpha):
     block.input_layernorm.weight.data[1] = 1e-6  # and here w / S would vanish
     block.self_attn.v_proj.weight.data[0, :2] = 3000
     before = logits(model)
-    scale = equalize(model, token_batches(), alpha=alpha).scales[NORM]
+    scales = equalize(model, token_batches(), alpha=alpha).scales
+    scale, of_row = scales[NORM], scales["model.layers.0.self_attn.v_proj"][0]
     assert scale.half().isfinite().all()
     assert all(parameter.isfinite().all() for parameter in model.parameters())
-    assert (block.self_attn.v_proj.weight[0, :2].float() * scale[:2]).tolist() == [3000, 3000]
+    assert (block.self_attn.v_proj.weight[0, :2].float() * scale[:2] / of_row).tolist() == [
+        3000,
+        3000,
+    ]
+    assert_close(logits(model), before, rtol=0, atol=0.02)
+
+
+@pytest.mark.parametrize("alpha", [0.5, 1])
+def test_an_output_behind_a_closed_gate_does_not_overflow_float16(alpha):
+    model = tiny_model("llama", torch.float16, mlp_bias=True)
+    mlp = model.model.layers[0].mlp
+    mlp.gate_proj.bias.data[0] = -17
+    mlp.up_proj.weight.data[0] *= 100
+    mlp.down_proj.weight.data[:, 0] = 50
+    before = logits(model)
+    equalize(model, token_batches(), alpha=alpha)
     assert_close(logits(model), before, rtol=0, atol=0.02)
 
 
@@ -129,35 +122,6 @@ def test_calibration_keeps_no_activations():
     assert max(alive) == 0
 
 
-def test_a_forgotten_consumer_restores_the_model(monkeypatch):
-    without_v = {"input_layernorm": ["self_attn.q_proj", "self_attn.k_proj"]}
-    monkeypatch.setitem(FAMILIES, "llama", Family("layers", without_v))
-    assert_refused(tiny_model("llama"), RuntimeError, "moved the float outputs.*restored")
-
-
-def test_gemma_is_refused_even_if_listed(monkeypatch):
-    assert_refused(tiny_model("gemma"), ValueError, r"'gemma'.*1 \+ weight")
-    monkeypatch.setitem(FAMILIES, "gemma", FAMILIES["llama"])
-    assert_refused(tiny_model("gemma"), RuntimeError, "not proportional")
-
-
-def test_a_post_norm_model_is_refused():
-    sizes = {"hidden_size": 12, "num_hidden_layers": 1, "vocab_size": 9, "intermediate_size": 9}
-    bert = AutoModel.from_config(AutoConfig.for_model("bert", **sizes))
-    assert_refused(bert, ValueError, "'bert'.*post-norm")
-
-
-def test_the_table_can_be_extended(monkeypatch):
-    model = tiny_model("phi3")
-    monkeypatch.delitem(FAMILIES, "phi3", raising=False)  # the docs' example adds it
-    assert_refused(model, ValueError, "'phi3'.*FAMILIES")
-    monkeypatch.setitem(FAMILIES, "phi3", FAMILIES["llama"])
-    assert_refused(model, ValueError, "has no model.layers.0.self_attn.q_proj")
-    fused = Family("layers", {"input_layernorm": ["self_attn.qkv_proj"]})
-    monkeypatch.setitem(FAMILIES, "phi3", fused)
-    assert len(equalize(model, token_batches()).scales) == 2
-
-
 def test_a_wrapped_layer_is_refused():
     model = tiny_model("llama")
     mlp = model.model.layers[1].mlp
@@ -170,7 +134,7 @@ def test_an_interrupt_after_folding_restores_the_model():
     gain = model.get_submodule(NORM).weight
 
     def interrupt(*_):
-        if gain[0] != 1:
+        if gain[3] != 60:
             raise KeyboardInterrupt
 
     model.lm_head.register_forward_hook(interrupt)
@@ -202,29 +166,6 @@ def test_bad_batches(batches, error, message):
 @pytest.mark.parametrize("alpha", [-0.1, 2, np.nan, "best", None])
 def test_bad_alpha(alpha):
     assert_refused(tiny_model("gpt2"), ValueError, "expected 0 to 1, or 'auto'", alpha=alpha)
-
-
-def test_the_scale_file_has_format_version_1(tmp_path):
-    result = equalize(tiny_model("llama"), token_batches(), alpha=0.25)
-    result.save_scales(tmp_path / "scales.safetensors")
-    with safe_open(tmp_path / "scales.safetensors", "pt") as file:
-        assert_close({name: file.get_tensor(name) for name in result.scales}, result.scales)
-        metadata = file.metadata()
-    assert json.loads(metadata.pop("alphas"))[NORM] == 0.25
-    assert metadata == {
-        "format": "pt",
-        "content": "axfold.equalization_scales",
-        "format_version": "1",
-    }
-
-
-def test_the_scale_file_is_written_like_any_other(tmp_path):
-    result = equalize(tiny_model("llama"), token_batches())
-    (tmp_path / "usual").touch()
-    result.save_scales(tmp_path / "scales")
-    assert (tmp_path / "scales").stat().st_mode == (tmp_path / "usual").stat().st_mode
-    with pytest.raises(FileNotFoundError, match="absent/scales"):
-        result.save_scales(tmp_path / "absent/scales")
 
 
 @pytest.mark.parametrize("alpha", [0.5, "auto"])

@@ -5,17 +5,42 @@ import torch
 from tiny_models import WIDTH, logits, tiny_model, token_batches
 from torch.testing import assert_close
 
+from axfold import ChannelRange
 from axfold.equalize import equalize
 from axfold.equalize._calibration import as_batches, calibrate
-from axfold.equalize._int8 import int8_product, simulated_int8
-from axfold.equalize._quality import compare
+from axfold.equalize._evaluation import GOAL, best_scheme, layers_to_leave
+from axfold.equalize._int8 import (
+    SCHEMES,
+    grid_of,
+    grids_of,
+    int8_product,
+    simulated_int8,
+    symmetric_grid,
+)
+from axfold.equalize._quality import change_between, compare
+from axfold.equalize._sensitivity import estimate_costs
 from axfold.equalize._text import split_windows
 
 
 def test_the_product_is_that_of_integers():
     x = torch.tensor([[1.4, -2.6, 500]])  # the last is clipped
     weight = torch.tensor([[254, 2.9, -7.1], [0, 0, 0]])
-    assert int8_product(x, 127, weight).tolist() == [[2 * (1 * 127 - 3 * 1 - 127 * 4), 0]]
+    product = int8_product(x, symmetric_grid(127), weight)
+    assert product.tolist() == [[2 * (1 * 127 - 3 * 1 - 127 * 4), 0]]
+
+
+@pytest.mark.parametrize(
+    ("scheme", "expected"),
+    [
+        ("static-symmetric", [[-4, 0, 508], [-512, 0, 0], [0, 0, 0]]),
+        ("static-asymmetric", [[-2, 2, 508], [-2, 0, 0], [0, 0, 0]]),
+        ("per-token", [[-4, 0, 508], [-1016, 0, 0], [0, 0, 0]]),
+    ],
+)
+def test_each_schemes_grid(scheme, expected):
+    seen = ChannelRange().update(torch.tensor([[-2.0, 0], [1, 508]]))
+    x = torch.tensor([[-2.1, 1.1, 508], [-1016, 0.9, 0], [0, 0, 0]])
+    assert grid_of(scheme, seen).rounded(x).tolist() == expected
 
 
 @pytest.mark.parametrize("kind", ["gpt2", "llama"])
@@ -23,18 +48,62 @@ def test_the_measures_are_pytorchs(kind):
     model = tiny_model(kind)
     ranges = calibrate(model, as_batches(token_batches(), model), progress=False)
     assert len(ranges) == {"gpt2": 8, "llama": 14}[kind]
-    [ids] = token_batches(1, seed=99)
+    [ids], grids = token_batches(1, seed=99), grids_of("static-symmetric", ranges)
     exact = logits(model)
-    with simulated_int8(model, ranges), torch.no_grad():
+    with simulated_int8(model, grids), torch.no_grad():
         rounded = model(ids, labels=ids)
     assert torch.equal(logits(model), exact)
 
-    scores = compare(model, {"int8": (model, ranges)}, as_batches([ids], model))
+    in_float, scores = compare(model, {"int8": (model, grids)}, as_batches([ids], model))
     p, q = (torch.distributions.Categorical(logits=y[:, :-1]) for y in (exact, rounded.logits))
     expected = rounded.loss.exp(), torch.distributions.kl_divergence(p, q), p.mode == q.mode
-    actual = tuple(vars(scores["int8"]).values())
+    actual = scores["int8"].perplexity, scores["int8"].kl_divergence, scores["int8"].top1_agreement
     assert actual == pytest.approx([float(value.float().mean()) for value in expected], rel=1e-3)
-    assert (scores["float"].kl_divergence, scores["float"].top1_agreement) == (0, 1)
+    assert (in_float.kl_divergence, in_float.top1_agreement) == (0, 1)
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+@pytest.mark.parametrize("kind", ["gpt2", "llama", "opt"])
+def test_a_layers_estimated_cost_is_near_that_of_quantizing_it_alone(kind, scheme):
+    model = tiny_model(kind)
+    batches = as_batches([torch.cat(token_batches(8))], model)
+    ranges = calibrate(model, batches, progress=False)
+    costs = estimate_costs(model, ranges, batches)[scheme]
+    alone = {name: (model, {name: grid}) for name, grid in grids_of(scheme, ranges).items()}
+    measured = {name: q.kl_divergence for name, q in compare(model, alone, batches)[1].items()}
+    assert max(measured.values()) > 5 * min(measured.values())
+    ratios = torch.tensor([costs[name] / measured[name] for name in measured])
+    assert 0.4 < ratios.min() < ratios.max() < 1.5
+    assert 0.85 < ratios.median() < 1.15
+
+
+def test_noise_is_seldom_called_a_change_though_neighbours_err_alike():
+    generator = torch.Generator().manual_seed(0)
+    noise = torch.randn(400, 64, generator=generator).repeat_interleave(32, 1)
+    zeros = torch.zeros(noise.shape[1])
+    assert 8 < sum(change_between(zeros, row).is_clear for row in noise) < 35  # 5% is 20
+    assert all(change_between(zeros, row + 1).is_clear for row in noise)
+
+
+def test_the_fewest_layers_are_left_in_float_and_never_more_than_a_quarter():
+    small = {str(index): GOAL / 12 for index in range(10)}
+    assert layers_to_leave(small) == []
+    assert layers_to_leave(small | {"b": GOAL / 2, "a": GOAL}) == ["a", "b"]
+    assert layers_to_leave({str(index): index for index in range(8)}) == ["7", "6"]
+
+
+@pytest.mark.parametrize(
+    ("left", "divergences", "expected"),
+    [
+        ((0, 0, 0), (0.01, 0.005, 0.001), "static-symmetric"),
+        ((0, 0, 0), (0.03, 0.015, 0.001), "static-asymmetric"),
+        ((5, 2, 0), (0.01, 0.01, 0.021), "per-token"),
+        ((3, 3, 3), (0.9, 0.5, 0.1), "per-token"),
+    ],
+)
+def test_the_choice_of_scheme(left, divergences, expected):
+    layers = {scheme: ["a"] * count for scheme, count in zip(SCHEMES, left, strict=True)}
+    assert best_scheme(layers, dict(zip(SCHEMES, divergences, strict=True))) == expected
 
 
 def test_auto_gives_each_layer_the_alpha_of_least_error():
@@ -44,12 +113,14 @@ def test_auto_gives_each_layer_the_alpha_of_least_error():
         mlps = [block.mlp for block in model.model.layers]
         for layer in mlps[1].gate_proj, mlps[1].up_proj:  # uneven weights, too, in one layer
             layer.weight *= torch.logspace(-1, 1, WIDTH)
-        equalize(model, token_batches(), alpha=alpha)
+        scales = equalize(model, token_batches(), alpha=alpha).scales
         found = []
 
         def measure(mlp, inputs):
-            [x], weight = inputs, torch.cat([mlp.gate_proj.weight, mlp.up_proj.weight])
-            found.append((int8_product(x, x.abs().max().item(), weight) - x @ weight.T).norm())
+            up_proj = mlp.up_proj.weight / scales[f"model.layers.{len(found)}.mlp.up_proj"][:, None]
+            [x], weight = inputs, torch.cat([mlp.gate_proj.weight, up_proj])
+            grid = symmetric_grid(x.abs().max().item())
+            found.append((int8_product(x, grid, weight) - x @ weight.T).norm())
 
         for mlp in mlps:
             mlp.register_forward_pre_hook(measure)

@@ -20,12 +20,16 @@ from axfold.equalize import _checkpoint, _model_folder
 pytestmark = pytest.mark.usefixtures("workplace")
 
 WEIGHTS = Path("model/model.safetensors")
-READERS = {  # by part of a tensor's name, the norm that it reads
-    **dict.fromkeys(
-        ("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"), "input_layernorm"
-    ),
-    **dict.fromkeys(("mlp.gate_proj", "mlp.up_proj"), "post_attention_layernorm"),
-    **{"attn.c_attn": "ln_1", "mlp.c_fc": "ln_2"},
+# By part of a tensor's name: the layer whose scale divides it, and the outputs that it reads.
+ALL, SHARED_HEADS = slice(None), torch.arange(16).view(2, 8)[[0, 0, 1, 1]].flatten()
+READERS = {
+    **{f"self_attn.{x}_proj": ("input_layernorm", ALL) for x in "qkv"},
+    **{f"mlp.{x}_proj": ("post_attention_layernorm", ALL) for x in ("gate", "up")},
+    "self_attn.o_proj": ("self_attn.v_proj", SHARED_HEADS),
+    "mlp.down_proj": ("mlp.up_proj", ALL),
+    "attn.c_attn": ("ln_1", ALL),
+    "attn.c_proj": ("attn.c_attn", slice(2 * WIDTH, None)),
+    "mlp.c_fc": ("ln_2", ALL),
 }
 
 
@@ -46,10 +50,10 @@ def assert_equalized(original):
     for name, tensor in original.items():
         module = ("transformer." if name.startswith("h.") else "") + name.rpartition(".")[0]
         factor = scales.get(module, 1)
-        for reader, norm in READERS.items():
+        for reader, (source, outputs) in READERS.items():
             if name.endswith(f".{reader}.weight"):
-                factor = 1 / scales[module.replace(reader, norm)]
-                factor = factor[:, None] if norm.startswith("ln") else factor
+                factor = factor / scales[module.replace(reader, source)][outputs, None]
+                factor = factor if ".c_" in reader else factor.T
         expected[name] = (tensor * factor).to(tensor.dtype)
     assert_close(tensors_in("out"), expected, rtol=0, atol=0, equal_nan=True)
     assert Path("out/config.json").read_bytes() == Path("model/config.json").read_bytes()

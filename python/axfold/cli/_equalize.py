@@ -6,11 +6,9 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from axfold.cli._folders import replacing_folder
+from axfold._equalized_folder import REPORT, SCALES
+from axfold._folders import replacing_folder
 from axfold.cli._text import printable
-
-# A folder of its own, since some servers load every *.safetensors beside the model as weights.
-_EVIDENCE = "equalization"
 
 
 def _alpha(text: str) -> float | str:
@@ -38,7 +36,7 @@ def _check_replaceable(target: Path, overwrite: bool) -> None:
         return
     if not target.is_dir() or target.is_mount() or Path.cwd().is_relative_to(target):
         raise ValueError(f"cannot put a new folder in the place of {target}; name one to create")
-    if (target / _EVIDENCE / "scales.safetensors").is_file():
+    if (target / SCALES).is_file():
         if not overwrite:
             raise ValueError(f"{target} holds an earlier result; pass --overwrite to replace it")
     elif any(target.iterdir()):
@@ -64,13 +62,11 @@ def equalize(options: Namespace) -> None:
             raise RuntimeError(
                 f"equalize needs {error.name}; install axfold with its extra, axfold[equalize]"
             ) from None
-        evidence = folder / _EVIDENCE
-        evidence.mkdir()
-        table, left_out = equalize_into(
-            folder, evidence, options.model, options.text, options.alpha, options.tokens
+        summary, left_out = equalize_into(
+            folder, options.model, options.text, options.alpha, options.tokens
         )
-    print(table)
+    print(summary)
     print(printable(f"model:  {options.output}"))
-    print(printable(f"report: {options.output / _EVIDENCE / 'report.md'}"))
+    print(printable(f"report: {options.output / REPORT}"))
     if left_out:
         print(printable(f"not copied, as they may hold unequalized weights: {', '.join(left_out)}"))

@@ -13,7 +13,7 @@ from tqdm.auto import tqdm
 from transformers import PretrainedConfig, PreTrainedModel
 
 from .._channel_range import ChannelRange
-from ._families import Group, linear_layers
+from ._groups import Group, linear_layers
 
 Ranges: TypeAlias = dict[str, ChannelRange]
 """The range of each linear layer's input, by the layer's name."""
@@ -89,10 +89,12 @@ def _watch(
     layers: Iterable[str],
     observe: Callable[[str, torch.Tensor, Batch], None],
 ) -> None:
-    """Shows `observe` each layer's input. The head does not run: its logits are large."""
+    """Shows `observe` each layer's input, as [sequences, tokens, channels] even where the model
+    has flattened it. The head does not run: its logits are large.
+    """
 
     def hook(name: str, _: nn.Module, arguments: tuple[torch.Tensor, ...]) -> None:
-        observe(name, arguments[0], current)
+        observe(name, arguments[0].reshape(*current.is_data.shape, -1), current)
 
     with inference(model), ExitStack() as hooks:
         for name in layers:

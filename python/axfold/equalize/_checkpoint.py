@@ -16,6 +16,7 @@ from safetensors.torch import load_file, save
 from transformers.modeling_utils import load_state_dict
 
 from .._atomic import replacing
+from ._folding import Fold
 
 Tensors: TypeAlias = Mapping[str, torch.Tensor]
 
@@ -63,12 +64,12 @@ class Checkpoint:
             for name, tensor in read_tensors(shard).items()
         }
 
-    def save_scaled(self, folder: Path, factors: Tensors) -> "Checkpoint":
-        """Writes safetensors, shard for shard. A tensor that has a factor is multiplied by it."""
+    def save_scaled(self, folder: Path, folds: Mapping[str, Fold]) -> "Checkpoint":
+        """Writes safetensors, shard for shard. `folds` go by the names in the files."""
         homes: dict[str, str] = {}
         size = 0
         for shard in self.shards:
-            tensors = dict(_scaled(shard, factors))
+            tensors = dict(_scaled(shard, folds))
             homes |= dict.fromkeys(tensors, _saved_name(shard))
             size += sum(tensor.nbytes for tensor in tensors.values())
             with replacing(folder / _saved_name(shard)) as file:
@@ -80,11 +81,11 @@ class Checkpoint:
                 file.write(json.dumps(index, indent=2).encode())
         return Checkpoint(entry)
 
-    def check_saved(self, saved: "Checkpoint", factors: Tensors) -> None:
+    def check_saved(self, saved: "Checkpoint", folds: Mapping[str, Fold]) -> None:
         """Reads both again: `saved` has these names, shapes and dtypes, and the scaled bits."""
         found = {name: t for shard in saved.shards for name, t in load_file(shard).items()}
         for shard in self.shards:
-            for name, expected in _scaled(shard, factors):
+            for name, expected in _scaled(shard, folds):
                 if name not in found:
                     raise RuntimeError(f"equalize: {name} was not saved; expected every tensor")
                 if not _is_same(found.pop(name), expected):
@@ -109,11 +110,11 @@ def _metadata(shard: Path) -> dict[str, str]:
         return file.metadata() or {}
 
 
-def _scaled(shard: Path, factors: Tensors) -> Iterator[tuple[str, torch.Tensor]]:
+def _scaled(shard: Path, folds: Mapping[str, Fold]) -> Iterator[tuple[str, torch.Tensor]]:
     """Dense copies, since safetensors takes neither strides nor the shared memory of a tie."""
     for name, tensor in read_tensors(shard).items():
         copy = tensor.detach().clone(memory_format=torch.contiguous_format)
-        yield name, copy.mul_(factors[name]) if name in factors else copy
+        yield name, folds[name](copy) if name in folds else copy
 
 
 def _is_same(a: torch.Tensor, b: torch.Tensor) -> bool:

@@ -1,154 +1,124 @@
-"""Which weights read which norm, in each family of models."""
+"""Which layers read which, in each family of models."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Literal, TypeAlias
 
-import torch
-from torch import nn
-from transformers import PretrainedConfig, PreTrainedModel
-from transformers.pytorch_utils import Conv1D
+from transformers import PretrainedConfig
+
+Passage: TypeAlias = Literal["attention", "interleaved attention", "gate", "activation"]
+"""What lies between two linear layers, and so which rows of the first reach the second.
+
+- "attention": its last rows are the values, which a group of heads may share.
+- "interleaved attention": each group of heads has its queries, keys and values together.
+- "gate": its last rows are multiplied by a gate.
+- "activation": all rows pass through the config's activation. Only ReLU lets a scale through.
+"""
 
 
 @dataclass(frozen=True)
 class Family:
-    """`blocks` names the base model's list of blocks. Within a block, `consumers` gives each
-    norm's name with the names of all the linear layers that read its output.
-    """
+    """`blocks` names the base model's list of blocks. The other names are within a block."""
 
     blocks: str
     consumers: Mapping[str, Sequence[str]]
+    """By norm: all the linear layers that read its output."""
+    links: Mapping[str, tuple[Passage, str]] = field(default_factory=dict)
+    """By linear layer: what its output passes through, and the linear layer that then reads it."""
+    norm_offset: float = 0
+    """The norms multiply by this plus their weight."""
 
 
-_GPT2 = Family("h", {"ln_1": ["attn.c_attn"], "ln_2": ["mlp.c_fc"]})
-_LLAMA = Family(
+_QKV = ("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj")
+_GATE_AND_UP = ("mlp.gate_proj", "mlp.up_proj")
+
+_GPT2 = Family(
+    "h",
+    {"ln_1": ["attn.c_attn"], "ln_2": ["mlp.c_fc"]},
+    {"attn.c_attn": ("attention", "attn.c_proj"), "mlp.c_fc": ("activation", "mlp.c_proj")},
+)
+_GPT_BIGCODE = replace(
+    _GPT2, links={**_GPT2.links, "attn.c_attn": ("interleaved attention", "attn.c_proj")}
+)
+_GPT_NEOX = Family(
     "layers",
     {
-        "input_layernorm": ["self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"],
-        "post_attention_layernorm": ["mlp.gate_proj", "mlp.up_proj"],
+        "input_layernorm": ["attention.query_key_value"],
+        "post_attention_layernorm": ["mlp.dense_h_to_4h"],
     },
+    {
+        "attention.query_key_value": ("interleaved attention", "attention.dense"),
+        "mlp.dense_h_to_4h": ("activation", "mlp.dense_4h_to_h"),
+    },
+)
+_OPT = Family(
+    "decoder.layers",
+    {"self_attn_layer_norm": _QKV, "final_layer_norm": ["fc1"]},
+    {"self_attn.v_proj": ("attention", "self_attn.out_proj"), "fc1": ("activation", "fc2")},
+)
+_LLAMA = Family(
+    "layers",
+    {"input_layernorm": _QKV, "post_attention_layernorm": _GATE_AND_UP},
+    {
+        "self_attn.v_proj": ("attention", "self_attn.o_proj"),
+        "mlp.up_proj": ("gate", "mlp.down_proj"),
+    },
+)
+_PHI3 = Family(
+    "layers",
+    {"input_layernorm": ["self_attn.qkv_proj"], "post_attention_layernorm": ["mlp.gate_up_proj"]},
+    {
+        "self_attn.qkv_proj": ("attention", "self_attn.o_proj"),
+        "mlp.gate_up_proj": ("gate", "mlp.down_proj"),
+    },
+)
+_GEMMA = replace(_LLAMA, norm_offset=1)
+_GEMMA2 = replace(
+    _GEMMA, consumers={"input_layernorm": _QKV, "pre_feedforward_layernorm": _GATE_AND_UP}
 )
 
 FAMILIES: dict[str, Family] = {
+    "gemma": _GEMMA,
+    "gemma2": _GEMMA2,
+    "gemma3_text": _GEMMA2,
     "gpt2": _GPT2,
-    "gpt_bigcode": _GPT2,
+    "gpt_bigcode": _GPT_BIGCODE,
+    "gpt_neox": _GPT_NEOX,
+    "granite": _LLAMA,
     "llama": _LLAMA,
     "mistral": _LLAMA,
+    "opt": _OPT,
+    "phi3": _PHI3,
     "qwen2": _LLAMA,
     "qwen3": _LLAMA,
+    "smollm3": _LLAMA,
 }
 """The families, by `config.model_type`. Add an entry to cover another."""
 
-_UNFOLDABLE = {
-    "it is a post-norm model, whose norms also feed the residual stream": (
-        *("albert", "bart", "bert", "distilbert", "electra", "mpnet", "openai-gpt"),
-        *("roberta", "xlm-roberta"),
-    ),
-    "its norms multiply by 1 + weight, so scaling the weight does not scale their output": (
-        *("gemma", "gemma2", "gemma3", "gemma3_text"),
-    ),
-}
-
-
-@dataclass(frozen=True)
-class Group:
-    """A norm and the linear layers that read it, under their names in the model."""
-
-    name: str
-    norm: nn.Module
-    consumers: dict[str, nn.Module]
-
-    @property
-    def reader(self) -> str:
-        """A layer whose input is the norm's output."""
-        return next(iter(self.consumers))
-
-    @property
-    def gains(self) -> list[torch.Tensor]:
-        """What the norm's output is proportional to: its weight, and its bias if it has one."""
-        return list(self.norm.parameters())
-
-    @property
-    def weights(self) -> list[torch.Tensor]:
-        return [weight_of(layer) for layer in self.consumers.values()]
-
-    def factors(self, scale: torch.Tensor) -> dict[str, torch.Tensor]:
-        """By parameter name, what folding `scale` multiplies it by."""
-        factors = {name: scale for name, _ in self.norm.named_parameters(self.name)}
-        for name, layer in self.consumers.items():
-            factors[f"{name}.weight"] = 1 / (scale[:, None] if isinstance(layer, Conv1D) else scale)
-        return factors
-
-
-def weight_of(layer: nn.Module) -> torch.Tensor:
-    """A view of the weight as [out, in]. The type decides, since a square's shape cannot."""
-    return layer.weight.T if isinstance(layer, Conv1D) else layer.weight
+_POST_NORM = (
+    *("albert", "bart", "bert", "distilbert", "electra", "mpnet", "openai-gpt"),
+    *("roberta", "xlm-roberta"),
+)
 
 
 def family_of(config: PretrainedConfig) -> Family:
+    """Its entry, less the folds that this config's options rule out."""
     kind = config.model_type
-    if kind in FAMILIES:
-        return FAMILIES[kind]
-    cause = next(
-        (cause for cause, kinds in _UNFOLDABLE.items() if kind in kinds),
-        "axfold.equalize.FAMILIES does not say which weights read its norms",
-    )
-    raise ValueError(
-        f"equalize: cannot equalize a model of type {kind!r}: {cause}; "
-        f"expected one of {', '.join(FAMILIES)}"
-    )
-
-
-def linear_layers(model: PreTrainedModel) -> dict[str, nn.Module]:
-    """Every linear layer in the blocks, whether or not it reads a norm."""
-    return {
-        name: layer
-        for prefix in _block_names(model)
-        for name, layer in model.get_submodule(prefix).named_modules(prefix=prefix)
-        if _is_linear(layer)
-    }
-
-
-def find_groups(model: PreTrainedModel) -> list[Group]:
-    groups = [
-        Group(
-            f"{block}.{norm}",
-            _submodule(model, f"{block}.{norm}"),
-            {f"{block}.{name}": _submodule(model, f"{block}.{name}") for name in consumers},
+    if kind not in FAMILIES:
+        cause = (
+            "it is a post-norm model, whose norms also feed the residual stream"
+            if kind in _POST_NORM
+            else "axfold.equalize.FAMILIES does not say which weights read its norms"
         )
-        for block in _block_names(model)
-        for norm, consumers in family_of(model.config).consumers.items()
-    ]
-    for group in groups:
-        _check_foldable(group)
-    return groups
-
-
-def _is_linear(layer: nn.Module) -> bool:
-    """Quantized layers are subclasses, whose `weight` is not the matrix that they apply."""
-    return type(layer) in (nn.Linear, Conv1D)
-
-
-def _submodule(model: nn.Module, name: str) -> nn.Module:
-    try:
-        return model.get_submodule(name)
-    except AttributeError:
-        raise ValueError(f"equalize: the model has no {name}, which its family names") from None
-
-
-def _block_names(model: PreTrainedModel) -> list[str]:
-    base = "" if model.base_model is model else f"{model.base_model_prefix}."
-    blocks = base + family_of(model.config).blocks
-    return [f"{blocks}.{name}" for name, _ in _submodule(model, blocks).named_children()]
-
-
-def _check_foldable(group: Group) -> None:
-    if not group.gains or not group.consumers:
-        raise ValueError(f"equalize: {group.name} needs a weight and a consumer to fold into")
-    for name, layer in group.consumers.items():
-        if not _is_linear(layer):
-            raise ValueError(
-                f"equalize: {name} is a {type(layer).__module__}.{type(layer).__name__}; "
-                "expected a plain Linear or Conv1D, not quantized and with any adapter merged"
-            )
-        if layer.weight.is_meta:
-            raise ValueError(f"equalize: {name} is offloaded; expected its weight in memory")
+        raise ValueError(
+            f"equalize: cannot equalize a model of type {kind!r}: {cause}; "
+            f"expected one of {', '.join(FAMILIES)}"
+        )
+    family = FAMILIES[kind]
+    norm_options = ("do_layer_norm_before", "layer_norm_elementwise_affine")  # OPT's
+    if not all(getattr(config, option, True) for option in norm_options):
+        family = replace(family, consumers={})
+    if getattr(config, "activation_function", getattr(config, "hidden_act", None)) != "relu":
+        links = {name: link for name, link in family.links.items() if link[0] != "activation"}
+        family = replace(family, links=links)
+    return family

@@ -9,6 +9,7 @@ from huggingface_hub import snapshot_download
 from transformers import PretrainedConfig
 
 from .._atomic import replacing
+from .._equalized_folder import ADDED_FILES
 from ._checkpoint import Checkpoint, find_entry, read_tensors
 
 _TENSOR_SUFFIXES = (".bin", ".ckpt", ".npz", ".pkl", ".pt", ".pth", ".safetensors")
@@ -51,12 +52,13 @@ def copy_companions(checkpoint: Checkpoint, folder: Path) -> list[str]:
     """Copies the config, tokenizer, licence and so on. Returns the names of what it leaves out.
 
     Those may be other copies of the weights, which are not equalized. Hidden folders, such as .git,
-    are passed over.
+    and the evidence of an earlier equalization are passed over.
     """
     source, weights = checkpoint.entry.parent, checkpoint.dtypes()
     least_bytes = sum(shard.stat().st_size for shard in checkpoint.shards) // _MOST_SHRINKING
     left_out = []
-    for item in sorted(set(_items_in(source)) - {checkpoint.entry, *checkpoint.shards}):
+    written_anew = {checkpoint.entry, *checkpoint.shards, *(source / file for file in ADDED_FILES)}
+    for item in sorted(set(_items_in(source)) - written_anew):
         if item.is_dir() or _may_hold_weights(item, weights, least_bytes):
             left_out.append(str(item.relative_to(source)))
         else:

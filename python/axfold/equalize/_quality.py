@@ -1,28 +1,64 @@
-"""How closely W8A8 follows the float model, with and without equalization."""
+"""How closely a W8A8 model follows the float one, and how sure a difference between two is."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TypeVar
 
 import torch
 from tqdm.auto import tqdm
 from transformers import PreTrainedModel
 
 from .._reductions import argmax
-from ._calibration import Batch, Ranges, inference
-from ._int8 import simulated_int8
+from ._calibration import Batch, inference
+from ._int8 import Grid, simulated_int8
+
+_Key = TypeVar("_Key")
+
+# Neighbouring tokens err alike, so noise is judged from the means of long stretches of them.
+_STRETCHES = 16
+_STUDENTS_T = 2.131  # for 95% on both sides, with 15 degrees of freedom
 
 
 @dataclass(frozen=True)
 class Quality:
-    """Means over the predicted tokens. The last two are against the float model."""
+    """Each has an element for every predicted token. The last two are against the float model."""
 
-    perplexity: float
-    kl_divergence: float
-    top1_agreement: float
+    losses: torch.Tensor
+    divergences: torch.Tensor
+    agreements: torch.Tensor
+
+    @property
+    def perplexity(self) -> float:
+        return float(self.losses.mean().exp())
+
+    @property
+    def kl_divergence(self) -> float:
+        return float(self.divergences.mean())
+
+    @property
+    def top1_agreement(self) -> float:
+        return float(self.agreements.mean())
 
 
-def _log_probabilities(model: PreTrainedModel, batch: Batch, int8: Ranges) -> torch.Tensor:
-    with inference(model), simulated_int8(model, int8):
-        return batch.run(model)[:, :-1].log_softmax(-1)
+@dataclass(frozen=True)
+class Change:
+    """The mean difference between paired measures, and the half-width of its 95% interval."""
+
+    mean: float
+    noise: float
+
+    @property
+    def is_clear(self) -> bool:
+        return abs(self.mean) > self.noise
+
+
+def change_between(before: torch.Tensor, after: torch.Tensor) -> Change:
+    differences = after - before
+    means = torch.stack([stretch.mean() for stretch in differences.tensor_split(_STRETCHES)])
+    return Change(
+        float(differences.mean()), _STUDENTS_T * float(means.std()) / math.sqrt(_STRETCHES)
+    )
 
 
 def measures(predicted: torch.Tensor, exact: torch.Tensor, ids: torch.Tensor) -> torch.Tensor:
@@ -35,21 +71,27 @@ def measures(predicted: torch.Tensor, exact: torch.Tensor, ids: torch.Tensor) ->
 
 def compare(
     original: PreTrainedModel,
-    quantized: dict[str, tuple[PreTrainedModel, Ranges]],
+    quantized: Mapping[_Key, tuple[PreTrainedModel, Mapping[str, Grid]]],
     batches: list[Batch],
-) -> dict[str, Quality]:
-    """Scores "float" and each named W8A8 model, on batches without padding."""
-    scores: dict[str, list[torch.Tensor]] = {name: [] for name in ("float", *quantized)}
-    with tqdm(batches, "comparing", unit="batch") as bar:
-        for batch in bar:
+) -> tuple[Quality, dict[_Key, Quality]]:
+    """Scores the float model and each W8A8 one, on batches without padding."""
+    in_float: list[torch.Tensor] = []
+    scores: dict[_Key, list[torch.Tensor]] = {key: [] for key in quantized}
+    with tqdm(total=len(batches) * len(quantized), desc="comparing", unit="run") as bar:
+        for batch in batches:
             following = batch.inputs["input_ids"][:, 1:]
             exact = _log_probabilities(original, batch, {})
-            scores["float"].append(measures(exact, exact, following))
-            for name, (model, ranges) in quantized.items():
-                predicted = _log_probabilities(model, batch, ranges)
-                scores[name].append(measures(predicted, exact, following))
-    means = {name: torch.cat(parts, 1).mean(1) for name, parts in scores.items()}
-    return {
-        name: Quality(float(loss.exp()), float(divergence), float(agreement))
-        for name, (loss, divergence, agreement) in means.items()
-    }
+            in_float.append(measures(exact, exact, following))
+            for key, (model, grids) in quantized.items():
+                predicted = _log_probabilities(model, batch, grids)
+                scores[key].append(measures(predicted, exact, following))
+                bar.update()
+    qualities = {key: Quality(*torch.cat(parts, 1)) for key, parts in scores.items()}
+    return Quality(*torch.cat(in_float, 1)), qualities
+
+
+def _log_probabilities(
+    model: PreTrainedModel, batch: Batch, grids: Mapping[str, Grid]
+) -> torch.Tensor:
+    with inference(model), simulated_int8(model, grids):
+        return batch.run(model)[:, :-1].log_softmax(-1)

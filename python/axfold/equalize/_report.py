@@ -1,102 +1,186 @@
-"""The evidence: a table of quality, a table of ranges, and a plot."""
+"""The report: tables of quality, of layers and of ranges, and the verdict in words."""
 
-from dataclasses import dataclass
+import math
+import textwrap
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-import numpy as np
-from matplotlib.figure import Figure
-from numpy.typing import NDArray
-
 from .._atomic import replacing
-from ._quality import Quality
+from .._equalized_folder import PLOT, REPORT
+from ._evaluation import GOAL, MOST_IN_FLOAT, Evaluation, best_scheme, ranked
+from ._int8 import SCHEMES, Scheme
+from ._plot import RangeChange, plot, spread
+from ._quality import Quality, change_between
 
-_PLOT = "ranges.png"
-_BEFORE = {"label": "before", "color": "#d55e00"}
-_AFTER = {"label": "after", "color": "#0072b2"}
-
-
-@dataclass(frozen=True)
-class NormChange:
-    """The greatest magnitude in each channel of a norm's output, before and after."""
-
-    name: str
-    alpha: float
-    before: NDArray[np.float32]
-    after: NDArray[np.float32]
+_RANKED_LAYERS = 10
+_NAMED_LAYERS = 8  # in the summary; the report names all
 
 
-def _spread(peaks: NDArray[np.float32]) -> float:
-    """The largest channel over the median one, among those that are not dead."""
-    alive = peaks[peaks > 0]
-    return float(alive.max() / np.median(alive)) if alive.size else 1.0
-
-
-def summary(qualities: dict[str, Quality]) -> str:
-    rows = [
-        "| Model          | Perplexity | KL divergence | Top-1 agreement |",
-        "|:---------------|-----------:|--------------:|----------------:|",
-    ]
-    rows += [
-        f"| {name:14} | {q.perplexity:10.2f} | {q.kl_divergence:13.4g} | {q.top1_agreement:15.1%} |"
-        for name, q in qualities.items()
-    ]
-    return "\n".join(rows)
+def summary(evaluation: Evaluation) -> str:
+    """For the terminal."""
+    points = _verdict_points(evaluation, _NAMED_LAYERS)
+    wrapped = (
+        textwrap.fill(f"- {p}", 100, subsequent_indent="  ", break_on_hyphens=False) for p in points
+    )
+    return f"{_quality_table(evaluation)}\n\n" + "\n".join(wrapped) + "\n"
 
 
 def write_report(
-    folder: Path, facts: dict[str, object], qualities: dict[str, Quality], norms: list[NormChange]
+    folder: Path, facts: dict[str, object], evaluation: Evaluation, changes: list[RangeChange]
 ) -> None:
     # In an indented block and as literals, a user's names cannot become markup.
     listed = "\n".join(f"    {name}: {value!r}" for name, value in facts.items())
-    ranges = "\n".join(
-        f"| `{norm.name}` | {norm.alpha:g} | {_spread(norm.before):.1f} "
-        f"| {_spread(norm.after):.1f} |"
-        for norm in norms
-    )
+    rankings = "\n\n".join(f"### {s}\n\n{_ranking_table(evaluation, s)}" for s in SCHEMES)
+    verdict = "\n".join(f"- {point}" for point in _verdict_points(evaluation, None))
     text = f"""# Equalization report
 
 {listed}
 
 ## Quality on the held-out text
 
-{summary(qualities)}
+{_quality_table(evaluation)}
 
 KL divergence, in nats a token, and top-1 agreement are against the float model. W8A8 is simulated
-in float32 in every linear layer of the blocks: symmetric, with weights by output channel, and
-activations by tensor at their calibrated range. The embeddings and the head stay in float.
+in float32 in the linear layers of the blocks; the embeddings and the head stay in float. Weights
+are symmetric, by output channel. Static activations have one range for each layer, from
+calibration; per-token ones are symmetric, with each token's own range.
+
+## What equalizing changed
+
+{_change_table(evaluation)}
+
+Every layer is in int8 here. Each ± is a 95% interval over the held-out text, and more `--tokens`
+narrow it. KL divergence is the surer guide, since rounding can lower perplexity by luck.
+
+## Layers by their share of the error
+
+These are estimates for the equalized model, from gradients on the calibration text. A scheme leaves
+in float the fewest layers that should bring its KL divergence to {GOAL}, and at most
+{MOST_IN_FLOAT:.0%} of them.
+
+{rankings}
 
 ## Channel ranges on the calibration text
 
-![Channel ranges before and after equalization]({_PLOT})
+![Channel ranges before and after equalization]({PLOT.name})
 
 The spread is the largest channel's greatest magnitude over the median channel's.
 
-| Norm | Alpha | Spread before | Spread after |
-|:--|--:|--:|--:|
-{ranges}
+{_range_table(changes)}
+
+## Verdict
+
+{verdict}
 """
-    with replacing(folder / "report.md") as file:
+    with replacing(folder / REPORT) as file:
         file.write(text.encode())
-    with replacing(folder / _PLOT) as file:
-        _plot(norms).savefig(file, format="png", dpi=100)
+    with replacing(folder / PLOT) as file:
+        plot(changes).savefig(file, format="png", dpi=100)
 
 
-def _plot(norms: list[NormChange]) -> Figure:
-    figure = Figure(figsize=(10, 3.6), layout="constrained")
-    channels, spreads = figure.subplots(1, 2, width_ratios=(3, 2))
+def _table(heads: Sequence[str], rows: Iterable[Sequence[str]], labels: int = 1) -> str:
+    """Markdown that lines up as plain text too. Columns after the first `labels` are numbers."""
+    lines = [heads, *rows]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    rule = [":".ljust(w, "-") if i < labels else ":".rjust(w, "-") for i, w in enumerate(widths)]
+    lines.insert(1, rule)
 
-    widest = max(norms, key=lambda norm: _spread(norm.before))
-    channels.plot(widest.before, linewidth=0.8, **_BEFORE)
-    channels.plot(widest.after, linewidth=0.8, **_AFTER)
-    channels.set(title=f"The widest spread: {widest.name}", xlabel="channel", ylabel="max |x|")
+    def padded(cells: Sequence[str]) -> Iterable[str]:
+        return (
+            c.ljust(widths[i]) if i < labels else c.rjust(widths[i]) for i, c in enumerate(cells)
+        )
 
-    spreads.plot([_spread(norm.before) for norm in norms], "o-", markersize=4, **_BEFORE)
-    spreads.plot([_spread(norm.after) for norm in norms], "o-", markersize=4, **_AFTER)
-    spreads.set(title="Every norm", xlabel="norm, in order", ylabel="largest / median channel")
-    spreads.locator_params("x", integer=True)
+    return "\n".join(f"| {' | '.join(padded(cells))} |" for cells in lines)
 
-    for axes in channels, spreads:
-        axes.set_ylim(bottom=0)
-        axes.spines[["top", "right"]].set_visible(False)
-        axes.legend(frameon=False)
-    return figure
+
+def _quality_table(evaluation: Evaluation) -> str:
+    def figures(q: Quality) -> tuple[str, ...]:
+        return f"{q.perplexity:.2f}", f"{q.kl_divergence:#.3g}", f"{q.top1_agreement:.1%}"
+
+    rows: list[Sequence[str]] = [("float", "", f"{evaluation.in_float.perplexity:.2f}", "", "")]
+    for (scheme, variant), quality in evaluation.qualities.items():
+        left = len(evaluation.verdict.float_layers[scheme])
+        model = f"equalized, {left} in float" if variant == "advised" else variant
+        rows.append((scheme, model, *figures(quality)))
+    return _table(
+        ("Activations", "Model", "Perplexity", "KL divergence", "Top-1 agreement"), rows, 2
+    )
+
+
+def _effects(evaluation: Evaluation, scheme: Scheme) -> tuple[str, str, str]:
+    """Of equalizing: on KL divergence, on perplexity, and in a word."""
+    plain, equalized = (
+        evaluation.qualities[scheme, "plain"],
+        evaluation.qualities[scheme, "equalized"],
+    )
+    divergence = change_between(plain.divergences, equalized.divergences)
+    loss = change_between(plain.losses, equalized.losses)
+    ratio = math.exp(loss.mean)
+    outcome = "helped" if divergence.mean < 0 else "hurt"
+    return (
+        f"{divergence.mean:+#.2g} ± {divergence.noise:#.2g}",
+        f"{ratio - 1:+.1%} ± {ratio * loss.noise:.1%}",
+        outcome if divergence.is_clear else "within the noise",
+    )
+
+
+def _change_table(evaluation: Evaluation) -> str:
+    rows = [(scheme, *_effects(evaluation, scheme)) for scheme in SCHEMES]
+    return _table(("Activations", "KL divergence", "Perplexity", "Outcome"), rows)
+
+
+def _ranking_table(evaluation: Evaluation, scheme: Scheme) -> str:
+    costs, left = evaluation.costs[scheme], evaluation.verdict.float_layers[scheme]
+    total, names = sum(costs.values()) or 1, ranked(costs)
+    shown = max(_RANKED_LAYERS, len(left))
+    rows = [
+        (f"`{name}`", "float" if name in left else "int8", f"{costs[name] / total:.1%}")
+        for name in names[:shown]
+    ]
+    if rest := names[shown:]:
+        rows.append(
+            (f"The other {len(rest)}", "int8", f"{sum(costs[n] for n in rest) / total:.1%}")
+        )
+    return _table(("Layer", "Leave in", "Share"), rows, 2)
+
+
+def _range_table(changes: list[RangeChange]) -> str:
+    rows = [
+        (f"`{c.layer}`", f"{c.alpha:g}", f"{spread(c.before):.1f}", f"{spread(c.after):.1f}")
+        for c in changes
+    ]
+    return _table(("Input of", "Alpha", "Spread before", "Spread after"), rows)
+
+
+def _verdict_points(evaluation: Evaluation, most_names: int | None) -> list[str]:
+    verdict = evaluation.verdict
+    scheme, left = verdict.scheme, verdict.float_layers[verdict.scheme]
+    divergence = verdict.kl_divergence[scheme]
+    standing = "within" if divergence <= GOAL else "above"
+    names = ", ".join(f"`{name}`" for name in left[:most_names])
+    if unnamed := len(left) - len(left[:most_names]):
+        names += f", and {unnamed} more that the report names"
+    on_divergence, on_perplexity, outcome = _effects(evaluation, scheme)
+    finding = {
+        "helped": "Equalizing helped by more than the noise",
+        "hurt": "Equalizing hurt by more than the noise, so try another --alpha, or the original",
+    }.get(outcome, "Equalizing changed no more than the noise")
+    points = [
+        f"Use {scheme} activations: KL divergence {divergence:#.3g}, "
+        f"{standing} the goal of {GOAL}.",
+        f"Leave {len(left)} of {len(evaluation.costs[scheme])} layers in float: {names}."
+        if left
+        else "Leave no layer of the blocks in float.",
+        f"{finding}: with every layer in int8, KL divergence changed by {on_divergence}, and "
+        f"perplexity by {on_perplexity}.",
+    ]
+    if scheme == "per-token":
+        others = dict(verdict.kl_divergence)
+        del others[scheme]
+        static = best_scheme(verdict.float_layers, others)
+        points.append(
+            f"If your runtime needs static ranges, use {static}, with "
+            f"{len(verdict.float_layers[static])} layers in float: KL divergence "
+            f"{verdict.kl_divergence[static]:#.3g}."
+        )
+    return points
