@@ -13,10 +13,10 @@ from pathlib import Path
 import pytest
 import torch
 from command_line import TEXT, byte_tokenizer, files, reported_divergences, run, save_model
-from tiny_models import logits, tiny_config, tiny_model
+from tiny_models import logits, tiny_config, tiny_model, token_batches
 from transformers import AutoModelForCausalLM
 
-from axfold.equalize import _pipeline
+from axfold.equalize import _pipeline, equalize
 from axfold.equalize._text import opening_tokens, read_tokens
 
 pytestmark = pytest.mark.usefixtures("workplace")
@@ -85,9 +85,10 @@ def test_the_verdict_names_the_layer_that_equalizing_cannot_reach(capsys):
 
 def test_the_verdict_says_when_equalizing_did_nothing_or_hurt(capsys):
     model = tiny_model("llama")
+    equalize(model, token_batches())
     mlp = model.model.layers[0].mlp
-    mlp.up_proj.weight.data[0, 5] = 1e4  # harmless, until an alpha of 0 moves it to the input
-    mlp.down_proj.weight.data[:, 0] = 0
+    mlp.gate_proj.weight.data[0, 5] = 1e4  # harmless, until an alpha of 0 moves it to the input
+    mlp.up_proj.weight.data[0] = 0
     save_model(model)
     assert run("--alpha", "0") == 0
     assert "Equalizing hurt by more than the noise" in capsys.readouterr().out

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-PAGES = sorted((Path(__file__).parents[2] / "docs/integrations").glob("*.md"))
+DOCS = Path(__file__).parents[2] / "docs/integrations"
+PAGES = sorted(set(DOCS.glob("*.md")) - {DOCS / "equalize.md"})  # tests/equalize gives it a model
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
