@@ -13,7 +13,7 @@ from equalize_observer import median_milliseconds
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from axfold.equalize import export_int8
-from axfold.equalize._groups import linear_layers
+from axfold.equalize._layers import linear_layers
 from axfold.equalize._text import opening_tokens, read_tokens, split_windows
 
 WINDOW = 512

@@ -48,6 +48,7 @@ def test_the_saved_model_is_the_same_in_float_and_better_in_int8(capsys, kind, d
         for scheme in "static-symmetric", "static-asymmetric", "per-token":
             assert 0 < divergences[scheme, "equalized"] < divergences[scheme, "plain"] / 4
         assert "Equalizing helped by more than the noise" in text
+        assert "Only 252 tokens were scored" in text
     assert Path("out/equalization/ranges.png").read_bytes().startswith(b"\x89PNG")
     assert {"tokenizer.json", "config.json"} <= set(os.listdir("out"))
 
@@ -96,7 +97,7 @@ def test_the_verdict_says_when_equalizing_did_nothing_or_hurt(capsys):
         block.self_attn.o_proj.weight.data[:] = block.mlp.down_proj.weight.data[:] = 0
     save_model(model)
     assert run("--overwrite") == 0
-    assert "Equalizing changed no more than the noise" in capsys.readouterr().out
+    assert "Equalizing had no effect that stands out" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])

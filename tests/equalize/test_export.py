@@ -1,6 +1,7 @@
 """`export_int8`: the model that ONNX Runtime runs is the one that the report simulates."""
 
 import json
+import shutil
 import sys
 from pathlib import Path
 
@@ -15,13 +16,18 @@ from tiny_models import tiny_model, token_batches
 from transformers import AutoModelForCausalLM
 
 from axfold.equalize import export_int8
-from axfold.equalize._evidence import load_ranges
+from axfold.equalize._formats import load_ranges
 from axfold.equalize._int8 import grids_of, simulated_int8
 
 pytestmark = pytest.mark.usefixtures("workplace")
 
 RANGES = Path("out/equalization/ranges.safetensors")
 VERDICT = Path("out/equalization/verdict.json")
+FACTORS = {"short_factor": [1.0] * 4, "long_factor": [3.0] * 4}
+LONG_ROPE = {  # the prompt is already long
+    "original_max_position_embeddings": 16,
+    "rope_parameters": {"rope_type": "longrope", "rope_theta": 1e4, **FACTORS},
+}
 
 
 def generated_logits(file, ids, mask):
@@ -55,9 +61,8 @@ def int8_layers(file):
         ("gemma3_text", {"sliding_window": 5}, "per-token", 14),
         ("gpt_neox", {}, "static-symmetric", 8),
         ("opt", {}, "per-token", 12),
-        ("phi3", {}, "static-asymmetric", 8),
+        ("phi3", LONG_ROPE, "static-asymmetric", 8),
     ],
-    ids=str,
 )
 def test_every_layer_is_int8_and_errs_as_the_simulation_does(kind, options, scheme, layers):
     save_model(tiny_model(kind, **options))
@@ -87,6 +92,9 @@ def test_the_verdict_is_the_default_and_the_file_holds_no_paths():
     file = export_int8(Path("out"), "new/int8")
     assert file == Path("new/int8/model.onnx")
     assert int8_layers(file) == 13
+    copied = {"config.json", "tokenizer.json", "model.onnx.data"}
+    assert copied < {path.name for path in file.parent.iterdir()} - {"equalization"}
+    assert not list(file.parent.rglob("*.safetensors"))
     assert "ReduceMax" not in {node.op_type for node in onnx.load(file).graph.node}
     assert b".py" not in file.read_bytes()
 
@@ -101,13 +109,17 @@ def test_refusals_leave_everything_as_it_was(monkeypatch):
     assert run() == 0
     refused("absent has no config.json", "absent")
     for output in "out", "text.txt", ".":
-        refused("is in use; expected a new folder", output=output)
+        refused("exists; expected a new folder", output=output)
     refused("scheme is 'dynamic'; expected one of static-symmetric", scheme="dynamic")
     refused("float_layers has 'lm_head'; expected linear layers", float_layers=["lm_head"])
     refused("expected a list of names", error=TypeError, float_layers="lm_head")
     refused(
         "static-symmetric needs the range of model.layers.0", "model", scheme="static-symmetric"
     )
+
+    shutil.copytree("out", "trained")
+    shutil.copy("model/model.safetensors", "trained")
+    refused("the weights in trained have changed since", "trained")
 
     save_file(load_file(RANGES), RANGES)
     refused("cannot read the ranges.*its format is None", scheme="static-symmetric")

@@ -22,7 +22,7 @@ def spreads(model):
     return {name: float(peak.max() / peak.median()) for name, peak in peaks.items()}
 
 
-@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize("dtype", [*DTYPES, torch.float16], ids=str)
 @pytest.mark.parametrize("kind", FAMILIES)
 def test_outliers_shrink_and_the_logits_stay(kind, dtype):
     model = tiny_model(kind, dtype)
@@ -31,7 +31,7 @@ def test_outliers_shrink_and_the_logits_stay(kind, dtype):
     assert len(result.scales) == (6 if kind in WITH_GELU else 8)
     assert min(planted.values()) > 12
     assert max(spreads(model).values()) < 4
-    if kind in GEMMAS:
+    if kind in GEMMAS or dtype == torch.float16:
         assert_close(
             logits(model), before, rtol=0, atol=8 * torch.finfo(dtype).eps * before.max().item()
         )
@@ -105,15 +105,24 @@ def test_each_of_gemmas_gains_is_rounded_at_most_once(alpha, dtype):
     assert_close(1 + weight.double(), gains * scale, rtol=torch.finfo(dtype).eps, atol=0)
 
 
-@pytest.mark.parametrize("dtype", DTYPES, ids=str)
-def test_gemma_is_checked_more_tightly_than_it_rounds(monkeypatch, dtype):
+@pytest.mark.parametrize(
+    ("kind", "dtype"),
+    [*(("gemma", dtype) for dtype in DTYPES), ("gpt_neox", torch.float16)],
+    ids=str,
+)
+def test_a_fold_that_rounds_is_checked_more_tightly_than_it_rounds(monkeypatch, kind, dtype):
     exact = _folding.Fold.__call__
 
-    def off_by_an_ulp(fold, parameter):
-        return exact(fold, parameter) * (1 + 2**-7 * (parameter.shape == (32, 48)))
+    def slightly_off(fold, parameter):
+        folded = exact(fold, parameter)
+        if folded.shape == (32, 32):
+            folded[:, 0] *= 1 + 8 * torch.finfo(dtype).eps + 2**-10
+        return folded
 
-    monkeypatch.setattr(_folding.Fold, "__call__", off_by_an_ulp)
-    assert_refused(tiny_model("gemma", dtype), RuntimeError, "moved the float outputs")
+    monkeypatch.setattr(_folding.Fold, "__call__", slightly_off)
+    model = tiny_model(kind, dtype)
+    assert_refused(model, RuntimeError, "moved the float outputs")
+    assert model.config._attn_implementation == "sdpa"
 
 
 @pytest.mark.parametrize(

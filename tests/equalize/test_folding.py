@@ -141,6 +141,17 @@ def test_an_interrupt_after_folding_restores_the_model():
     assert_refused(model, KeyboardInterrupt, None)
 
 
+def test_an_interrupt_during_the_wide_check_restores_each_dtype():
+    model = tiny_model("llama", torch.float16)
+
+    def interrupt(layer, *_):
+        if layer.weight.dtype == torch.float32:
+            raise KeyboardInterrupt
+
+    model.lm_head.register_forward_hook(interrupt)
+    assert_refused(model, KeyboardInterrupt, None)
+
+
 @pytest.mark.parametrize(("value", "word"), [(np.nan, "NaN"), (np.inf, "infinity")])
 def test_a_fault_is_reported_by_layer_and_channel(value, word):
     model = tiny_model("gpt2")

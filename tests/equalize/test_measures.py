@@ -17,7 +17,7 @@ from axfold.equalize._int8 import (
     simulated_int8,
     symmetric_grid,
 )
-from axfold.equalize._quality import change_between, compare
+from axfold.equalize._quality import compare, mean_of, ratio_of
 from axfold.equalize._sensitivity import estimate_costs
 from axfold.equalize._text import split_windows
 
@@ -80,9 +80,13 @@ def test_a_layers_estimated_cost_is_near_that_of_quantizing_it_alone(kind, schem
 def test_noise_is_seldom_called_a_change_though_neighbours_err_alike():
     generator = torch.Generator().manual_seed(0)
     noise = torch.randn(400, 64, generator=generator).repeat_interleave(32, 1)
-    zeros = torch.zeros(noise.shape[1])
-    assert 8 < sum(change_between(zeros, row).is_clear for row in noise) < 35  # 5% is 20
-    assert all(change_between(zeros, row + 1).is_clear for row in noise)
+    assert 8 < sum(mean_of(row).side_of(0) != 0 for row in noise) < 35  # 5% is 20
+    assert all(mean_of(row + 1).side_of(0) == 1 for row in noise)
+
+    hardness = noise.flip(0).exp()
+    pairs = [(hard * (1 + row / 4), hard) for row, hard in zip(noise, hardness, strict=True)]
+    assert 8 < sum(ratio_of(after, before).side_of(1) != 0 for after, before in pairs) < 40
+    assert all(ratio_of(after / 2, before).side_of(1) == -1 for after, before in pairs)
 
 
 def test_the_fewest_layers_are_left_in_float_and_never_more_than_a_quarter():
@@ -98,6 +102,7 @@ def test_the_fewest_layers_are_left_in_float_and_never_more_than_a_quarter():
         ((0, 0, 0), (0.01, 0.005, 0.001), "static-symmetric"),
         ((0, 0, 0), (0.03, 0.015, 0.001), "static-asymmetric"),
         ((5, 2, 0), (0.01, 0.01, 0.021), "per-token"),
+        ((2, 1, 0), (0.01, 0.01, 0.9), "static-asymmetric"),
         ((3, 3, 3), (0.9, 0.5, 0.1), "per-token"),
     ],
 )

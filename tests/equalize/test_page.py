@@ -23,7 +23,7 @@ def test_the_examples_run(tmp_path, monkeypatch):
     monkeypatch.setitem(FAMILIES, "starcoder2", None)  # so that the page's entry is removed again
     names = {}
     exec("\n".join(re.findall(r"^```python\n(.*?)^```$", PAGE, re.M | re.S)), names)
-    assert names["logits"].shape == (1, 2, 257)
+    assert len(names["ids"]) == len(byte_tokenizer().encode("A list is")) + 20
     assert len(equalize(tiny_model("starcoder2"), token_batches()).scales) == 6
 
 

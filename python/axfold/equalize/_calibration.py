@@ -13,7 +13,8 @@ from tqdm.auto import tqdm
 from transformers import PretrainedConfig, PreTrainedModel
 
 from .._channel_range import ChannelRange
-from ._groups import Group, linear_layers
+from ._groups import Group
+from ._layers import linear_layers
 
 Ranges: TypeAlias = dict[str, ChannelRange]
 """The range of each linear layer's input, by the layer's name."""
@@ -149,7 +150,9 @@ def sample_activations(
     ]
     # Allocated beforehand: small pieces, kept between large activations, fragment the heap.
     size = int(drawn.sum())
-    samples = {g.reader: g.weights[0].new_empty(size, g.weights[0].shape[1]) for g in groups}
+    samples = {
+        g.first_consumer: g.weights[0].new_empty(size, g.weights[0].shape[1]) for g in groups
+    }
     unfilled = dict(samples)
 
     def observe(name: str, x: torch.Tensor, batch: Batch) -> None:
@@ -159,4 +162,4 @@ def sample_activations(
 
     with tqdm(thinned, "sampling", unit="batch", disable=not progress) as bar:
         _watch(model, bar, samples, observe)
-    return {group.name: samples[group.reader] for group in groups}
+    return {group.name: samples[group.first_consumer] for group in groups}

@@ -13,9 +13,9 @@ from transformers import PreTrainedModel
 
 from .._channel_range import ChannelRange
 from ._calibration import Batch, as_batches, calibrate, inference, sample_activations
-from ._drift import prepare_check
-from ._evidence import save_ranges, save_scales
+from ._drift import DriftCheck
 from ._folding import folded_ranges, folds_of
+from ._formats import save_ranges, save_scales
 from ._groups import Group, find_groups
 from ._scales import GroupPeaks
 
@@ -71,7 +71,7 @@ def equalize(
     def folded(name: str) -> torch.Tensor:
         return folds[name](model.get_parameter(name))
 
-    check = prepare_check(model, checked[0], plan.scales, dtypes, folded)
+    check = DriftCheck(model, checked[0], folds, dtypes, folded)
     with torch.no_grad(), _restored_on_failure([model.get_parameter(name) for name in folds]):
         for name in folds:
             model.get_parameter(name).copy_(folded(name))

@@ -8,8 +8,9 @@ from transformers import PreTrainedModel
 
 from ._calibration import Batch
 from ._equalize import Equalization
-from ._evidence import Verdict
+from ._formats import Verdict
 from ._int8 import SCHEMES, Grid, Scheme, grids_of
+from ._layers import weights_digest
 from ._quality import Quality, compare
 from ._sensitivity import Costs, estimate_costs
 
@@ -18,6 +19,7 @@ Variant: TypeAlias = Literal["plain", "equalized", "advised"]
 
 GOAL = 0.02  # of KL divergence, in nats a token; it costs about 2% in perplexity
 MOST_IN_FLOAT = 0.25  # of the layers; with more, int8 would gain little
+_NEARLY = 1.5  # a scheme that leaves fewer layers in float may err by this many times as much
 _RANKING_BATCHES = 4
 
 
@@ -56,7 +58,9 @@ def evaluate(
         scheme: qualities[scheme, "advised" if left else "equalized"].kl_divergence
         for scheme, left in float_layers.items()
     }
-    verdict = Verdict(best_scheme(float_layers, divergences), float_layers, divergences)
+    verdict = Verdict(
+        best_scheme(float_layers, divergences), float_layers, divergences, weights_digest(equalized)
+    )
     return Evaluation(in_float, qualities, costs, verdict)
 
 
@@ -73,5 +77,10 @@ def layers_to_leave(costs: Costs) -> list[str]:
 
 
 def best_scheme(float_layers: dict[Scheme, list[str]], divergences: dict[Scheme, float]) -> Scheme:
-    """That with the fewest layers in float; then the cheapest within the goal, or the closest."""
-    return min(divergences, key=lambda s: (len(float_layers[s]), max(divergences[s], GOAL)))
+    """Of those near the goal, or near the best if none is: that with the fewest layers in float.
+
+    A tie goes to the cheapest within the goal, and then to the closest.
+    """
+    most = _NEARLY * max(GOAL, min(divergences.values()))
+    near = [scheme for scheme, divergence in divergences.items() if divergence <= most]
+    return min(near, key=lambda scheme: (len(float_layers[scheme]), max(divergences[scheme], GOAL)))

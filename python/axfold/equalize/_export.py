@@ -8,12 +8,12 @@ from transformers import AutoConfig, PreTrainedModel
 
 from .._equalized_folder import RANGES, VERDICT
 from .._folders import replacing_folder
-from ._evidence import load_ranges, load_verdict
 from ._families import family_of
-from ._groups import linear_layers
+from ._formats import Verdict, load_ranges, load_verdict
 from ._int8 import BY_ROW, SCHEMES, Grid, Scheme, grid_of
+from ._layers import linear_layers, weights_digest
 from ._loading import load_model
-from ._model_folder import find_checkpoint
+from ._model_folder import copy_companions, find_checkpoint
 
 _MODEL = "model.onnx"
 
@@ -29,6 +29,7 @@ def export_int8(
 
     Every linear layer of the blocks is quantized, but for `float_layers`. By default they and the
     `scheme` are those of the folder's verdict; without one, it is per-token with none in float.
+    The tokenizer and config are copied too.
     """
     try:
         from ._onnx_graph import save_onnx
@@ -39,11 +40,19 @@ def export_int8(
     folder = Path(folder)
     if not (folder / "config.json").is_file():
         raise ValueError(f"export_int8: {folder} has no config.json; expected a model's folder")
-    scheme, left = _choices(folder / VERDICT, scheme, float_layers)
+    verdict = load_verdict(folder / VERDICT) if (folder / VERDICT).exists() else None
+    scheme, left = _choices(verdict, scheme, float_layers)
     config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
     family_of(config)  # before any weights
     with replacing_folder(Path(output), _check_new) as draft:
-        model = load_model(str(folder), find_checkpoint(str(folder), config)).float()
+        checkpoint = find_checkpoint(str(folder), config)
+        model = load_model(str(folder), checkpoint).float()
+        if verdict and verdict.weights_digest != weights_digest(model):
+            raise ValueError(
+                f"export_int8: the weights in {folder} have changed since {VERDICT} was written; "
+                "expected those that it judged. Equalize again, or delete that file's folder"
+            )
+        copy_companions(checkpoint, draft)
         save_onnx(model, _grids(model, folder / RANGES, scheme, left), draft / _MODEL)
     return Path(output, _MODEL)
 
@@ -51,13 +60,12 @@ def export_int8(
 def _check_new(target: Path) -> None:
     is_free = target.is_dir() and not (any(target.iterdir()) or target == Path.cwd())
     if target.exists() and not is_free:
-        raise ValueError(f"export_int8: {target} is in use; expected a new folder")
+        raise ValueError(f"export_int8: {target} exists; expected a new folder, or an empty one")
 
 
 def _choices(
-    verdict_file: Path, scheme: Scheme | None, float_layers: Iterable[str] | None
+    verdict: Verdict | None, scheme: Scheme | None, float_layers: Iterable[str] | None
 ) -> tuple[Scheme, set[str]]:
-    verdict = load_verdict(verdict_file) if verdict_file.exists() else None
     if scheme is None:
         scheme = verdict.scheme if verdict else "per-token"
     if scheme not in SCHEMES:

@@ -1,7 +1,8 @@
 """What scales do to a model's parameters, and to its activations' ranges."""
 
+import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,7 +12,8 @@ from transformers.pytorch_utils import Conv1D
 
 from .._channel_range import ChannelRange
 from ._calibration import Ranges
-from ._groups import Group, is_linear
+from ._groups import Group
+from ._layers import is_linear
 
 
 @dataclass
@@ -34,6 +36,24 @@ class Fold:
             if self.offset:
                 folded.add_(self.offset * (factor - 1))
         return folded.to(parameter.dtype)
+
+    def undone(
+        self, folded: torch.Tensor, original: torch.Tensor, dtypes: Set[torch.dtype]
+    ) -> torch.Tensor:
+        """The wide parameter that would give `folded` with no rounding to any of `dtypes`.
+
+        It is kept within such a rounding of `original`, so that it cannot explain a wrong fold.
+        """
+        # A norm adds its offset in float32.
+        wide = torch.float32 if self.offset else torch.promote_types(folded.dtype, torch.float32)
+        folded, original = folded.detach().to(wide), original.detach().to(wide)
+        factor = math.prod((f.to(folded) for f in self.factors), start=folded.new_ones(()))
+        numbers = [torch.finfo(dtype) for dtype in {wide, *dtypes}]
+        subnormal_step = max(number.tiny * number.eps for number in numbers)
+        slack = 2 * max(number.eps for number in numbers) * (abs(self.offset) + original.abs())
+        slack += subnormal_step * (1 + 1 / factor)
+        undone = (self.offset + folded) / factor - self.offset
+        return undone.clamp_(original - slack, original + slack)
 
 
 def folds_of(groups: list[Group], scales: Mapping[str, torch.Tensor]) -> dict[str, Fold]:

@@ -6,9 +6,9 @@ from typing import get_args
 import torch
 from torch import nn
 from transformers import PretrainedConfig, PreTrainedModel
-from transformers.pytorch_utils import Conv1D
 
 from ._families import Passage, family_of
+from ._layers import block_names, is_linear, submodule, weight_of
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,8 @@ class Group:
     """What a norm adds to its weight."""
 
     @property
-    def reader(self) -> str:
-        """One of the consumers, which all have the same input."""
+    def first_consumer(self) -> str:
+        """It has the same input as the others."""
         return next(iter(self.consumers))
 
     @property
@@ -40,35 +40,15 @@ class Group:
         return len(weight_of(self.source) if is_linear(self.source) else self.origins)
 
 
-def weight_of(layer: nn.Module) -> torch.Tensor:
-    """A view of the weight as [out, in]. The type decides, since a square's shape cannot."""
-    return layer.weight.T if isinstance(layer, Conv1D) else layer.weight
-
-
-def is_linear(layer: nn.Module) -> bool:
-    """Quantized layers are subclasses, whose `weight` is not the matrix that they apply."""
-    return type(layer) in (nn.Linear, Conv1D)
-
-
-def linear_layers(model: PreTrainedModel) -> dict[str, nn.Module]:
-    """Every linear layer in the blocks, whether or not it is in a group."""
-    return {
-        name: layer
-        for prefix in _block_names(model)
-        for name, layer in model.get_submodule(prefix).named_modules(prefix=prefix)
-        if is_linear(layer)
-    }
-
-
 def find_groups(model: PreTrainedModel) -> list[Group]:
     """Block by block, with the norms first."""
     family, groups = family_of(model.config), []
-    for block in _block_names(model):
-        for norm, readers in family.consumers.items():
-            names = [f"{block}.{reader}" for reader in readers]
+    for block in block_names(model):
+        for norm, consumers in family.consumers.items():
+            names = [f"{block}.{consumer}" for consumer in consumers]
             groups.append(_norm_group(model, f"{block}.{norm}", names, family.norm_offset))
-        for source, (passage, reader) in family.links.items():
-            groups.append(_linked_group(model, f"{block}.{source}", passage, f"{block}.{reader}"))
+        for source, (passage, consumer) in family.links.items():
+            groups.append(_linked_group(model, f"{block}.{source}", passage, f"{block}.{consumer}"))
     if not groups:
         raise ValueError(
             f"equalize: this {model.config.model_type!r} model has nothing to fold; "
@@ -77,29 +57,29 @@ def find_groups(model: PreTrainedModel) -> list[Group]:
     return groups
 
 
-def _norm_group(model: PreTrainedModel, name: str, readers: list[str], offset: float) -> Group:
-    norm = _submodule(model, name)
-    consumers = {reader: _linear(model, reader) for reader in readers}
+def _norm_group(model: PreTrainedModel, name: str, consumers: list[str], offset: float) -> Group:
+    norm = submodule(model, name)
+    layers = {consumer: _linear(model, consumer) for consumer in consumers}
     if not consumers or not list(norm.parameters()):
         raise ValueError(f"equalize: {name} needs a weight and a consumer to fold into")
-    channels = weight_of(consumers[readers[0]]).shape[1]
-    return Group(name, norm, consumers, torch.arange(channels), offset)
+    channels = weight_of(layers[consumers[0]]).shape[1]
+    return Group(name, norm, layers, torch.arange(channels), offset)
 
 
-def _linked_group(model: PreTrainedModel, name: str, passage: Passage, reader: str) -> Group:
+def _linked_group(model: PreTrainedModel, name: str, passage: Passage, consumer: str) -> Group:
     if passage not in get_args(Passage):
         raise ValueError(
             f"equalize: {name} is linked through {passage!r}; expected one of {get_args(Passage)}"
         )
-    source, consumer = _linear(model, name), _linear(model, reader)
-    rows, channels = len(weight_of(source)), weight_of(consumer).shape[1]
+    source, layer = _linear(model, name), _linear(model, consumer)
+    rows, channels = len(weight_of(source)), weight_of(layer).shape[1]
     origins = _origins(passage, model.config, rows, channels)
     if len(origins) != channels or origins.min() < 0:
         raise ValueError(
             f"equalize: {name} has {rows} outputs; expected those that reach the {channels} "
-            f"channels of {reader} through {passage!r}"
+            f"channels of {consumer} through {passage!r}"
         )
-    return Group(name, source, {reader: consumer}, origins)
+    return Group(name, source, {consumer: layer}, origins)
 
 
 def _origins(passage: Passage, config: PretrainedConfig, rows: int, channels: int) -> torch.Tensor:
@@ -116,21 +96,8 @@ def _origins(passage: Passage, config: PretrainedConfig, rows: int, channels: in
     return (starts.repeat_interleave(heads // value_heads)[:, None] + torch.arange(width)).flatten()
 
 
-def _block_names(model: PreTrainedModel) -> list[str]:
-    base = "" if model.base_model is model else f"{model.base_model_prefix}."
-    blocks = base + family_of(model.config).blocks
-    return [f"{blocks}.{name}" for name, _ in _submodule(model, blocks).named_children()]
-
-
-def _submodule(model: nn.Module, name: str) -> nn.Module:
-    try:
-        return model.get_submodule(name)
-    except AttributeError:
-        raise ValueError(f"equalize: the model has no {name}, which its family names") from None
-
-
 def _linear(model: nn.Module, name: str) -> nn.Module:
-    layer = _submodule(model, name)
+    layer = submodule(model, name)
     if not is_linear(layer):
         raise ValueError(
             f"equalize: {name} is a {type(layer).__module__}.{type(layer).__name__}; "

@@ -13,7 +13,7 @@ from transformers import PreTrainedModel
 from .._channel_range import ChannelRange
 from .._reductions import abs_max
 from ._calibration import Ranges
-from ._groups import weight_of
+from ._layers import weight_of
 
 Scheme: TypeAlias = Literal["static-symmetric", "static-asymmetric", "per-token"]
 """How activations are quantized. Weights are always symmetric, by output channel."""

@@ -1,4 +1,4 @@
-"""Loading a model and its tokenizer, and refusing those that would load as something else."""
+"""Loading a model and its tokenizer, and matching what was loaded with what the files hold."""
 
 from collections.abc import Iterable
 

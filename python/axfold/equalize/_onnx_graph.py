@@ -11,8 +11,8 @@ from onnxscript import opset18 as op
 from torch import nn
 from transformers import DynamicCache, PreTrainedModel
 
-from ._groups import weight_of
 from ._int8 import BY_ROW, MIDDLE_CODE, Grid, steps_for
+from ._layers import weight_of
 
 _LIBRARY = torch.library.Library("axfold_export", "DEF")
 # PyTorch never runs this: it stands in the traced graph for the nodes of `_byte_product`.

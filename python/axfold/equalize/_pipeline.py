@@ -11,12 +11,12 @@ from .. import __version__
 from .._equalized_folder import EVIDENCE, RANGES, SCALES, VERDICT
 from ._calibration import as_batches, longest_sequence, peaks_of
 from ._checkpoint import Checkpoint
-from ._drift import prepare_check
+from ._drift import DriftCheck
 from ._equalize import Alpha, Equalization, plan_equalization
 from ._evaluation import evaluate
-from ._evidence import save_verdict
 from ._families import family_of
 from ._folding import folds_of
+from ._formats import save_verdict
 from ._groups import find_groups
 from ._loading import load_model, load_tokenizer, stored_parameters
 from ._model_folder import copy_companions, find_checkpoint
@@ -51,7 +51,8 @@ def equalize_into(
     # Both are read from the disk, so that the check and the report are of what the user gets.
     original, model = load_model(name, checkpoint), load_model(name, saved)
     calibration, held_out = as_batches(seen, model), as_batches(unseen, model)
-    check = prepare_check(original, calibration[0], plan.scales, dtypes, model.get_parameter)
+    folds = folds_of(find_groups(model), plan.scales)
+    check = DriftCheck(original, calibration[0], folds, dtypes, model.get_parameter)
     facts = {
         "axfold": __version__,
         "model": name,
@@ -101,10 +102,10 @@ def _save_equalized(
 def _range_changes(model: PreTrainedModel, plan: Equalization) -> list[RangeChange]:
     return [
         RangeChange(
-            group.reader,
+            group.first_consumer,
             plan.alphas[group.name],
-            peaks_of(plan.ranges[group.reader]),
-            peaks_of(plan.equalized_ranges[group.reader]),
+            peaks_of(plan.ranges[group.first_consumer]),
+            peaks_of(plan.equalized_ranges[group.first_consumer]),
         )
         for group in find_groups(model)
     ]

@@ -42,23 +42,31 @@ class Quality:
 
 
 @dataclass(frozen=True)
-class Change:
-    """The mean difference between paired measures, and the half-width of its 95% interval."""
+class Estimate:
+    """A figure from the held-out text, and the half-width of its 95% interval."""
 
-    mean: float
+    value: float
     noise: float
 
-    @property
-    def is_clear(self) -> bool:
-        return abs(self.mean) > self.noise
+    def side_of(self, mark: float) -> int:
+        """-1 if it is surely below `mark`, 1 if surely above, and else 0."""
+        return (self.value - self.noise > mark) - (self.value + self.noise < mark)
 
 
-def change_between(before: torch.Tensor, after: torch.Tensor) -> Change:
-    differences = after - before
-    means = torch.stack([stretch.mean() for stretch in differences.tensor_split(_STRETCHES)])
-    return Change(
-        float(differences.mean()), _STUDENTS_T * float(means.std()) / math.sqrt(_STRETCHES)
+def mean_of(by_token: torch.Tensor) -> Estimate:
+    means = torch.stack([stretch.mean() for stretch in by_token.tensor_split(_STRETCHES)])
+    return Estimate(
+        float(by_token.mean()), _STUDENTS_T * float(means.std()) / math.sqrt(_STRETCHES)
     )
+
+
+def ratio_of(after: torch.Tensor, before: torch.Tensor) -> Estimate:
+    """Of their means. A passage that is hard for both adds no noise to it."""
+    base = float(before.mean())
+    if base <= 0:
+        return Estimate(1, 0)
+    ratio = float(after.mean()) / base
+    return Estimate(ratio, mean_of(after - ratio * before).noise / base)
 
 
 def measures(predicted: torch.Tensor, exact: torch.Tensor, ids: torch.Tensor) -> torch.Tensor:

@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from .._atomic import replacing
@@ -10,10 +10,18 @@ from .._equalized_folder import PLOT, REPORT
 from ._evaluation import GOAL, MOST_IN_FLOAT, Evaluation, best_scheme, ranked
 from ._int8 import SCHEMES, Scheme
 from ._plot import RangeChange, plot, spread
-from ._quality import Quality, change_between
+from ._quality import Quality, mean_of, ratio_of
 
 _RANKED_LAYERS = 10
+_FEW_TOKENS = 1000  # under a few windows, the intervals miss how passages differ
 _NAMED_LAYERS = 8  # in the summary; the report names all
+# By the side of its mark on which an estimate lies.
+_OUTCOMES = {
+    -1: "helped by more than the noise",
+    0: "had no effect that stands out from the noise",
+    1: "hurt by more than the noise",
+}
+_STANDINGS = {-1: "within", 0: "at about", 1: "above"}
 
 
 def summary(evaluation: Evaluation) -> str:
@@ -108,25 +116,22 @@ def _quality_table(evaluation: Evaluation) -> str:
 
 
 def _effects(evaluation: Evaluation, scheme: Scheme) -> tuple[str, str, str]:
-    """Of equalizing: on KL divergence, on perplexity, and in a word."""
-    plain, equalized = (
-        evaluation.qualities[scheme, "plain"],
-        evaluation.qualities[scheme, "equalized"],
-    )
-    divergence = change_between(plain.divergences, equalized.divergences)
-    loss = change_between(plain.losses, equalized.losses)
-    ratio = math.exp(loss.mean)
-    outcome = "helped" if divergence.mean < 0 else "hurt"
+    """Of equalizing: on KL divergence, on perplexity, and in words."""
+    plain = evaluation.qualities[scheme, "plain"]
+    equalized = evaluation.qualities[scheme, "equalized"]
+    divergence = ratio_of(equalized.divergences, plain.divergences)
+    loss = mean_of(equalized.losses - plain.losses)
+    perplexity = math.exp(loss.value)
     return (
-        f"{divergence.mean:+#.2g} ± {divergence.noise:#.2g}",
-        f"{ratio - 1:+.1%} ± {ratio * loss.noise:.1%}",
-        outcome if divergence.is_clear else "within the noise",
+        f"{divergence.value - 1:+.0%} ± {divergence.noise:.0%}",
+        f"{perplexity - 1:+.1%} ± {perplexity * loss.noise:.1%}",
+        _OUTCOMES[divergence.side_of(1)],
     )
 
 
 def _change_table(evaluation: Evaluation) -> str:
     rows = [(scheme, *_effects(evaluation, scheme)) for scheme in SCHEMES]
-    return _table(("Activations", "KL divergence", "Perplexity", "Outcome"), rows)
+    return _table(("Activations", "KL divergence", "Perplexity", "Equalizing"), rows)
 
 
 def _ranking_table(evaluation: Evaluation, scheme: Scheme) -> str:
@@ -152,35 +157,46 @@ def _range_table(changes: list[RangeChange]) -> str:
     return _table(("Input of", "Alpha", "Spread before", "Spread after"), rows)
 
 
-def _verdict_points(evaluation: Evaluation, most_names: int | None) -> list[str]:
+def _verdict_points(evaluation: Evaluation, most_names: int | None) -> Iterator[str]:
     verdict = evaluation.verdict
     scheme, left = verdict.scheme, verdict.float_layers[verdict.scheme]
-    divergence = verdict.kl_divergence[scheme]
-    standing = "within" if divergence <= GOAL else "above"
-    names = ", ".join(f"`{name}`" for name in left[:most_names])
-    if unnamed := len(left) - len(left[:most_names]):
-        names += f", and {unnamed} more that the report names"
+    divergences = evaluation.qualities[scheme, "advised" if left else "equalized"].divergences
+    divergence = mean_of(divergences)
+    yield (
+        f"Use {scheme} activations: KL divergence {divergence.value:#.3g} ± "
+        f"{divergence.noise:#.2g}, {_STANDINGS[divergence.side_of(GOAL)]} the goal of {GOAL}."
+    )
+
+    names = [f"`{name}`" for name in left[:most_names]]
+    if unnamed := len(left) - len(names):
+        names.append(f"and {unnamed} more that the report names")
+    layers = f"{len(left)} of {len(evaluation.costs[scheme])} layers"
+    yield f"Leave {layers} in float: {', '.join(names)}." if left else "Leave no layer in float."
+    if divergence.side_of(GOAL) > 0:
+        yield "To come closer, leave more of the report's ranked layers in float."
+
     on_divergence, on_perplexity, outcome = _effects(evaluation, scheme)
-    finding = {
-        "helped": "Equalizing helped by more than the noise",
-        "hurt": "Equalizing hurt by more than the noise, so try another --alpha, or the original",
-    }.get(outcome, "Equalizing changed no more than the noise")
-    points = [
-        f"Use {scheme} activations: KL divergence {divergence:#.3g}, "
-        f"{standing} the goal of {GOAL}.",
-        f"Leave {len(left)} of {len(evaluation.costs[scheme])} layers in float: {names}."
-        if left
-        else "Leave no layer of the blocks in float.",
-        f"{finding}: with every layer in int8, KL divergence changed by {on_divergence}, and "
-        f"perplexity by {on_perplexity}.",
-    ]
+    yield (
+        f"Equalizing {outcome}: with every layer in int8, KL divergence changed by "
+        f"{on_divergence}, and perplexity by {on_perplexity}."
+    )
+    if outcome == _OUTCOMES[1]:
+        yield "Try another `--alpha`."
+    if mean_of(evaluation.qualities[scheme, "plain"].divergences).side_of(GOAL) < 0:
+        yield "The plain model is within the goal too."
+
     if scheme == "per-token":
         others = dict(verdict.kl_divergence)
         del others[scheme]
         static = best_scheme(verdict.float_layers, others)
-        points.append(
+        yield (
             f"If your runtime needs static ranges, use {static}, with "
             f"{len(verdict.float_layers[static])} layers in float: KL divergence "
             f"{verdict.kl_divergence[static]:#.3g}."
         )
-    return points
+    if len(divergences) < _FEW_TOKENS:
+        yield (
+            f"Only {len(divergences)} tokens were scored, so other text may fall outside these "
+            "intervals. Give more text, or more `--tokens`."
+        )
+    yield "`axfold.equalize.export_int8` makes the int8 model that this advises."

@@ -10,8 +10,9 @@ from .._equalization import equalization_scale
 from .._groups import group_reduce
 from .._reductions import abs_max, sum_squares
 from ._calibration import Ranges, check_finite, peaks_of
-from ._groups import Group, is_linear, weight_of
+from ._groups import Group
 from ._int8 import int8_product, symmetric_grid
+from ._layers import is_linear, weight_of
 
 # From the middle outwards, so that a tie goes to the most even split.
 _ALPHAS = (0.5, 0.6, 0.4, 0.7, 0.3, 0.8, 0.2, 0.9, 0.1, 1.0, 0.0)
@@ -32,7 +33,7 @@ class GroupPeaks:
         for name, layer in group.consumers.items():
             check_finite(f"the weight of {name}", peaks_of(weights.update(weight_of(layer))))
         self._group = group
-        self._activations = _by_origin(group, ranges[group.reader])
+        self._activations = _by_origin(group, ranges[group.first_consumer])
         self._weights = _by_origin(group, weights)
         self._least, self._most = self._limits(ranges, dtypes, incoming)
 

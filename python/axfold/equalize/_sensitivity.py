@@ -19,8 +19,8 @@ from transformers import PreTrainedModel
 
 from .._reductions import sum_squares
 from ._calibration import Batch, Ranges, inference
-from ._groups import weight_of
 from ._int8 import BY_ROW, SCHEMES, Scheme, grid_of
+from ._layers import weight_of
 
 Costs: TypeAlias = Mapping[str, float]
 """By linear layer: the KL divergence, in nats a token, that quantizing it is estimated to add."""

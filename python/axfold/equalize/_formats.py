@@ -28,6 +28,8 @@ class Verdict:
     scheme: Scheme
     float_layers: dict[Scheme, list[str]]
     kl_divergence: dict[Scheme, float]
+    weights_digest: str
+    """Of the model that was judged, whose ranges lie beside this."""
 
 
 def save_scales(
@@ -67,7 +69,9 @@ def load_verdict(path: Path) -> Verdict:
         fields = json.loads(path.read_bytes())
         _check_format(fields, _VERDICT_FORMAT)
         float_layers = {scheme: fields["float_layers"][scheme] for scheme in SCHEMES}
-        return Verdict(fields["scheme"], float_layers, fields["kl_divergence"])
+        return Verdict(
+            fields["scheme"], float_layers, fields["kl_divergence"], fields["weights_digest"]
+        )
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise ValueError(f"export_int8: cannot read the verdict in {path}: {error!r}") from None
 
