@@ -56,6 +56,7 @@ def equalize(
     A batch is a [sequences, tokens] tensor of token ids, or a tokenizer's output, whose
     `attention_mask` marks the padding. `alpha`, from 0 to 1, is how much of the activations' range
     moves into the weights; "auto" takes, for each scale, the one with the least W8A8 error.
+    `torch.autocast` is turned off meanwhile, unless the model's parameters mix dtypes.
     """
     if not isinstance(model, PreTrainedModel):
         raise TypeError(f"equalize: model is a {type(model).__name__}; expected a PreTrainedModel")

@@ -191,7 +191,7 @@ def _verdict_points(evaluation: Evaluation, most_names: int | None) -> Iterator[
         static = best_scheme(verdict.float_layers, others)
         yield (
             f"If your runtime needs static ranges, use {static}, with "
-            f"{len(verdict.float_layers[static])} layers in float: KL divergence "
+            f"{len(verdict.float_layers[static])} of the layers in float: KL divergence "
             f"{verdict.kl_divergence[static]:#.3g}."
         )
     if len(divergences) < _FEW_TOKENS:
