@@ -1,6 +1,5 @@
 """An equalized model in ONNX Runtime: its divergence beside the report's, its size and speed."""
 
-import json
 import statistics
 import tempfile
 from functools import partial
@@ -12,7 +11,9 @@ import torch
 from equalize_observer import median_milliseconds
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+from axfold._equalized_folder import VERDICT
 from axfold.equalize import export_int8
+from axfold.equalize._formats import load_verdict
 from axfold.equalize._layers import linear_layers
 from axfold.equalize._text import opening_tokens, read_tokens, split_windows
 
@@ -58,7 +59,7 @@ def show_runtime(folder: Path, text: Path) -> None:
     _, held_out = split_windows(tokens, opening_tokens(tokenizer), WINDOW, 8192)
     model = AutoModelForCausalLM.from_pretrained(folder).float().requires_grad_(False)
     exact = [model(ids).logits[:, :-1].log_softmax(-1) for ids in held_out]
-    reported = json.loads((folder / "equalization/verdict.json").read_bytes())["kl_divergence"]
+    reported = load_verdict(folder / VERDICT).kl_divergence
 
     options = {"float32": {"float_layers": list(linear_layers(model))}}
     options |= {scheme: {"scheme": scheme} for scheme in reported}

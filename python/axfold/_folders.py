@@ -34,6 +34,11 @@ def replacing_folder(path: Path, check: Callable[[Path], None]) -> Iterator[Path
             raise
 
 
+def can_be_swapped(target: Path) -> bool:
+    """Whether another folder could be renamed into the place of this one, which exists."""
+    return target.is_dir() and not target.is_mount() and not Path.cwd().is_relative_to(target)
+
+
 def _swap(draft: Path, target: Path, former: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     try:

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from axfold._equalized_folder import REPORT, SCALES
-from axfold._folders import replacing_folder
+from axfold._folders import can_be_swapped, replacing_folder
 from axfold.cli._text import printable
 
 
@@ -34,7 +34,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def _check_replaceable(target: Path, overwrite: bool) -> None:
     if not target.exists():
         return
-    if not target.is_dir() or target.is_mount() or Path.cwd().is_relative_to(target):
+    if not can_be_swapped(target):
         raise ValueError(f"cannot put a new folder in the place of {target}; name one to create")
     if (target / SCALES).is_file():
         if not overwrite:

@@ -113,8 +113,8 @@ def _metadata(shard: Path) -> dict[str, str]:
 def _scaled(shard: Path, folds: Mapping[str, Fold]) -> Iterator[tuple[str, torch.Tensor]]:
     """Dense copies, since safetensors takes neither strides nor the shared memory of a tie."""
     for name, tensor in read_tensors(shard).items():
-        copy = tensor.detach().clone(memory_format=torch.contiguous_format)
-        yield name, folds[name](copy) if name in folds else copy
+        copy = folds[name](tensor) if name in folds else tensor.detach().clone()
+        yield name, copy.contiguous()
 
 
 def _is_same(a: torch.Tensor, b: torch.Tensor) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 from transformers import AutoConfig, PreTrainedModel
 
 from .._equalized_folder import RANGES, VERDICT
-from .._folders import replacing_folder
+from .._folders import can_be_swapped, replacing_folder
 from ._families import family_of
 from ._formats import Verdict, load_ranges, load_verdict
 from ._int8 import BY_ROW, SCHEMES, Grid, Scheme, grid_of
@@ -58,8 +58,7 @@ def export_int8(
 
 
 def _check_new(target: Path) -> None:
-    is_free = target.is_dir() and not (any(target.iterdir()) or target == Path.cwd())
-    if target.exists() and not is_free:
+    if target.exists() and (not can_be_swapped(target) or any(target.iterdir())):
         raise ValueError(f"export_int8: {target} exists; expected a new folder, or an empty one")
 
 

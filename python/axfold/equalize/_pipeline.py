@@ -5,7 +5,7 @@ from pathlib import Path
 
 import torch
 from safetensors.torch import load_file
-from transformers import AutoConfig, PreTrainedModel, logging
+from transformers import AutoConfig, logging
 
 from .. import __version__
 from .._equalized_folder import EVIDENCE, RANGES, SCALES, VERDICT
@@ -17,7 +17,7 @@ from ._evaluation import evaluate
 from ._families import family_of
 from ._folding import folds_of
 from ._formats import save_verdict
-from ._groups import find_groups
+from ._groups import Group, find_groups
 from ._loading import load_model, load_tokenizer, stored_parameters
 from ._model_folder import copy_companions, find_checkpoint
 from ._plot import RangeChange
@@ -51,7 +51,8 @@ def equalize_into(
     # Both are read from the disk, so that the check and the report are of what the user gets.
     original, model = load_model(name, checkpoint), load_model(name, saved)
     calibration, held_out = as_batches(seen, model), as_batches(unseen, model)
-    folds = folds_of(find_groups(model), plan.scales)
+    groups = find_groups(model)
+    folds = folds_of(groups, plan.scales)
     check = DriftCheck(original, calibration[0], folds, dtypes, model.get_parameter)
     facts = {
         "axfold": __version__,
@@ -66,7 +67,7 @@ def equalize_into(
     # In float32, so that 16-bit rounding is not counted as quantization error.
     evaluation = evaluate(original.float(), model.float(), plan, calibration, held_out)
     save_verdict(folder / VERDICT, evaluation.verdict)
-    write_report(folder, facts, evaluation, _range_changes(model, plan))
+    write_report(folder, facts, evaluation, _range_changes(groups, plan))
     return summary(evaluation), left_out
 
 
@@ -99,7 +100,7 @@ def _save_equalized(
     return plan, saved, dtypes
 
 
-def _range_changes(model: PreTrainedModel, plan: Equalization) -> list[RangeChange]:
+def _range_changes(groups: list[Group], plan: Equalization) -> list[RangeChange]:
     return [
         RangeChange(
             group.first_consumer,
@@ -107,5 +108,5 @@ def _range_changes(model: PreTrainedModel, plan: Equalization) -> list[RangeChan
             peaks_of(plan.ranges[group.first_consumer]),
             peaks_of(plan.equalized_ranges[group.first_consumer]),
         )
-        for group in find_groups(model)
+        for group in groups
     ]
